@@ -1,0 +1,41 @@
+//! The on-disk layouts of raw profiles (`.profraw`), for whoever reads or writes one.
+//!
+//! A raw profile is a header, then these sections in order: binary IDs, function records,
+//! counters, MC/DC bitmaps, uniform counters, names, vtable records, vtable names, value data.
+//! [`VERSIONS`] says which header words and record fields each format version has.
+
+#![no_std]
+#![forbid(unsafe_code)]
+#![deny(missing_docs)]
+
+mod flags;
+mod target;
+mod versions;
+
+pub use flags::Flags;
+pub use target::{ByteOrder, PointerWidth, Target};
+pub use versions::{Header, HeaderField, RawVersion, RecordLayout, VERSIONS};
+
+/// Kinds of value site, in the order that records and value blocks keep them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ValueKind {
+    /// The callee of an indirect call.
+    CallTarget,
+    /// The size bucket of a `memcpy` or its like.
+    MemorySize,
+    /// The vtable behind a virtual call.
+    Vtable,
+}
+
+impl ValueKind {
+    /// Every kind, indexed by its number on disk.
+    pub const ALL: [Self; 3] = [Self::CallTarget, Self::MemorySize, Self::Vtable];
+}
+
+/// A value block counts a site's entries in one byte.
+pub const MAX_VALUES_PER_SITE: usize = 255;
+
+/// Zero bytes that follow `size` bytes, up to the next multiple of eight.
+pub const fn padding(size: usize) -> usize {
+    size.wrapping_neg() % 8
+}
