@@ -1,0 +1,137 @@
+//! Tells formats apart by their first bytes, never by file name.
+
+use std::borrow::Cow;
+use std::io::Read;
+
+use flate2::bufread::MultiGzDecoder;
+use profmill_layout::Target;
+use serde::Serialize;
+
+use crate::error::{Error, Result, bail, error};
+use crate::indexed;
+use crate::limits::MAX_INPUT_BYTES;
+
+/// The formats of an instrumentation profile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    /// `.profraw`, as programs write it.
+    Raw,
+    /// `.profdata`, as compilers read it.
+    Indexed,
+    /// `.proftext`.
+    Text,
+}
+
+/// How many leading bytes [`Format::detect`] looks at.
+pub const DETECT_BYTES: usize = 64;
+
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+
+/// Files that turn up among profiles, by their first bytes.
+const NOT_PROFILES: [(&[u8], &str); 12] = [
+    (b"\x7fELF", "an ELF binary"),
+    (b"MZ\x90\0", "a Windows binary"),
+    (b"MZx\0", "a Windows binary"),
+    (b"\xcf\xfa\xed\xfe", "a Mach-O binary"),
+    (b"\0asm", "a WebAssembly module"),
+    (b"!<arch>\n", "a static library"),
+    (b"PK\x03\x04", "a zip archive; unpack it first"),
+    (b"\x28\xb5\x2f\xfd", "compressed with zstd; decompress it first"),
+    (b"\xfd7zXZ", "compressed with xz; decompress it first"),
+    (b"\xff\xfe", "UTF-16 text; save it as UTF-8"),
+    (b"\xfe\xff", "UTF-16 text; save it as UTF-8"),
+    (&[0; 8], "zero bytes at its start, as a crash of the machine can leave"),
+];
+
+/// Profiles of other sorts, by their first bytes.
+const OTHER_PROFILES: [(&[u8], &str); 4] = [
+    (b"\x81rforpm\xff", "a memory profile (MemProf)"),
+    (b"---\nHeapProfileRecords", "a memory profile (MemProf)"),
+    (b"CTXP", "a contextual profile"),
+    (b"adcg", "a gcov or GCC AutoFDO profile"),
+];
+
+/// LLVM's binary sample formats start with a ULEB128 of this and one byte that tells them apart.
+const BINARY_SAMPLE_MAGIC: u64 = u64::from_be_bytes(*b"\0SPROF42");
+
+impl Format {
+    /// The format of an uncompressed input, or `None` if it is empty.
+    pub fn detect(bytes: &[u8]) -> Result<Option<Self>> {
+        let head = &bytes[..bytes.len().min(DETECT_BYTES)];
+        let is_text = |&byte: &u8| byte != 0xff && (byte >= b' ' || byte.is_ascii_whitespace());
+        let named = |table: &[(&[u8], &'static str)]| {
+            table.iter().find(|(magic, _)| head.starts_with(magic)).map(|&(_, name)| name)
+        };
+        match head.first_chunk() {
+            Some(&magic) if Target::from_magic(magic).is_some() => return Ok(Some(Self::Raw)),
+            Some(&indexed::MAGIC) => return Ok(Some(Self::Indexed)),
+            _ if head.is_empty() => return Ok(None),
+            _ => {}
+        }
+        if let Some(name) = named(&OTHER_PROFILES) {
+            bail!(Unsupported, "it is {name}, not an instrumentation profile");
+        }
+        if leb128::read::unsigned(&mut &*head).is_ok_and(|magic| magic >> 8 == BINARY_SAMPLE_MAGIC)
+        {
+            bail!(Unsupported, "it is a binary sample profile, which is not supported");
+        }
+        if let Some(name) = named(&NOT_PROFILES) {
+            bail!(NotAProfile, "not a profile: it is {name}");
+        }
+        if head.len() < 8 && matches!(head[0], 0x81 | 0xff) {
+            bail!(Truncated, "truncated: the file ends at byte {}, inside its header", head.len());
+        }
+        if head[0] != 0x81 && head.iter().all(is_text) {
+            return Ok(Some(Self::Text));
+        }
+        bail!(
+            NotAProfile,
+            "not a profile: it starts with {}",
+            hex::encode(&head[..head.len().min(8)])
+        )
+    }
+}
+
+/// Refuses a file by its first [`DETECT_BYTES`], so that a large stray one need not be read.
+pub fn check_input_start(head: &[u8]) -> Result<()> {
+    if head.starts_with(GZIP_MAGIC) { Ok(()) } else { Format::detect(head).map(drop) }
+}
+
+/// Refuses an input of `size` bytes if that is past the limit.
+pub fn check_input_size(size: u64) -> Result<()> {
+    if size > MAX_INPUT_BYTES {
+        bail!(TooLarge, "it is over the limit of {} GiB for one input", MAX_INPUT_BYTES >> 30);
+    }
+    Ok(())
+}
+
+/// Undoes any gzip compression. `detect` sees the first bytes, so that a large file of
+/// the wrong sort is refused before it is inflated.
+pub(crate) fn decompress<T>(
+    bytes: &[u8],
+    detect: impl Fn(&[u8]) -> Result<T>,
+) -> Result<(Cow<'_, [u8]>, T)> {
+    if !bytes.starts_with(GZIP_MAGIC) {
+        return Ok((bytes.into(), detect(bytes)?));
+    }
+    let mut decoder = MultiGzDecoder::new(bytes);
+    let mut plain = Vec::new();
+    decoder.by_ref().take(DETECT_BYTES as u64).read_to_end(&mut plain).map_err(gzip_error)?;
+    let format = detect(&plain)?;
+    decoder.take(MAX_INPUT_BYTES).read_to_end(&mut plain).map_err(gzip_error)?;
+    check_input_size(plain.len() as u64)?;
+    Ok((plain.into(), format))
+}
+
+fn gzip_error(cause: std::io::Error) -> Error {
+    match cause.kind() {
+        std::io::ErrorKind::UnexpectedEof => {
+            error!(Truncated, "truncated: its gzip stream ends early")
+        }
+        std::io::ErrorKind::OutOfMemory => {
+            error!(TooLarge, "it does not fit in memory once inflated")
+        }
+        _ => error!(Damaged, "damaged: its gzip stream does not decompress ({cause})"),
+    }
+}

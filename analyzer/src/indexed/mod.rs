@@ -1,0 +1,29 @@
+//! Indexed profiles, the `.profdata` that compilers read: a header, summaries, an on-disk
+//! hash table of names, then binary IDs, vtable names and traces. Always little-endian.
+
+mod buckets;
+mod read;
+mod version;
+mod write;
+
+pub(crate) use read::{File, Record};
+pub use version::IndexedVersion;
+pub(crate) use version::Origins;
+pub use write::{losses, write};
+
+pub(crate) const MAGIC: [u8; 8] = *b"\xfflprofi\x81";
+
+/// The first version that has each part of the layout.
+mod since {
+    pub const SEVERAL_HASHES: u32 = 2;
+    pub const VALUES: u32 = 3;
+    pub const SUMMARY: u32 = 4;
+    pub const MEMORY_PROFILE: u32 = 8;
+    pub const BINARY_IDS: u32 = 9;
+    pub const TRACES: u32 = 10;
+    pub const BITMAPS: u32 = 11;
+    pub const VTABLES: u32 = 12;
+    /// Before this, each bitmap byte takes a whole word.
+    pub const PACKED_BITMAPS: u32 = 14;
+    pub const UNIFORMITY: u32 = 14;
+}

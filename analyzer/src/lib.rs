@@ -1,0 +1,56 @@
+//! Reads, merges, compares and writes LLVM profiles. Bytes go in, and bytes or values come out:
+//! this crate opens no file, reads no clock and prints nothing, so it runs anywhere, wasm too.
+//!
+//! - [`Merger`] adds up any number of inputs, and [`Account`] says what became of each.
+//! - [`read`] gives one file's [`Profile`] as it stands.
+//! - [`indexed::write`] and [`text::write`] write a merged profile.
+//! - [`show`] and [`overlap`] print what `llvm-profdata` prints.
+//!
+//! No input makes it panic, and [`limits`] lists the sizes past which one is refused.
+
+#![deny(missing_docs)]
+
+mod binary;
+mod builds;
+mod correlate;
+mod cursor;
+mod error;
+mod format;
+pub mod indexed;
+mod kind;
+pub mod limits;
+mod lines;
+mod merge;
+mod name;
+mod name_section;
+mod overlap;
+mod parallel;
+mod print;
+mod profile;
+mod raw;
+mod read;
+mod show;
+mod simd;
+mod sort;
+mod summary;
+pub mod text;
+mod values;
+
+pub use builds::BuildId;
+pub use correlate::Correlator;
+pub use error::{Cause, Error, Result};
+pub use format::{DETECT_BYTES, Format, check_input_size, check_input_start};
+pub use kind::Kind;
+pub use lines::content_lines;
+pub use merge::{
+    Account, Conflict, Counted, Fate, Input, Merge, MergeOptions, Merged, Merger, Mismatch, Tally,
+    TraceLimits,
+};
+pub use name::Name;
+pub use overlap::{OverlapOptions, overlap};
+pub use profile::{Extras, Function, Profile, Pseudo, Symbols, Trace, Uniform};
+pub use profmill_layout::{Flags, ValueKind};
+pub use read::{ProfileFile, read};
+pub use show::{ShowJson, ShowOptions, show};
+pub use summary::{Cutoff, DEFAULT_CUTOFFS, HOT_CUTOFF, Summary};
+pub use values::{SiteValue, Sites};

@@ -1,0 +1,17 @@
+//! The sizes past which an input is refused.
+
+/// Bytes in one input, after any decompression.
+pub const MAX_INPUT_BYTES: u64 = 4 << 30;
+
+/// Bytes of function names in one profile, after decompression.
+pub const MAX_NAME_BYTES: u64 = 2 << 30;
+
+/// The largest believable raw counter: a year of counting at 2 GHz stays below it.
+pub const MAX_RAW_COUNT: u64 = 1 << 56;
+
+/// Sums stop here, because the two values above mark pseudo-count records.
+pub const MAX_COUNT: u64 = u64::MAX - 2;
+
+/// Records may share counters, as copies of a weak function do, but the copies may not
+/// outgrow their profile by more than this factor (or a million counters, if that is more).
+pub const MAX_COUNTER_SHARING: u64 = 16;

@@ -1,0 +1,36 @@
+use crate::correlate::Correlator;
+use crate::error::{Result, bail};
+use crate::format::{Format, decompress};
+use crate::profile::Profile;
+use crate::{indexed, raw, text};
+
+/// One file's profile, exactly as it stands there: unsorted, and with any repeats.
+#[derive(Clone, Debug)]
+pub struct ProfileFile {
+    /// The file's format.
+    pub format: Format,
+    /// The version of that format; zero for text.
+    pub version: u32,
+    /// What it holds.
+    pub profile: Profile,
+}
+
+/// Reads a profile of any format, gzipped or not. A correlated one needs its binary.
+pub fn read(bytes: &[u8], correlators: Vec<Correlator>) -> Result<ProfileFile> {
+    let (bytes, Some(format)) = decompress(bytes, Format::detect)? else {
+        bail!(
+            Truncated,
+            "the file is empty: its program was probably killed before it wrote anything"
+        );
+    };
+    let (profile, version) = match format {
+        Format::Raw => raw::read(&bytes, &raw::Context { correlators, ..raw::Context::default() })?,
+        Format::Indexed => {
+            let file = indexed::File::parse(&bytes)?;
+            let version = file.version;
+            (file.into_profile(), version)
+        }
+        Format::Text => (text::read(&bytes)?, 0),
+    };
+    Ok(ProfileFile { format, version, profile })
+}

@@ -1,0 +1,92 @@
+use std::io::{self, Write};
+
+use profmill_layout::{Flags, ValueKind};
+
+use super::{EXTERNAL, HEADERS, TRACES_HEADER};
+use crate::lines::decimal;
+use crate::name::Name;
+use crate::print::put;
+use crate::profile::{Function, Profile, Symbols};
+
+const KIND_NAMES: [&str; 3] = ["IPVK_IndirectCallTarget", "IPVK_MemOPSize", "IPVK_VTableTarget"];
+
+/// Writes a merged profile as text, which has no place for binary IDs or GPU uniformity.
+/// `out` gets many small writes, so it should be buffered.
+pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
+    let mut flags = profile.flags;
+    if flags.has(Flags::CONTEXT_SENSITIVE) {
+        flags = flags.without(Flags::IR);
+    }
+    for (header, _, comment) in HEADERS.iter().filter(|(_, flag, _)| flags.has(*flag)) {
+        writeln!(out, "# {comment}\n{header}")?;
+    }
+    let symbols = profile.symbols();
+    if flags.has(Flags::TEMPORAL) {
+        writeln!(out, "{TRACES_HEADER}\n# Num Temporal Profile Traces:\n{}", profile.traces.len())?;
+        writeln!(out, "# Temporal Profile Trace Stream Size:\n{}", profile.traces_seen)?;
+        for trace in &profile.traces {
+            writeln!(out, "# Weight:\n{}", trace.weight)?;
+            for &function in &trace.functions {
+                put!(out, symbols.bytes_or(function, b""), ",");
+            }
+            put!(out, "\n");
+        }
+        put!(out, "\n");
+    }
+    profile.functions.iter().try_for_each(|function| write_function(function, &symbols, out))
+}
+
+pub(crate) fn write_function(
+    function: &Function,
+    symbols: &Symbols,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    check_name(&function.name)?;
+    put!(out, function.name, "\n# Func Hash:\n", function.hash);
+    put!(out, "\n# Num Counters:\n", function.counters.len(), "\n# Counter Values:\n");
+    for count in &function.counters {
+        put!(out, count, "\n");
+    }
+    let extras = function.extras();
+    if !extras.bitmap.is_empty() {
+        writeln!(out, "# Num Bitmap Bytes:\n${}\n# Bitmap Byte Values:", extras.bitmap.len())?;
+        extras.bitmap.iter().try_for_each(|byte| writeln!(out, "{byte:#x}"))?;
+        put!(out, "\n");
+    }
+    let kinds = ValueKind::ALL.into_iter().filter(|&kind| function.sites(kind).count > 0);
+    if let count @ 1.. = kinds.clone().count() {
+        put!(out, "# Num Value Kinds:\n", count, "\n");
+    }
+    for kind in kinds {
+        let sites = function.sites(kind);
+        put!(out, "# ValueKind = ", KIND_NAMES[kind as usize], ":\n", kind as usize);
+        put!(out, "\n# NumValueSites:\n", sites.count, "\n");
+        for site in sites.iter_cut() {
+            put!(out, site.len(), "\n");
+            for seen in site {
+                match kind {
+                    ValueKind::MemorySize => put!(out, seen.value),
+                    _ => put!(out, symbols.bytes_or(seen.value, EXTERNAL)),
+                }
+                put!(out, ":", seen.count, "\n");
+            }
+        }
+    }
+    put!(out, "\n");
+    Ok(())
+}
+
+/// The format has no quoting, so a name that would be read back as something else is refused.
+fn check_name(name: &Name) -> io::Result<()> {
+    let bytes = name.as_bytes();
+    let misread = matches!(bytes.first(), None | Some(b'#' | b':'))
+        || bytes.trim_ascii() != bytes
+        || decimal(bytes.strip_prefix(b"$").unwrap_or(bytes)).is_some()
+        || memchr::memchr2(b'\n', 0, bytes).is_some();
+    if misread {
+        return Err(io::Error::other(format!(
+            "the text format cannot hold the function name {name:?}"
+        )));
+    }
+    Ok(())
+}

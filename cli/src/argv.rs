@@ -1,0 +1,178 @@
+//! Lets clap read command lines that were written for LLVM's tools: long options with one dash,
+//! `=true` after a switch, and `@file` for a file of further arguments.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use bstr::ByteSlice;
+use clap::builder::BoolishValueParser;
+use clap::{Arg, ArgAction, Command, Parser};
+
+use crate::text_file;
+
+const MAX_RESPONSE_FILE_DEPTH: usize = 8;
+
+/// The parts of llvm-profdata that profmill does not have, with the options that belong to each.
+const UNSUPPORTED: [(&str, &[&str]); 7] = [
+    (
+        "memory profiles (MemProf) are",
+        &[
+            "memory",
+            "profiled-binary",
+            "memprof-version",
+            "memprof-full-schema",
+            "memprof-random-hotness",
+            "memprof-random-hotness-seed",
+        ],
+    ),
+    ("finding binaries by build ID is", &["debuginfod", "debug-file-directory", "correlate"]),
+    (
+        "adjusting a profile by a sample profile is",
+        &[
+            "supplement-instr-with-sample",
+            "suppl-min-size-threshold",
+            "zero-counter-threshold",
+            "instr-prof-cold-threshold",
+        ],
+    ),
+    (
+        "LLVM's binary sample formats are",
+        &[
+            "compbinary",
+            "compress-all-sections",
+            "use-md5",
+            "gen-partial-profile",
+            "split-layout",
+            "prof-sym-list",
+            "drop-profile-symbol-list",
+            "output-size-limit",
+            "show-sec-info-only",
+            "show-prof-sym-list",
+        ],
+    ),
+    (
+        "reshaping sample profiles is",
+        &[
+            "convert-sample-profile-layout",
+            "sample-merge-cold-context",
+            "sample-trim-cold-context",
+            "sample-frame-depth-for-cold-context",
+            "fs-discriminator-pass",
+        ],
+    ),
+    ("the overlap of sample profiles is", &["similarity-cutoff"]),
+    ("sample profiles are", &["sample", "gcc"]),
+];
+
+pub fn parse<T: Parser>(mut words: impl Iterator<Item = OsString>) -> Result<T> {
+    let program = words.next();
+    let mut expanded = Vec::new();
+    expand_response_files(words.collect(), 0, &mut expanded)?;
+    ensure!(
+        expanded.first().is_none_or(|word| word != "order"),
+        "`order` is not supported: use llvm-profdata"
+    );
+
+    let mut command = T::command();
+    let words = respell(expanded, &command)?;
+    // Help is plainer without the values that switches may take.
+    if !words.iter().any(|word| word == "-h" || word == "--help")
+        && words.first().is_some_and(|word| word != "help")
+    {
+        command = loosen(command);
+    }
+    let mut matches = command.try_get_matches_from(program.into_iter().chain(words))?;
+    Ok(T::from_arg_matches_mut(&mut matches)?)
+}
+
+fn expand_response_files(
+    words: Vec<OsString>,
+    depth: usize,
+    out: &mut Vec<OsString>,
+) -> Result<()> {
+    for word in words {
+        let file = word.to_str().and_then(|word| word.strip_prefix('@')).map(Path::new);
+        // As in LLVM, it is an ordinary argument if there is no such file.
+        let Some(file) = file.filter(|file| file.exists()) else {
+            out.push(word);
+            continue;
+        };
+        let name = file.display();
+        ensure!(
+            depth < MAX_RESPONSE_FILE_DEPTH,
+            "{name}: response files nest more than {MAX_RESPONSE_FILE_DEPTH} deep"
+        );
+        let text = text_file::read(file)?;
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).replace("\r\n", "\n");
+        let inner =
+            shlex::bytes::split(&text).with_context(|| format!("{name}: a quote is not closed"))?;
+        expand_response_files(
+            inner.into_iter().map(|word| word.to_os_str_lossy().into_owned()).collect(),
+            depth + 1,
+            out,
+        )?;
+    }
+    Ok(())
+}
+
+/// Gives each option the dashes that clap expects.
+fn respell(words: Vec<OsString>, mut command: &Command) -> Result<Vec<OsString>> {
+    let mut respelled = Vec::with_capacity(words.len());
+    let mut words = words.into_iter();
+    while let Some(word) = words.next() {
+        let bytes = word.as_encoded_bytes();
+        if bytes == b"--" {
+            respelled.push(word);
+            break;
+        }
+        let Some(option @ [_, ..]) = bytes.strip_prefix(b"--").or_else(|| bytes.strip_prefix(b"-"))
+        else {
+            command = command.find_subcommand(&word).unwrap_or(command);
+            respelled.push(word);
+            continue;
+        };
+        let (name, has_value) =
+            option.split_once_str("=").map_or((option, false), |(name, _)| (name, true));
+        let name = name.to_str_lossy();
+        if let Some((feature, _)) = UNSUPPORTED.iter().find(|(_, names)| names.contains(&&*name)) {
+            bail!("--{name}: {feature} not supported; use llvm-profdata for this");
+        }
+        let is_thread_count =
+            name.strip_prefix('j').is_some_and(|count| count.parse::<u32>().is_ok());
+        let dashes = if name.len() == 1 || is_thread_count { "-" } else { "--" };
+        respelled.push([dashes.as_bytes(), option].concat().to_os_str_lossy().into_owned());
+        let is_named = |arg: &&Arg| {
+            arg.get_long() == Some(&name)
+                || arg.get_short().is_some_and(|short| name == short.to_string())
+        };
+        if !has_value
+            && command
+                .get_arguments()
+                .find(is_named)
+                .is_some_and(|arg| arg.get_action().takes_values())
+        {
+            respelled.extend(words.next());
+        }
+    }
+    respelled.extend(words);
+    Ok(respelled)
+}
+
+/// Lets switches take `=true` and `=false`, and takes an empty environment variable as unset.
+fn loosen(command: Command) -> Command {
+    let loosen_arg = |mut arg: Arg| {
+        if arg.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty()) {
+            arg = arg.env(None);
+        }
+        if !matches!(arg.get_action(), ArgAction::SetTrue) {
+            return arg;
+        }
+        let optional_value = arg.action(ArgAction::Set).num_args(0..=1).require_equals(true);
+        optional_value
+            .value_parser(BoolishValueParser::new())
+            .default_missing_value("true")
+            .default_value("false")
+    };
+    command.mut_args(loosen_arg).mut_subcommands(loosen)
+}

@@ -1,0 +1,59 @@
+use std::path::PathBuf;
+use std::thread;
+
+use anyhow::{Result, ensure};
+use profmill_analyzer::{OverlapOptions, overlap};
+
+use crate::output;
+use crate::read::{self, STDIO};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The profile to compare with
+    base: PathBuf,
+
+    /// The profile to compare
+    test: PathBuf,
+
+    /// The file to write; `-` is stdout
+    #[arg(long, short, value_name = "FILE", default_value = STDIO)]
+    output: PathBuf,
+
+    /// Compare the context-sensitive records
+    #[arg(long)]
+    cs: bool,
+
+    /// Also report each function whose name contains this
+    #[arg(long, value_name = "TEXT")]
+    function: Option<String>,
+
+    /// Also report each function with a counter of N or more in the test profile
+    #[arg(long, value_name = "N")]
+    value_cutoff: Option<u64>,
+
+    /// Compare instrumentation profiles, as by default
+    #[arg(long)]
+    instr: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let overwrites =
+            [&self.base, &self.test].iter().any(|input| output::is_same_file(input, &self.output));
+        ensure!(!overwrites, "the output would overwrite a profile");
+        let (base, test) = thread::scope(|scope| {
+            let test = scope.spawn(|| read::profile(&self.test, Vec::new()));
+            (read::profile(&self.base, Vec::new()), test.join().expect("reading does not panic"))
+        });
+        let (base, test) = (base?.profile, test?.profile);
+        let (base_path, test_path) = (self.base.to_string_lossy(), self.test.to_string_lossy());
+        let options = OverlapOptions {
+            context_sensitive: self.cs,
+            function: self.function.filter(|part| !part.is_empty()),
+            value_cutoff: self.value_cutoff,
+        };
+        output::write(&self.output, |out| {
+            overlap((&base_path, base), (&test_path, test), &options, out)
+        })
+    }
+}

@@ -1,0 +1,143 @@
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use profmill_analyzer::{ShowJson, ShowOptions, show};
+
+use crate::correlation::CorrelationArgs;
+use crate::read::{self, STDIO};
+use crate::{messages, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A raw, indexed or text profile; `-` is stdin
+    profile: PathBuf,
+
+    /// The file to write; `-` is stdout
+    #[arg(long, short, value_name = "FILE", default_value = STDIO)]
+    output: PathBuf,
+
+    /// Print JSON
+    #[arg(long, env = "PROFMILL_JSON")]
+    json: bool,
+
+    /// `json` is the same as --json
+    #[arg(long, value_name = "FORMAT", value_parser = ["text", "json"])]
+    show_format: Option<String>,
+
+    /// List every function
+    #[arg(long)]
+    all_functions: bool,
+
+    /// List the functions whose names contain this
+    #[arg(long, value_name = "TEXT")]
+    function: Option<String>,
+
+    /// Print the counters of the listed functions
+    #[arg(long)]
+    counts: bool,
+
+    /// Print their indirect-call targets
+    #[arg(long)]
+    ic_targets: bool,
+
+    /// Print the sizes of their memory operations
+    #[arg(long)]
+    memop_sizes: bool,
+
+    /// Print their vtables
+    #[arg(long)]
+    show_vtables: bool,
+
+    /// Print them in the text format, and nothing else
+    #[arg(long)]
+    text: bool,
+
+    /// Print only the names of the functions that ran
+    #[arg(long)]
+    covered: bool,
+
+    /// Use the context-sensitive records
+    #[arg(long)]
+    showcs: bool,
+
+    /// Leave out functions whose counters are all below N
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    value_cutoff: u64,
+
+    /// List only the functions below --value-cutoff
+    #[arg(long)]
+    list_below_cutoff: bool,
+
+    /// List the N functions with the largest counters
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    topn: usize,
+
+    /// List the functions that LLVM takes as hot
+    #[arg(long)]
+    hot_func_list: bool,
+
+    /// Print how few counters hold each share of all counts
+    #[arg(long)]
+    detailed_summary: bool,
+
+    /// Those shares, in millionths
+    #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(..1_000_000))]
+    detailed_summary_cutoffs: Vec<u32>,
+
+    /// Print the binary IDs
+    #[arg(long)]
+    binary_ids: bool,
+
+    /// Print the format's version
+    #[arg(long)]
+    profile_version: bool,
+
+    /// Print the temporal traces
+    #[arg(long)]
+    temporal_profile_traces: bool,
+
+    /// Read an instrumentation profile, as by default
+    #[arg(long)]
+    instr: bool,
+
+    #[command(flatten)]
+    correlation: CorrelationArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        ensure!(
+            !output::is_same_file(&self.profile, &self.output),
+            "the output would overwrite the profile"
+        );
+        if self.all_functions && self.function.is_some() {
+            messages::warning("--function adds nothing to --all-functions");
+        }
+        let file = read::profile(&self.profile, self.correlation.correlators()?)?;
+        let options = ShowOptions {
+            all_functions: self.all_functions,
+            function: self.function.filter(|part| !part.is_empty()),
+            counts: self.counts,
+            covered: self.covered,
+            text: self.text,
+            showcs: self.showcs,
+            ic_targets: self.ic_targets,
+            memop_sizes: self.memop_sizes,
+            show_vtables: self.show_vtables,
+            value_cutoff: self.value_cutoff,
+            list_below_cutoff: self.list_below_cutoff,
+            topn: self.topn,
+            hot_func_list: self.hot_func_list,
+            detailed_summary: self.detailed_summary,
+            detailed_summary_cutoffs: self.detailed_summary_cutoffs,
+            binary_ids: self.binary_ids,
+            profile_version: self.profile_version,
+            temporal_profile_traces: self.temporal_profile_traces,
+        };
+        if self.show_format.map_or(self.json, |format| format == "json") {
+            output::write_json(&self.output, &ShowJson::new(&file, &options))
+        } else {
+            output::write(&self.output, |out| show(&file, &options, out))
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Turns arguments, folders and list files into a list of weighted files.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use bstr::ByteSlice;
+use profmill_analyzer::content_lines;
+use walkdir::{DirEntry, WalkDir};
+
+use crate::messages::{self, count};
+use crate::output::TEMPORARY_PREFIX;
+use crate::read::STDIO;
+use crate::text_file;
+
+#[derive(Default, clap::Args)]
+#[group(skip)]
+pub struct InputArgs {
+    /// Profiles, or folders of them; `-` is stdin
+    #[arg(value_name = "INPUT")]
+    pub paths: Vec<PathBuf>,
+
+    /// An input that counts WEIGHT times
+    #[arg(long, value_name = "WEIGHT,INPUT")]
+    weighted_input: Vec<PathBuf>,
+
+    /// A file with one [WEIGHT,]INPUT on each line; `-` is stdin
+    #[arg(long, short = 'f', value_name = "LIST")]
+    input_files: Vec<PathBuf>,
+}
+
+pub struct Source {
+    pub path: PathBuf,
+    pub weight: u64,
+    /// Whether it was found by walking a folder, and not named.
+    pub found: bool,
+}
+
+impl InputArgs {
+    pub fn sources(self) -> Result<Vec<Source>> {
+        let mut named: Vec<(u64, PathBuf)> = self.paths.into_iter().map(|path| (1, path)).collect();
+        for argument in &self.weighted_input {
+            let weighted = split_weight(argument.as_os_str().as_encoded_bytes());
+            named.push(weighted.with_context(|| {
+                format!(
+                    "--weighted-input {}: expected WEIGHT,INPUT with a whole WEIGHT of 1 or more",
+                    argument.display()
+                )
+            })?);
+        }
+        for list in &self.input_files {
+            for (number, line) in content_lines(&text_file::read(list)?) {
+                named.push(
+                    list_entry(line)
+                        .with_context(|| format!("{}, line {number}", list.display()))?,
+                );
+            }
+        }
+        expand(named)
+    }
+}
+
+/// Replaces each folder by the files under it.
+pub fn expand(named: Vec<(u64, PathBuf)>) -> Result<Vec<Source>> {
+    ensure!(!named.is_empty(), "no inputs were given");
+    let mut sources = Vec::with_capacity(named.len());
+    let mut folders = Vec::new();
+    let mut missing = 0;
+    for (weight, path) in named {
+        match (path.as_os_str() != STDIO).then(|| fs::metadata(&path)).transpose() {
+            Ok(Some(metadata)) if metadata.is_dir() => {
+                sources.extend(walk(&path)?.into_iter().map(|path| Source {
+                    path,
+                    weight,
+                    found: true,
+                }));
+                folders.push(path.display().to_string());
+            }
+            Ok(_) => sources.push(Source { path, weight, found: false }),
+            Err(cause) => {
+                messages::error(format_args!("{}: {cause}", path.display()));
+                missing += 1;
+            }
+        }
+    }
+    ensure!(missing == 0, "{} could not be found; nothing was written", count(missing, "input"));
+    ensure!(!sources.is_empty(), "there are no files in {}", messages::some_of(&folders));
+    Ok(sources)
+}
+
+/// The files under `folder`, sorted, which tends to keep the runs of one program together.
+pub fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
+    let is_ours = |entry: &DirEntry| {
+        entry.depth() > 0
+            && entry.file_name().as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes())
+    };
+    let mut files = Vec::new();
+    for entry in
+        WalkDir::new(folder).follow_links(true).into_iter().filter_entry(|entry| !is_ours(entry))
+    {
+        let entry = entry?;
+        if entry.file_type().is_file() && !is_hidden_clutter(&entry) {
+            files.push(entry.into_path());
+        }
+    }
+    files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    Ok(files)
+}
+
+/// Such as `.gitkeep` and `.DS_Store`. A hidden file that is named like a profile is an input.
+fn is_hidden_clutter(entry: &DirEntry) -> bool {
+    let name = entry.file_name().as_encoded_bytes();
+    let extension =
+        name.strip_suffix(b".gz").unwrap_or(name).rsplit_once_str(".").unwrap_or_default().1;
+    name.starts_with(b".") && (name.starts_with(b"._") || !extension.starts_with(b"prof"))
+}
+
+fn list_entry(line: &[u8]) -> Result<(u64, PathBuf)> {
+    let whole = to_path(line);
+    let Some((weight, rest)) = line.split_once_str(",") else { return Ok((1, whole)) };
+    // A comma may be part of the path, even after digits.
+    match split_weight(line) {
+        Some(weighted) if weighted.1.exists() || !whole.exists() => Ok(weighted),
+        None if !whole.exists() && to_path(rest.trim_ascii()).exists() => {
+            bail!("the weight {:?} is not a whole number of 1 or more", weight.as_bstr())
+        }
+        _ => Ok((1, whole)),
+    }
+}
+
+fn split_weight(text: &[u8]) -> Option<(u64, PathBuf)> {
+    let (weight, path) = text.split_once_str(",")?;
+    let weight = weight.trim_ascii().to_str().ok()?.parse().ok().filter(|&weight| weight > 0)?;
+    Some((weight, to_path(path.trim_ascii_start())))
+}
+
+/// No shell has seen this path, so `~/` is still in it.
+fn to_path(text: &[u8]) -> PathBuf {
+    match text.strip_prefix(b"~/").zip(std::env::home_dir()) {
+        Some((rest, home)) => home.join(rest.to_path_lossy()),
+        None => text.to_path_lossy().into_owned(),
+    }
+}

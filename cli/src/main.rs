@@ -1,0 +1,55 @@
+//! The `profmill` command: arguments, files, threads and progress around the analyzer.
+
+mod argv;
+mod commands;
+mod correlation;
+mod encoding;
+mod inputs;
+mod load;
+mod messages;
+mod output;
+mod read;
+mod text_file;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Merges and inspects LLVM profiles. It takes llvm-profdata's flags, with one dash or two.
+#[derive(Parser)]
+#[command(name = "profmill", version, args_override_self = true)]
+enum Command {
+    /// Add up profiles of any format and version
+    Merge(commands::merge::Args),
+    /// Print a profile's summary and functions
+    Show(commands::show::Args),
+    /// Measure how alike two profiles are
+    Overlap(commands::overlap::Args),
+}
+
+fn run() -> anyhow::Result<()> {
+    match argv::parse(std::env::args_os())? {
+        Command::Merge(args) => args.run(),
+        Command::Show(args) => args.run(),
+        Command::Overlap(args) => args.run(),
+    }
+}
+
+fn main() -> ExitCode {
+    let Err(error) = run() else { return ExitCode::SUCCESS };
+    if let Some(usage) = error.downcast_ref::<clap::Error>() {
+        // There is nowhere left to report a failure to print.
+        let _ = usage.print();
+        return ExitCode::from(u8::from(usage.use_stderr()));
+    }
+    // Whoever closed the pipe, `head` say, has all that they wanted.
+    if error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    {
+        return ExitCode::SUCCESS;
+    }
+    messages::error(format_args!("{error:#}"));
+    ExitCode::FAILURE
+}
