@@ -44,7 +44,7 @@ pub(crate) struct Layout {
     pub vtable_names: Vec<Name>,
     /// Bytes before the first whole counter. On Windows the section starts after a one-byte marker.
     pub skew: usize,
-    /// Whether the functions' counters add up to the section, with none shared or spare.
+    /// Whether each counter belongs to exactly one function.
     pub tiled: bool,
     /// Keeps these names in the chunk cache.
     chunks: Vec<Arc<Chunk>>,
@@ -74,7 +74,8 @@ impl Layout {
         let flags = part.flags.without(Flags::DEBUG_INFO_CORRELATED);
         let first_offset = functions.first().map_or(0, |first| first.counters_offset as usize);
         let skew = first_offset % flags.counter_size();
-        let tiled = check_ranges(&functions, part, skew)?;
+        check_ranges(&functions, part, skew)?;
+        let tiled = tiles(&functions, flags, (part.counters.len() - skew) / flags.counter_size());
         let with_sites = (0..).zip(&functions).map(|(index, function)| (index, function.num_sites));
         let build = binary_ids.first().cloned().unwrap_or_else(|| {
             let shape = |function: &Placement| {
@@ -171,8 +172,8 @@ fn timestamp_slots(flags: Flags) -> usize {
     if flags.has(Flags::TEMPORAL) { 8 / flags.counter_size() } else { 0 }
 }
 
-/// Checks that each function's data lies inside its section, and tells whether they tile it.
-fn check_ranges(functions: &[Placement], part: &Part, skew: usize) -> Result<bool> {
+/// Checks that each function's data lies inside its section.
+fn check_ranges(functions: &[Placement], part: &Part, skew: usize) -> Result<()> {
     let counter_size = part.flags.counter_size() as u64;
     let fits = |offset: u32, size: u64, section: usize| u64::from(offset) + size <= section as u64;
     let (mut counters, mut bitmap_bytes) = (0, 0);
@@ -206,5 +207,13 @@ fn check_ranges(functions: &[Placement], part: &Part, skew: usize) -> Result<boo
     if counters + bitmap_bytes > (stored * MAX_COUNTER_SHARING).max(1 << 20) {
         bail!(TooLarge, "its functions share each counter more than {MAX_COUNTER_SHARING} times");
     }
-    Ok(counters == part.header[NumCounters])
+    Ok(())
+}
+
+fn tiles(functions: &[Placement], flags: Flags, counters: usize) -> bool {
+    let mut ranges: Vec<Range<usize>> =
+        functions.iter().map(|function| function.slots(flags)).collect();
+    ranges.sort_by_key(|range| range.start);
+    ranges.iter().try_fold(0, |end, range| (range.start == end).then_some(range.end))
+        == Some(counters)
 }

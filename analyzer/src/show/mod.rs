@@ -11,6 +11,7 @@ use profmill_layout::{Flags, ValueKind};
 pub use json::ShowJson;
 
 use self::sites::SiteReport;
+use crate::format::Format;
 use crate::print::put;
 use crate::profile::{Function, Profile, Pseudo, Symbols};
 use crate::read::ProfileFile;
@@ -77,7 +78,8 @@ pub fn show(file: &ProfileFile, options: &ShowOptions, out: &mut impl Write) -> 
             (ValueKind::MemorySize, options.memop_sizes),
         ]
         .into_iter()
-        .filter_map(|(kind, wanted)| wanted.then(|| SiteReport::new(kind)))
+        .filter(|&(_, wanted)| wanted)
+        .map(|(kind, _)| SiteReport::new(kind))
         .collect(),
     };
     if options.list_below_cutoff && !options.text {
@@ -104,7 +106,7 @@ pub fn show(file: &ProfileFile, options: &ShowOptions, out: &mut impl Write) -> 
     if options.detailed_summary {
         show_cutoffs(&summary, out)?;
     }
-    if options.binary_ids && !profile.binary_ids.is_empty() {
+    if options.binary_ids && (file.format == Format::Indexed || !profile.binary_ids.is_empty()) {
         put!(out, "Binary IDs: \n");
         profile.binary_ids.iter().try_for_each(|id| writeln!(out, "{id}"))?;
     }

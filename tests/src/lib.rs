@@ -1,0 +1,25 @@
+//! What the test suites and `xtask` share.
+
+pub mod raw_writer;
+mod records;
+mod sandbox;
+
+use std::path::{Path, PathBuf};
+
+pub use records::comparable;
+pub use sandbox::{Outcome, Sandbox};
+
+/// The root of the checkout.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the crate is in the workspace")
+}
+
+/// Where cargo builds.
+pub fn target_dir() -> PathBuf {
+    root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
+/// Where `cargo xtask` puts the tools that it keeps to this checkout.
+pub fn tools_dir() -> PathBuf {
+    target_dir().join("tools")
+}

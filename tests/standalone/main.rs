@@ -1,0 +1,60 @@
+//! Suites that need nothing but Rust.
+
+mod account;
+mod command_line;
+mod generate;
+mod merging;
+mod properties;
+mod refusals;
+
+use profmill_analyzer::indexed::{self, IndexedVersion};
+use profmill_analyzer::{BuildId, Fate, Function, Merged, Merger, Name, Profile};
+use profmill_tests::raw_writer::Machine;
+
+fn function(name: &str, counters: &[u64]) -> Function {
+    Function {
+        name: Name::new(name.to_owned()),
+        hash: 7,
+        counters: counters.to_vec(),
+        extras: None,
+    }
+}
+
+/// A raw v10 profile of the build whose ID is eight times `build`.
+fn raw(build: u8, functions: &[Function]) -> Vec<u8> {
+    let binary_ids = vec![BuildId::new(&[build; 8])];
+    Machine::new(10).write(&Profile {
+        functions: functions.to_vec(),
+        binary_ids,
+        ..Profile::default()
+    })
+}
+
+/// Merges inputs that must all be good.
+#[track_caller]
+fn merge(inputs: &[impl AsRef<[u8]>]) -> Merged {
+    let merger = Merger::default();
+    for input in inputs {
+        let fate = merger.add(input.as_ref(), 1);
+        assert!(!matches!(fate, Fate::Rejected(_)), "{fate:?}");
+    }
+    merger.finish().unwrap().into_one()
+}
+
+fn to_indexed(profile: &Profile, version: IndexedVersion) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    indexed::write(profile, version, &mut bytes).unwrap();
+    bytes
+}
+
+fn to_text(profile: &Profile) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    profmill_analyzer::text::write(profile, &mut bytes).unwrap();
+    bytes
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut encoder, bytes).unwrap();
+    encoder.finish().unwrap()
+}

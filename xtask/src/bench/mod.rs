@@ -1,0 +1,27 @@
+//! Times profmill beside its peer on the profiles of real programs.
+
+mod merging;
+mod programs;
+mod race;
+
+use anyhow::{Result, ensure};
+use xshell::Shell;
+
+use self::race::Bench;
+use crate::tools;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run only the cases whose names contain this
+    filter: Option<String>,
+}
+
+pub fn run(shell: &Shell, args: &Args) -> Result<()> {
+    tools::debian(shell, &tools::llvm_packages(22))?;
+    let profmill = crate::build_profmill(shell)?;
+    let _inside = shell.push_dir(shell.create_dir(profmill_tests::target_dir().join("bench"))?);
+    let mut bench = Bench::new(shell, profmill, args.filter.clone().unwrap_or_default());
+    merging::run(&mut bench)?;
+    ensure!(bench.print(), "no case has that in its name");
+    Ok(())
+}

@@ -1,0 +1,185 @@
+//! Builds and runs real programs to get the benchmark's inputs. Each set is a folder, made once.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use xshell::{Shell, cmd};
+
+pub const COVERAGE: &str = "wasm-tools-coverage";
+pub const PGO: &str = "wasm-tools-pgo";
+pub const LUA: &str = "lua";
+pub const SHARDS: &str = "wasm-tools-shards";
+pub const TEST_BINARIES: &str = "tokio-tests";
+pub const COVERAGE_TIMES_10: &str = "wasm-tools-coverage-2000";
+pub const LUA_TIMES_50: &str = "lua-100000";
+
+const CRATES: [(&str, &str); 3] =
+    [("wasm-tools", "1.263.0"), ("lua-src", "551.1.1"), ("tokio", "1.55.1")];
+
+/// Makes the folder of inputs called `set`, unless it is there.
+pub fn prepare(shell: &Shell, set: &str) -> Result<()> {
+    if shell.path_exists(set) {
+        return Ok(());
+    }
+    let unfinished = format!("{set}.unfinished");
+    shell.remove_path(&unfinished)?;
+    let out = shell.create_dir(unfinished)?;
+    match set {
+        COVERAGE => wasm_tools(shell, "--profile=dev", "-Cinstrument-coverage", &out)?,
+        PGO => wasm_tools(shell, "--release", "-Cprofile-generate=unused", &out)?,
+        LUA => lua(shell, &out)?,
+        SHARDS => shards(shell, &out)?,
+        TEST_BINARIES => tokio_tests(shell, &out)?,
+        COVERAGE_TIMES_10 => repeat(shell, COVERAGE, 10, &out)?,
+        LUA_TIMES_50 => repeat(shell, LUA, 50, &out)?,
+        _ => unreachable!("{set} is not a set of inputs"),
+    }
+    Ok(fs::rename(out, shell.current_dir().join(set))?)
+}
+
+/// The folder in which cargo keeps a crate's source.
+fn source(shell: &Shell, name: &str) -> Result<PathBuf> {
+    let dependencies = CRATES.map(|(name, version)| format!("{name} = \"={version}\"\n")).concat();
+    let manifest = format!(
+        "[workspace]\n[package]\nname = \"sources\"\nedition = \"2024\"\n[dependencies]\n{dependencies}"
+    );
+    shell.write_file("sources/Cargo.toml", manifest)?;
+    shell.write_file("sources/src/lib.rs", "")?;
+    let metadata =
+        cmd!(shell, "cargo metadata --format-version 1 --manifest-path sources/Cargo.toml")
+            .read()?;
+    let metadata: Value = serde_json::from_str(&metadata)?;
+    let package = metadata["packages"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .find(|package| package["name"] == name);
+    let manifest = package
+        .and_then(|package| package["manifest_path"].as_str())
+        .context("cargo did not get the crate")?;
+    Ok(Path::new(manifest).with_file_name(""))
+}
+
+/// Builds with `rustflags`, and returns the executables.
+fn cargo_build(
+    shell: &Shell,
+    source: &Path,
+    rustflags: &str,
+    args: &[&str],
+) -> Result<Vec<PathBuf>> {
+    // Naming the target keeps build scripts and macros uninstrumented.
+    let host = cmd!(shell, "rustc --print host-tuple").read()?;
+    let manifest = source.join("Cargo.toml");
+    let build = cmd!(
+        shell,
+        "cargo build --locked --manifest-path {manifest} --target {host} --target-dir build {args...}"
+    );
+    let build = build.arg("--message-format=json-render-diagnostics").env("RUSTFLAGS", rustflags);
+    let messages = build
+        .env("CARGO_PROFILE_RELEASE_LTO", "off")
+        .env("CFLAGS", "-fno-profile-generate")
+        .read()?;
+    let executable = |line| {
+        Some(PathBuf::from(serde_json::from_str::<Value>(line).ok()?["executable"].as_str()?))
+    };
+    let mut executables: Vec<PathBuf> = messages.lines().filter_map(executable).collect();
+    executables.sort();
+    Ok(executables)
+}
+
+/// Runs a program for its profile alone: its input may be one that it is meant to refuse.
+fn profile(run: xshell::Cmd, file: PathBuf) -> Result<()> {
+    run.env("LLVM_PROFILE_FILE", &file)
+        .quiet()
+        .ignore_status()
+        .ignore_stdout()
+        .ignore_stderr()
+        .run()?;
+    ensure!(file.exists(), "a run left no {}", file.display());
+    Ok(())
+}
+
+/// 200 runs, each on another of wasm-tools' own test scripts.
+fn wasm_tools(shell: &Shell, cargo_profile: &str, rustflags: &str, out: &Path) -> Result<()> {
+    let source = source(shell, "wasm-tools")?;
+    let program =
+        cargo_build(shell, &source, rustflags, &["--bin=wasm-tools", cargo_profile])?.remove(0);
+    let entries =
+        walkdir::WalkDir::new(source.join("tests")).sort_by_file_name().into_iter().flatten();
+    let scripts = entries
+        .map(|entry| entry.into_path())
+        .filter(|path| path.extension() == Some("wast".as_ref()));
+    let scratch = shell.create_temp_dir()?;
+    let scratch = scratch.path();
+    for (index, script) in scripts.step_by(3).take(200).enumerate() {
+        let run = cmd!(shell, "{program} json-from-wast {script} --wasm-dir {scratch}");
+        profile(run, out.join(format!("{index:03}.profraw")))?;
+    }
+    Ok(())
+}
+
+/// 2,000 runs of Lua 5.4, each with another mix of work.
+fn lua(shell: &Shell, out: &Path) -> Result<()> {
+    let is_lua_54 = |path: &PathBuf| {
+        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"lua-5.4"))
+    };
+    let folder = shell
+        .read_dir(source(shell, "lua-src")?)?
+        .into_iter()
+        .find(is_lua_54)
+        .context("no Lua 5.4")?;
+    let files =
+        shell.read_dir(&folder)?.into_iter().filter(|path| path.extension() == Some("c".as_ref()));
+    let workload = profmill_tests::root().join("xtask/bench");
+    let program = shell.create_dir("build")?.join("lua");
+    cmd!(shell, "clang-22 -O2 -fprofile-generate -I {folder} {workload}/lua_main.c {files...} -lm -o {program}").quiet().run()?;
+    for seed in (0..2000).map(|seed| format!("{seed:04}")) {
+        profile(
+            cmd!(shell, "{program} {workload}/workload.lua {seed}"),
+            out.join(format!("{seed}.profraw")),
+        )?;
+    }
+    Ok(())
+}
+
+/// The coverage runs, merged ten at a time by LLVM.
+fn shards(shell: &Shell, out: &Path) -> Result<()> {
+    prepare(shell, COVERAGE)?;
+    for (index, runs) in shell.read_dir(COVERAGE)?.chunks(10).enumerate() {
+        let shard = out.join(format!("{index:02}.profdata"));
+        cmd!(shell, "llvm-profdata-22 merge {runs...} -o {shard}").quiet().run()?;
+    }
+    Ok(())
+}
+
+/// One run each of 30 of tokio's test binaries, built for coverage.
+fn tokio_tests(shell: &Shell, out: &Path) -> Result<()> {
+    let source = source(shell, "tokio")?;
+    let tests = shell.read_dir(source.join("tests"))?;
+    let tests = tests.iter().filter_map(|path| path.file_stem()?.to_str());
+    // These use neither the network nor other processes.
+    let tests = tests.filter(|name| {
+        ["sync_", "task_", "time_", "macros_"].iter().any(|area| name.starts_with(area))
+    });
+    let mut args: Vec<String> = tests.take(30).map(|name| format!("--test={name}")).collect();
+    args.push("--features=full,test-util".into());
+    let args: Vec<&str> = args.iter().map(String::as_str).collect();
+    for (index, program) in
+        cargo_build(shell, &source, "-Cinstrument-coverage", &args)?.iter().enumerate()
+    {
+        profile(shell.cmd(program), out.join(format!("{index:02}.profraw")))?;
+    }
+    Ok(())
+}
+
+/// Hard links stand in for more runs, which would not fit in the page cache.
+fn repeat(shell: &Shell, set: &str, times: usize, out: &Path) -> Result<()> {
+    prepare(shell, set)?;
+    let runs = shell.read_dir(set)?;
+    for (index, run) in runs.iter().cycle().take(times * runs.len()).enumerate() {
+        fs::hard_link(run, out.join(format!("{index:06}.profraw")))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,163 @@
+//! Runs commands in turn and keeps the best time of each.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use wait4::Wait4;
+use xshell::Shell;
+
+/// Rounds go on until there have been this many and this much time has passed.
+const LEAST_ROUNDS: usize = 3;
+const LEAST_TIME: Duration = Duration::from_secs(4);
+
+/// Ours is short, so it runs this often in a round to get the same chance of a quiet moment.
+const OUR_RUNS_PER_ROUND: usize = 3;
+
+pub struct Bench<'a> {
+    pub shell: &'a Shell,
+    pub profmill: PathBuf,
+    filter: String,
+    rows: Vec<String>,
+}
+
+/// One comparison. Commands are split at spaces, and run in the bench's folder.
+pub struct Case<'a> {
+    pub name: &'a str,
+    /// The least ratio that the project promises, if it promises one.
+    pub target: Option<f64>,
+    pub ours: String,
+    /// The peer's variants, such as thread counts. The fastest counts.
+    pub peers: Vec<String>,
+    /// The files or folders that both read.
+    pub inputs: &'a [&'a str],
+}
+
+#[derive(Clone, Copy)]
+struct Cost {
+    time: Duration,
+    peak_bytes: u64,
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(shell: &'a Shell, profmill: PathBuf, filter: String) -> Self {
+        Self { shell, profmill, filter, rows: Vec::new() }
+    }
+
+    pub fn wants(&self, name: &str) -> bool {
+        name.contains(&self.filter)
+    }
+
+    /// Times a case, then has `check` compare what the two sides wrote.
+    pub fn race(
+        &mut self,
+        case: &Case,
+        check: impl FnOnce(&Shell) -> Result<&'static str>,
+    ) -> Result<()> {
+        println!("Timing {}", case.name);
+        let files = self.files(case.inputs)?;
+        let start = Instant::now();
+        let (mut reads, mut ours, mut peers) = (Vec::new(), Vec::new(), Vec::new());
+        while reads.len() < LEAST_ROUNDS || start.elapsed() < LEAST_TIME {
+            reads.push(plain_read(&files));
+            for _ in 0..OUR_RUNS_PER_ROUND {
+                ours.push(self.measure(&case.ours)?);
+            }
+            for peer in &case.peers {
+                peers.push(self.measure(peer)?);
+            }
+        }
+        let result =
+            check(self.shell).with_context(|| format!("{}: the results differ", case.name))?;
+        let best = |costs: Vec<Cost>| {
+            costs.into_iter().min_by_key(|cost| cost.time).context("nothing ran")
+        };
+        let (ours, peer) = (best(ours)?, best(peers)?);
+        let ratio = peer.time.as_secs_f64() / ours.time.as_secs_f64();
+        let target = match case.target {
+            Some(target) if ratio < target => format!("{target}x, missed"),
+            Some(target) => format!("{target}x"),
+            None => String::new(),
+        };
+        let read = milliseconds(reads.into_iter().min().unwrap_or_default());
+        self.rows.push(format!(
+            "| {} | {peer} | {ours} | {ratio:.1}x | {target} | {read} | {result} |",
+            case.name
+        ));
+        Ok(())
+    }
+
+    /// Prints the table, and returns whether it has any rows.
+    pub fn print(&self) -> bool {
+        if !self.rows.is_empty() {
+            println!("\n| Case | Peer | profmill | Ratio | Target | Plain read | Result |");
+            println!("|---|--:|--:|--:|--:|--:|---|\n{}", self.rows.join("\n"));
+        }
+        !self.rows.is_empty()
+    }
+
+    fn measure(&self, line: &str) -> Result<Cost> {
+        let mut words = line.split_whitespace();
+        let program = words.next().context("an empty command")?;
+        let mut command =
+            Command::new(if program == "profmill" { &self.profmill } else { Path::new(program) });
+        command
+            .args(words)
+            .current_dir(self.shell.current_dir())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        // A child's peak memory starts at its parent's, which this resets.
+        fs::write("/proc/self/clear_refs", "5")?;
+        let start = Instant::now();
+        let usage = command.spawn()?.wait4()?;
+        let time = start.elapsed();
+        ensure!(usage.status.success(), "{line}: {}", usage.status);
+        Ok(Cost { time, peak_bytes: usage.rusage.maxrss })
+    }
+
+    fn files(&self, inputs: &[&str]) -> Result<Vec<PathBuf>> {
+        let mut files = Vec::new();
+        for path in inputs.iter().map(|input| self.shell.current_dir().join(input)) {
+            files.extend(if path.is_dir() { self.shell.read_dir(path)? } else { vec![path] });
+        }
+        Ok(files)
+    }
+}
+
+/// The floor: reading the files on every core and doing nothing with them.
+fn plain_read(files: &[PathBuf]) -> Duration {
+    let next = AtomicUsize::new(0);
+    let start = Instant::now();
+    thread::scope(|scope| {
+        for _ in 0..cores() {
+            scope.spawn(|| {
+                let mut buffer = vec![0; 256 << 10];
+                while let Some(path) = files.get(next.fetch_add(1, Ordering::Relaxed)) {
+                    let mut file = File::open(path).expect("an input");
+                    while file.read(&mut buffer).expect("a readable input") > 0 {}
+                }
+            });
+        }
+    });
+    start.elapsed()
+}
+
+pub fn cores() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
+fn milliseconds(time: Duration) -> String {
+    let milliseconds = time.as_secs_f64() * 1e3;
+    format!("{milliseconds:.*} ms", usize::from(milliseconds < 10.0))
+}
+
+impl std::fmt::Display for Cost {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{}, {} MB", milliseconds(self.time), self.peak_bytes / 1_000_000)
+    }
+}

@@ -1,0 +1,41 @@
+//! The project's tasks. Each gets the tools that it lacks.
+
+mod bench;
+mod demo;
+mod test;
+mod tools;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Parser;
+use xshell::{Shell, cmd};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Profile a small Rust program and print its hottest functions
+    Demo,
+    /// Run the linters and every test
+    Test,
+    /// Time profmill beside LLVM's tools on real programs
+    Bench(bench::Args),
+}
+
+fn main() -> Result<()> {
+    let shell = Shell::new()?;
+    shell.change_dir(profmill_tests::root());
+    match Task::parse() {
+        Task::Demo => demo::run(&shell),
+        Task::Test => test::run(&shell),
+        Task::Bench(args) => bench::run(&shell, &args),
+    }
+}
+
+/// Builds the optimized command and returns its path.
+fn build_profmill(shell: &Shell) -> Result<PathBuf> {
+    cmd!(shell, "cargo build --release --locked --package profmill").run()?;
+    Ok(profmill_tests::target_dir()
+        .join("release/profmill")
+        .with_extension(std::env::consts::EXE_EXTENSION))
+}

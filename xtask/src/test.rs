@@ -1,0 +1,37 @@
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use crate::tools;
+
+const WASM: &str = "wasm32-unknown-unknown";
+
+pub fn run(shell: &Shell) -> Result<()> {
+    tools::rust_components(shell)?;
+    let mut packages = [14, 16, 19, 22].map(tools::llvm_packages).concat();
+    packages.extend(["lld-22", "g++-multilib"].map(String::from));
+    tools::debian(shell, &packages)?;
+    tools::clang_23(shell)?;
+
+    cmd!(shell, "cargo fmt --all --check").run()?;
+    cmd!(shell, "cargo clippy --locked --workspace --all-targets --all-features -- -D warnings")
+        .run()?;
+    cmd!(
+        shell,
+        "cargo doc --locked --no-deps --package profmill-analyzer --package profmill-layout"
+    )
+    .env("RUSTDOCFLAGS", "-D warnings")
+    .run()?;
+    let analyzer_for_wasm =
+        ["build", "--locked", "--package", "profmill-analyzer", "--target", WASM];
+    tools::cargo_for(shell, WASM)?
+        .args(analyzer_for_wasm)
+        .arg("--target-dir")
+        .arg(profmill_tests::target_dir().join("cross"))
+        .run()?;
+
+    if shell.var_os("PROFMILL_PUBLIC_PROFILES").is_none() {
+        println!("PROFMILL_PUBLIC_PROFILES is not set, so LLVM's own test profiles are not tried.");
+    }
+    cmd!(shell, "cargo test --locked --workspace --all-features").run()?;
+    crate::demo::run(shell)
+}
