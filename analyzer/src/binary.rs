@@ -1,9 +1,14 @@
 //! Instrumented executables and shared libraries: ELF, PE and Mach-O.
 
+use foldhash::HashSet;
+use itertools::Itertools;
 use object::{Object, ObjectSection};
+use profmill_layout::ByteOrder;
 
 use crate::builds::BuildId;
-use crate::error::{Error, Result, error};
+use crate::correlate::dwarf;
+use crate::error::{Error, Result, bail, error};
+use crate::format::DETECT_BYTES;
 
 /// A section that instrumentation adds, under its usual name and its name on Windows.
 #[derive(Clone, Copy)]
@@ -11,6 +16,7 @@ pub(crate) struct SectionName(&'static str, &'static str);
 
 impl SectionName {
     pub const COUNTERS: Self = Self("__llvm_prf_cnts", ".lprfc");
+    pub const RECORDS: Self = Self("__llvm_prf_data", ".lprfd");
     pub const BITMAP: Self = Self("__llvm_prf_bits", ".lprfb");
     pub const CORRELATED_RECORDS: Self = Self("__llvm_covdata", ".lcovd");
     pub const CORRELATED_NAMES: Self = Self("__llvm_covnames", ".lcovn");
@@ -44,6 +50,36 @@ impl<'a> Binary<'a> {
         Some(self.section(name)?.address() + u64::from(self.is_windows()))
     }
 
+    /// The name MD5 and hash of each instrumented function that has one of `names`.
+    ///
+    /// A binary does not say how long its records are, but in every version they are aligned
+    /// and start with those two words. So this looks for the names, and takes what follows.
+    pub fn hashes_of(&self, names: &HashSet<u64>) -> Result<Vec<(u64, u64)>> {
+        let order = if self.0.is_little_endian() { ByteOrder::Little } else { ByteOrder::Big };
+        let mut pairs = Vec::new();
+        let mut instrumented = false;
+        for section in [SectionName::RECORDS, SectionName::CORRELATED_RECORDS]
+            .map(|name| self.section(name))
+            .iter()
+            .flatten()
+        {
+            let words =
+                section.data().map_err(damaged)?.as_chunks().0.iter().map(|&word| order.u64(word));
+            instrumented |= words.clone().any(|word| word != 0);
+            pairs.extend(words.tuple_windows().filter(|(name, _)| names.contains(name)));
+        }
+        if !instrumented {
+            pairs.extend(dwarf::probes(self)?.iter().map(|probe| (probe.name.md5(), probe.hash)));
+            if pairs.is_empty() {
+                bail!(
+                    NeedsBinary,
+                    "the binary has no profile records: build it with the instrumentation that made the profile"
+                );
+            }
+        }
+        Ok(pairs)
+    }
+
     /// On Windows, the runtime puts a marker at each end of every section.
     pub fn is_windows(&self) -> bool {
         self.0.format() == object::BinaryFormat::Pe
@@ -52,4 +88,24 @@ impl<'a> Binary<'a> {
 
 pub(crate) fn damaged(cause: impl std::fmt::Display) -> Error {
     error!(Damaged, "the binary is damaged: {cause}")
+}
+
+/// Whether a file that starts with `head` is an executable or library, and so not a profile.
+pub fn is_binary(head: &[u8]) -> bool {
+    // A text profile may start with "MZ" too, but has no zero bytes.
+    let is_pe = head.starts_with(b"MZ") && head.iter().take(DETECT_BYTES).any(|&byte| byte == 0);
+    is_pe
+        || object::FileKind::parse(head).is_ok_and(|kind| {
+            use object::FileKind::*;
+            matches!(kind, Elf32 | Elf64 | MachO32 | MachO64 | MachOFat32 | MachOFat64)
+        })
+}
+
+impl BuildId {
+    /// The ID that the profiles of this ELF, PE or Mach-O binary carry.
+    pub fn of_binary(bytes: &[u8]) -> Result<Self> {
+        Binary::parse(bytes)?.id()?.ok_or_else(|| {
+            error!(NeedsBinary, "it has no build ID: link it with -Wl,--build-id, or on Windows with lld's /build-id")
+        })
+    }
 }

@@ -5,6 +5,7 @@
 //! - [`read`] gives one file's [`Profile`] as it stands.
 //! - [`indexed::write`] and [`text::write`] write a merged profile.
 //! - [`show`] and [`overlap`] print what `llvm-profdata` prints.
+//! - [`report`] has the hottest functions, diffs and staleness checks, with clones folded.
 //!
 //! No input makes it panic, and [`limits`] lists the sizes past which one is refused.
 
@@ -12,8 +13,10 @@
 
 mod binary;
 mod builds;
+mod clones;
 mod correlate;
 mod cursor;
+mod demangle;
 mod error;
 mod format;
 pub mod indexed;
@@ -29,6 +32,7 @@ mod print;
 mod profile;
 mod raw;
 mod read;
+pub mod report;
 mod show;
 mod simd;
 mod sort;
@@ -36,8 +40,11 @@ mod summary;
 pub mod text;
 mod values;
 
+pub use binary::is_binary;
 pub use builds::BuildId;
+pub use clones::Origin;
 pub use correlate::Correlator;
+pub use demangle::Demangled;
 pub use error::{Cause, Error, Result};
 pub use format::{DETECT_BYTES, Format, check_input_size, check_input_start};
 pub use kind::Kind;

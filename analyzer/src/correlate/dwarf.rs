@@ -15,7 +15,7 @@ type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
 type Entry<'a> = gimli::DebuggingInformationEntry<Slice<'a>>;
 
 /// One function's counters.
-pub(super) struct Probe {
+pub(crate) struct Probe {
     pub name: Name,
     pub hash: u64,
     pub address: u64,
@@ -31,7 +31,7 @@ struct Variable<'a> {
     num_counters: Option<u64>,
 }
 
-pub(super) fn probes(binary: &Binary) -> Result<Vec<Probe>> {
+pub(crate) fn probes(binary: &Binary) -> Result<Vec<Probe>> {
     let load = |id: gimli::SectionId| match binary.0.section_by_name(id.name()) {
         Some(section) => section.uncompressed_data(),
         None => Ok(Cow::default()),

@@ -1,6 +1,6 @@
 //! Correlated profiles: the raw file has only counters, and the binary says whose they are.
 
-mod dwarf;
+pub(crate) mod dwarf;
 
 use foldhash::HashSet;
 use object::ObjectSection;

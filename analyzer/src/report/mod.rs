@@ -1,0 +1,45 @@
+//! The answers that people want from a merged profile. All of them serialize, and all start
+//! from a [`Ranking`].
+
+mod check;
+mod diff;
+mod ranking;
+mod top;
+
+pub use check::{Against, Loss, Match, Stale, Staleness};
+pub use diff::{Change, Diff, Section};
+pub use ranking::{Group, Grouping, Ranking};
+pub use top::{CloneRow, Target, Top, TopRow};
+
+use serde::Serialize;
+
+use crate::demangle::Demangled;
+
+/// A function's name in a report.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Label {
+    /// As the compiler wrote it.
+    pub name: String,
+    /// As people read it.
+    pub demangled: String,
+}
+
+impl Label {
+    /// The label of the function with this name.
+    pub fn new(name: &[u8]) -> Self {
+        Self {
+            name: String::from_utf8_lossy(name).into_owned(),
+            demangled: Demangled::new(name).to_string(),
+        }
+    }
+}
+
+/// `part` of `whole`, or zero of nothing.
+fn share(part: u128, whole: u128) -> f64 {
+    part as f64 / whole.max(1) as f64
+}
+
+/// A sum as reports give it.
+fn clamped(sum: u128) -> u64 {
+    sum.try_into().unwrap_or(u64::MAX)
+}
