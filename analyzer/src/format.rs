@@ -11,7 +11,7 @@ use crate::error::{Error, Result, bail, error};
 use crate::indexed;
 use crate::limits::MAX_INPUT_BYTES;
 
-/// The formats of an instrumentation profile.
+/// The formats of an input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Format {
@@ -21,12 +21,17 @@ pub enum Format {
     Indexed,
     /// `.proftext`.
     Text,
+    /// LLVM's text format for sample profiles.
+    SampleText,
+    /// GCC's format for sample profiles.
+    #[serde(rename = "autofdo")]
+    AutoFdo,
 }
 
 /// How many leading bytes [`Format::detect`] looks at.
 pub const DETECT_BYTES: usize = 64;
 
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+pub(crate) const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
 /// Files that turn up among profiles, by their first bytes.
 const NOT_PROFILES: [(&[u8], &str); 12] = [
@@ -49,14 +54,14 @@ const OTHER_PROFILES: [(&[u8], &str); 4] = [
     (b"\x81rforpm\xff", "a memory profile (MemProf)"),
     (b"---\nHeapProfileRecords", "a memory profile (MemProf)"),
     (b"CTXP", "a contextual profile"),
-    (b"adcg", "a gcov or GCC AutoFDO profile"),
+    (b"adcg", "gcov data or a GCC sample profile (use --sample)"),
 ];
 
 /// LLVM's binary sample formats start with a ULEB128 of this and one byte that tells them apart.
 const BINARY_SAMPLE_MAGIC: u64 = u64::from_be_bytes(*b"\0SPROF42");
 
 impl Format {
-    /// The format of an uncompressed input, or `None` if it is empty.
+    /// The format of an uncompressed instrumentation profile, or `None` if it is empty.
     pub fn detect(bytes: &[u8]) -> Result<Option<Self>> {
         let head = &bytes[..bytes.len().min(DETECT_BYTES)];
         let is_text = |&byte: &u8| byte != 0xff && (byte >= b' ' || byte.is_ascii_whitespace());

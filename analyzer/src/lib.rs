@@ -5,6 +5,7 @@
 //! - [`read`] gives one file's [`Profile`] as it stands.
 //! - [`indexed::write`] and [`text::write`] write a merged profile.
 //! - [`show`] and [`overlap`] print what `llvm-profdata` prints.
+//! - [`sample`] reads, merges and writes sample profiles.
 //! - [`report`] has the hottest functions, diffs and staleness checks, with clones folded.
 //!
 //! No input makes it panic, and [`limits`] lists the sizes past which one is refused.
@@ -33,6 +34,7 @@ mod profile;
 mod raw;
 mod read;
 pub mod report;
+pub mod sample;
 mod show;
 mod simd;
 mod sort;

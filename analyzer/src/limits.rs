@@ -15,3 +15,6 @@ pub const MAX_COUNT: u64 = u64::MAX - 2;
 /// Records may share counters, as copies of a weak function do, but the copies may not
 /// outgrow their profile by more than this factor (or a million counters, if that is more).
 pub const MAX_COUNTER_SHARING: u64 = 16;
+
+/// Levels of inlined calls in a sample profile.
+pub const MAX_INLINE_DEPTH: usize = 256;

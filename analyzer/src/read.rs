@@ -30,7 +30,7 @@ pub fn read(bytes: &[u8], correlators: Vec<Correlator>) -> Result<ProfileFile> {
             let version = file.version;
             (file.into_profile(), version)
         }
-        Format::Text => (text::read(&bytes)?, 0),
+        _ => (text::read(&bytes)?, 0),
     };
     Ok(ProfileFile { format, version, profile })
 }

@@ -74,7 +74,7 @@ impl Summary {
     }
 }
 
-fn thresholds(mut counts: Vec<u64>, total: u64, shares: &[u32]) -> Vec<Cutoff> {
+pub(crate) fn thresholds(mut counts: Vec<u64>, total: u64, shares: &[u32]) -> Vec<Cutoff> {
     counts.sort_unstable();
     let mut shares = shares.to_vec();
     shares.sort_unstable();

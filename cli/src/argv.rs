@@ -14,7 +14,7 @@ use crate::text_file;
 const MAX_RESPONSE_FILE_DEPTH: usize = 8;
 
 /// The parts of llvm-profdata that profmill does not have, with the options that belong to each.
-const UNSUPPORTED: [(&str, &[&str]); 7] = [
+const UNSUPPORTED: [(&str, &[&str]); 6] = [
     (
         "memory profiles (MemProf) are",
         &[
@@ -62,7 +62,6 @@ const UNSUPPORTED: [(&str, &[&str]); 7] = [
         ],
     ),
     ("the overlap of sample profiles is", &["similarity-cutoff"]),
-    ("sample profiles are", &["sample", "gcc"]),
 ];
 
 pub fn parse<T: Parser>(mut words: impl Iterator<Item = OsString>) -> Result<T> {
@@ -119,7 +118,7 @@ fn expand_response_files(
 /// Gives each option the dashes that clap expects.
 fn respell(words: Vec<OsString>, mut command: &Command) -> Result<Vec<OsString>> {
     let mut respelled = Vec::with_capacity(words.len());
-    let mut words = words.into_iter();
+    let mut words = words.into_iter().peekable();
     while let Some(word) = words.next() {
         let bytes = word.as_encoded_bytes();
         if bytes == b"--" {
@@ -137,6 +136,13 @@ fn respell(words: Vec<OsString>, mut command: &Command) -> Result<Vec<OsString>>
         let name = name.to_str_lossy();
         if let Some((feature, _)) = UNSUPPORTED.iter().find(|(_, names)| names.contains(&&*name)) {
             bail!("--{name}: {feature} not supported; use llvm-profdata for this");
+        }
+        if name == "binary"
+            && command.get_name() == "merge"
+            && is_format_switch(option, words.peek())
+        {
+            respelled.push([b"--ext", option].concat().to_os_str_lossy().into_owned());
+            continue;
         }
         let is_thread_count =
             name.strip_prefix('j').is_some_and(|count| count.parse::<u32>().is_ok());
@@ -157,6 +163,16 @@ fn respell(words: Vec<OsString>, mut command: &Command) -> Result<Vec<OsString>>
     }
     respelled.extend(words);
     Ok(respelled)
+}
+
+/// LLVM's `--binary` asks for indexed output, and ours names an executable.
+fn is_format_switch(option: &[u8], next: Option<&OsString>) -> bool {
+    match option.strip_prefix(b"binary=") {
+        Some(value) => ["true", "false", "1", "0"]
+            .iter()
+            .any(|word| value.eq_ignore_ascii_case(word.as_bytes())),
+        None => !next.is_some_and(|path| crate::read::is_binary(Path::new(path))),
+    }
 }
 
 /// Lets switches take `=true` and `=false`, and takes an empty environment variable as unset.

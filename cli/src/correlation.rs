@@ -28,8 +28,11 @@ impl CorrelationArgs {
         }
         for path in &self.debug_info {
             let bundled = path.join("Contents/Resources/DWARF");
-            let files =
-                if bundled.is_dir() { crate::inputs::walk(&bundled)? } else { vec![path.clone()] };
+            let files = if bundled.is_dir() {
+                crate::inputs::walk(&bundled, true)?
+            } else {
+                vec![path.clone()]
+            };
             for file in files {
                 correlators.push(read_binary(&file, Correlator::from_debug_info)?);
             }

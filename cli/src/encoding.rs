@@ -3,9 +3,10 @@
 use std::fmt;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use profmill_analyzer::indexed::{self, IndexedVersion};
-use profmill_analyzer::{BuildId, Kind, Merged, Name, text};
+use profmill_analyzer::sample::{self, SampleFormat, SampleMerge};
+use profmill_analyzer::{BuildId, Kind, Merged, text};
 use regex::bytes::Regex;
 use serde::Serialize;
 
@@ -28,12 +29,20 @@ pub struct EncodingArgs {
     write_prev_version: bool,
 
     /// Write text
-    #[arg(long, overrides_with = "binary")]
+    #[arg(long, overrides_with_all = ["extbinary", "gcc"])]
     pub text: bool,
 
-    /// Write an indexed profile, as by default
-    #[arg(long, alias = "extbinary")]
-    binary: bool,
+    /// Write an indexed profile, as by default. So does --binary with no executable after it
+    #[arg(long)]
+    extbinary: bool,
+
+    /// Write a sample profile in GCC's AutoFDO format [default: the inputs' format]
+    #[arg(long, requires = "sample")]
+    gcc: bool,
+
+    /// Its version: 1 up to GCC 11, 2 for GCC 12 to 15, 3 for GCC 16 [default: the inputs', or 2]
+    #[arg(long, value_name = "N", env = "PROFMILL_GCOV_VERSION", value_parser = clap::value_parser!(u32).range(1..=3))]
+    gcov_version: Option<u32>,
 
     /// Leave out functions that never ran
     #[arg(long, env = "PROFMILL_SPARSE")]
@@ -57,22 +66,35 @@ pub struct EncodingArgs {
 pub struct Written {
     path: String,
     build: Option<BuildId>,
-    kind: Kind,
     functions: usize,
-    /// `None` for text.
-    indexed_version: Option<IndexedVersion>,
+    #[serde(flatten)]
+    contents: Contents,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Contents {
+    /// The version is `None` for text.
+    Counters {
+        kind: Kind,
+        indexed_version: Option<IndexedVersion>,
+    },
+    Samples {
+        sample_format: SampleFormat,
+    },
 }
 
 impl EncodingArgs {
-    pub fn keeps(&self, name: &Name) -> bool {
-        let matches = |pattern: &Regex| pattern.is_match(name.as_bytes());
+    fn keeps(&self, name: &[u8]) -> bool {
+        let matches = |pattern: &Regex| pattern.is_match(name);
         self.function.as_ref().is_none_or(matches)
             && !self.no_function.as_ref().is_some_and(matches)
     }
 
-    pub fn stage(&self, merged: Merged, path: &Path) -> Result<(Staged, Written)> {
-        let Merged { build, mut profile, version, version_is_a_guess, .. } = merged;
-        profile.functions.retain(|function| self.keeps(&function.name));
+    /// Cuts `merged` down to what is asked for, and writes that.
+    pub fn stage(&self, merged: &mut Merged, path: &Path) -> Result<(Staged, Written)> {
+        let Merged { ref build, ref mut profile, version, version_is_a_guess, .. } = *merged;
+        profile.functions.retain(|function| self.keeps(function.name.as_bytes()));
         if self.sparse {
             profile.drop_unrun();
         }
@@ -84,9 +106,9 @@ impl EncodingArgs {
             .or(self.llvm);
         let indexed_version = (!self.text).then_some(asked.unwrap_or(version));
         let staged = match indexed_version {
-            None => output::stage(path, |out| text::write(&profile, out))?,
+            None => output::stage(path, |out| text::write(profile, out))?,
             Some(version) => {
-                for lost in indexed::losses(&profile, version) {
+                for lost in indexed::losses(profile, version) {
                     messages::warning(format_args!(
                         "indexed {version} cannot hold the inputs' {lost}: left out"
                     ));
@@ -96,27 +118,54 @@ impl EncodingArgs {
                         "so small a program hardly shows its clang; for clang 19 to 21, add --llvm 19",
                     );
                 }
-                output::stage(path, |out| indexed::write(&profile, version, out))?
+                output::stage(path, |out| indexed::write(profile, version, out))?
             }
         };
-        let (kind, functions) = (Kind::of(profile.flags), profile.functions.len());
-        // Freeing a large profile piece by piece takes as long as writing it.
-        std::mem::forget(profile);
+        let contents = Contents::Counters { kind: Kind::of(profile.flags), indexed_version };
         Ok((
             staged,
-            Written { path: path.display().to_string(), build, kind, functions, indexed_version },
+            Written {
+                path: path.display().to_string(),
+                build: build.clone(),
+                functions: profile.functions.len(),
+                contents,
+            },
         ))
+    }
+
+    pub fn stage_samples(&self, merge: &mut SampleMerge, path: &Path) -> Result<(Staged, Written)> {
+        ensure!(
+            !self.extbinary,
+            "--binary: LLVM's binary sample formats are not supported; clang and rustc read --text"
+        );
+        let inputs_gcc = merge.format.gcc_version();
+        let is_gcc =
+            !self.text && (self.gcc || inputs_gcc.is_some() || self.gcov_version.is_some());
+        let gcc =
+            SampleFormat::gcc(self.gcov_version.or(inputs_gcc).unwrap_or(2)).filter(|_| is_gcc);
+        let sample_format = gcc.unwrap_or(SampleFormat::Text);
+        let functions = &mut merge.samples.functions;
+        functions.retain(|function| self.keeps(&function.symbol.name));
+        let (functions, contents) = (functions.len(), Contents::Samples { sample_format });
+        let staged = output::stage(path, |out| sample::write(&merge.samples, sample_format, out))?;
+        Ok((staged, Written { path: path.display().to_string(), build: None, functions, contents }))
     }
 }
 
 impl fmt::Display for Written {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}: {}, {}, ", self.path, count(self.functions, "function"), self.kind)?;
-        match self.indexed_version {
-            Some(version) => {
-                write!(formatter, "indexed {version} (LLVM {} and later)", version.oldest_llvm())
-            }
-            None => write!(formatter, "text"),
+        write!(formatter, "{}: {}, ", self.path, count(self.functions, "function"))?;
+        match self.contents {
+            Contents::Counters { kind, indexed_version: Some(version) } => write!(
+                formatter,
+                "{kind}, indexed {version} (LLVM {} and later)",
+                version.oldest_llvm()
+            ),
+            Contents::Counters { kind, indexed_version: None } => write!(formatter, "{kind}, text"),
+            Contents::Samples { sample_format } => match sample_format.gcc_version() {
+                Some(version) => write!(formatter, "samples, AutoFDO v{version}"),
+                None => write!(formatter, "samples, text"),
+            },
         }
     }
 }

@@ -37,6 +37,10 @@ pub struct Source {
 }
 
 impl InputArgs {
+    pub fn is_empty(&self) -> bool {
+        self.paths.is_empty() && self.weighted_input.is_empty() && self.input_files.is_empty()
+    }
+
     pub fn sources(self) -> Result<Vec<Source>> {
         let mut named: Vec<(u64, PathBuf)> = self.paths.into_iter().map(|path| (1, path)).collect();
         for argument in &self.weighted_input {
@@ -69,7 +73,7 @@ pub fn expand(named: Vec<(u64, PathBuf)>) -> Result<Vec<Source>> {
     for (weight, path) in named {
         match (path.as_os_str() != STDIO).then(|| fs::metadata(&path)).transpose() {
             Ok(Some(metadata)) if metadata.is_dir() => {
-                sources.extend(walk(&path)?.into_iter().map(|path| Source {
+                sources.extend(walk(&path, true)?.into_iter().map(|path| Source {
                     path,
                     weight,
                     found: true,
@@ -83,22 +87,35 @@ pub fn expand(named: Vec<(u64, PathBuf)>) -> Result<Vec<Source>> {
             }
         }
     }
-    ensure!(missing == 0, "{} could not be found; nothing was written", count(missing, "input"));
+    ensure!(missing == 0, "{} could not be found", count(missing, "input"));
     ensure!(!sources.is_empty(), "there are no files in {}", messages::some_of(&folders));
     Ok(sources)
 }
 
 /// The files under `folder`, sorted, which tends to keep the runs of one program together.
-pub fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
+pub fn walk(folder: &Path, follow_links: bool) -> Result<Vec<PathBuf>> {
     let is_ours = |entry: &DirEntry| {
         entry.depth() > 0
             && entry.file_name().as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes())
     };
     let mut files = Vec::new();
-    for entry in
-        WalkDir::new(folder).follow_links(true).into_iter().filter_entry(|entry| !is_ours(entry))
+    for entry in WalkDir::new(folder)
+        .follow_links(follow_links)
+        .into_iter()
+        .filter_entry(|entry| !is_ours(entry))
     {
-        let entry = entry?;
+        let entry = match entry {
+            // A running workload may remove a folder between its listing and its reading.
+            Err(error)
+                if error.depth() > 0
+                    && error.path().is_some_and(|path| {
+                        !path.is_symlink() && matches!(path.try_exists(), Ok(false))
+                    }) =>
+            {
+                continue;
+            }
+            entry => entry?,
+        };
         if entry.file_type().is_file() && !is_hidden_clutter(&entry) {
             files.push(entry.into_path());
         }

@@ -6,6 +6,7 @@ use std::thread;
 
 use anyhow::{Result, anyhow, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
+use profmill_analyzer::sample::{self, SampleMerge, SampleMerger};
 use profmill_analyzer::{
     Account, Conflict, Fate, Input, Merge, MergeOptions, Merger, check_input_start,
 };
@@ -72,6 +73,20 @@ impl LoadArgs {
         Ok((merge, account))
     }
 
+    pub fn merge_samples(
+        &self,
+        sources: Vec<Source>,
+        fold_clones: bool,
+    ) -> Result<(SampleMerge, Account)> {
+        let merger = SampleMerger::new(fold_clones);
+        let inputs = self.read_all(sources, sample::check_input_start, |bytes, weight| {
+            merger.add(bytes, weight)
+        });
+        let merge = merger.finish()?;
+        let account = merge.account(inputs);
+        Ok((merge, account))
+    }
+
     /// Hands each file's bytes and weight to `add`. These threads are not rayon's, because
     /// `add` may wait for work that it gives to those.
     pub fn read_all(
@@ -134,9 +149,7 @@ impl LoadArgs {
             let say = if verdict.is_ok() { messages::warning } else { messages::error };
             say(format_args!("{}: {error}", input.path));
         }
-        verdict.map_err(|reason| {
-            anyhow!("nothing was written: only {} could be merged{reason}", account.tally())
-        })?;
+        verdict.map_err(|reason| anyhow!("only {} could be merged{reason}", account.tally()))?;
         warn_of_losses(account);
         Ok(())
     }
@@ -174,6 +187,7 @@ fn warn_of_losses(account: &Account) {
         (Conflict::Counters, "counter", "records with fewer counters"),
         (Conflict::Bitmap, "MC/DC bitmap", "smaller bitmaps"),
         (Conflict::ValueSites, "value site", "values of records with fewer sites"),
+        (Conflict::Checksum, "checksum", "colder versions"),
     ];
     for (conflict, what, lost) in conflicts {
         let mismatches = account.mismatches.iter().filter(|mismatch| mismatch.conflict == conflict);

@@ -8,8 +8,12 @@ mod inputs;
 mod load;
 mod messages;
 mod output;
+mod query;
 mod read;
+mod selection;
+mod table;
 mod text_file;
+mod watch;
 
 use std::io;
 use std::process::ExitCode;
@@ -26,6 +30,12 @@ enum Command {
     Show(commands::show::Args),
     /// Measure how alike two profiles are
     Overlap(commands::overlap::Args),
+    /// List the hottest functions
+    Top(commands::top::Args),
+    /// List what got hotter or colder, and what only one profile reaches
+    Diff(commands::diff::Args),
+    /// Fail if a PGO profile is stale or has lost counts
+    Check(commands::check::Args),
 }
 
 fn run() -> anyhow::Result<()> {
@@ -33,6 +43,9 @@ fn run() -> anyhow::Result<()> {
         Command::Merge(args) => args.run(),
         Command::Show(args) => args.run(),
         Command::Overlap(args) => args.run(),
+        Command::Top(args) => args.run(),
+        Command::Diff(args) => args.run(),
+        Command::Check(args) => args.run(),
     }
 }
 

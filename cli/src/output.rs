@@ -23,6 +23,15 @@ pub type Writer = BufWriter<Box<dyn Write>>;
 pub struct Staged(Option<(TempPath, PathBuf)>);
 
 impl Staged {
+    /// As [`Self::publish`], and the file then survives a crash of the machine.
+    pub fn publish_durably(self) -> Result<()> {
+        let Some((temporary, path)) = &self.0 else { return Ok(()) };
+        let (path, sync) = (path.clone(), |path: &Path| File::open(path)?.sync_all());
+        sync(temporary).with_context(|| cannot_write(&path))?;
+        self.publish()?;
+        sync(path.parent().unwrap_or(&path)).with_context(|| cannot_write(&path))
+    }
+
     pub fn publish(self) -> Result<()> {
         let Some((temporary, path)) = self.0 else { return Ok(()) };
         temporary.persist(&path).map_err(io::Error::from).with_context(|| cannot_write(&path))

@@ -88,6 +88,13 @@ pub fn whole(path: &Path) -> Result<Vec<u8>> {
     Ok(buffer.0)
 }
 
+/// Whether `path` is an executable or a library. A pipe is left unread.
+pub fn is_binary(path: &Path) -> bool {
+    let mut head = Vec::new();
+    let mut read_head = || File::open(path)?.take(DETECT_BYTES as u64).read_to_end(&mut head);
+    path.is_file() && read_head().is_ok() && profmill_analyzer::is_binary(&head)
+}
+
 /// One profile as it stands in its file.
 pub fn profile(path: &Path, correlators: Vec<Correlator>) -> anyhow::Result<ProfileFile> {
     let read = whole(path).and_then(|bytes| profmill_analyzer::read(&bytes, correlators));

@@ -96,7 +96,7 @@ fn the_report_has_each_fate_build_and_share() {
     );
     assert_eq!(
         report["outputs"],
-        json!([{"path": "out", "build": null, "kind": "front-end", "functions": 2, "indexed_version": 12}])
+        json!([{"path": "out", "build": null, "functions": 2, "kind": "front-end", "indexed_version": 12}])
     );
     let first = json!({
         "path": "runs/a.profraw", "weight": 1, "fate": "merged", "format": "raw", "version": 10, "kind": "front-end",

@@ -1,11 +1,16 @@
 //! Suites that need nothing but Rust.
 
 mod account;
+mod builds;
 mod command_line;
 mod generate;
 mod merging;
 mod properties;
 mod refusals;
+mod reports;
+mod samples;
+#[cfg(target_os = "linux")]
+mod watch;
 
 use profmill_analyzer::indexed::{self, IndexedVersion};
 use profmill_analyzer::{BuildId, Fate, Function, Merged, Merger, Name, Profile};

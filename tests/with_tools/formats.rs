@@ -146,10 +146,7 @@ fn llvm_reads_the_raw_writers_files_as_we_do() {
 
 #[test]
 fn public_profiles() {
-    let Ok(folder) = std::env::var("PROFMILL_PUBLIC_PROFILES") else {
-        assert!(std::env::var_os("CI").is_none(), "set PROFMILL_PUBLIC_PROFILES");
-        return;
-    };
+    let Some(folder) = crate::public_profiles() else { return };
     let sandbox = Sandbox::default();
     let files = sandbox.run(&format!("find '{folder}'/{{raw,indexed,text}} -type f")).stdout;
     assert!(files.lines().count() >= 40, "{files}");

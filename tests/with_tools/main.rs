@@ -1,9 +1,12 @@
 //! Suites that judge profmill by real compilers and LLVM's own tools.
 
+mod builds;
+mod clones;
 mod compilers;
 mod correlation;
 mod formats;
 mod reports;
+mod watch;
 
 use profmill_tests::{Sandbox, comparable};
 
@@ -17,6 +20,13 @@ fn shapes(compile: &str) -> Sandbox {
 
 const THREE_RUNS: &str =
     "for n in 7 40 300; do LLVM_PROFILE_FILE=runs/$n.profraw ./program $n; done";
+
+/// The folder of LLVM's own test profiles. Only CI must have it.
+fn public_profiles() -> Option<String> {
+    let folder = std::env::var("PROFMILL_PUBLIC_PROFILES").ok();
+    assert!(folder.is_some() || std::env::var_os("CI").is_none(), "set PROFMILL_PUBLIC_PROFILES");
+    folder
+}
 
 /// Checks our merge of `arguments` against LLVM 22's, byte for byte, as indexed and as text.
 #[track_caller]

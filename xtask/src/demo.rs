@@ -14,6 +14,6 @@ pub fn run(shell: &Shell) -> Result<()> {
         cmd!(shell, "{primes} {limit}").env("LLVM_PROFILE_FILE", "runs/%p.profraw").run()?;
     }
     cmd!(shell, "{profmill} merge runs -o primes.profdata").run()?;
-    cmd!(shell, "{profmill} show --topn 5 primes.profdata").run()?;
+    cmd!(shell, "{profmill} top primes.profdata -n 5").run()?;
     Ok(())
 }

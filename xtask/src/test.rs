@@ -8,7 +8,7 @@ const WASM: &str = "wasm32-unknown-unknown";
 pub fn run(shell: &Shell) -> Result<()> {
     tools::rust_components(shell)?;
     let mut packages = [14, 16, 19, 22].map(tools::llvm_packages).concat();
-    packages.extend(["lld-22", "g++-multilib"].map(String::from));
+    packages.extend(["lld-22", "libomp-22-dev", "g++-multilib"].map(String::from));
     tools::debian(shell, &packages)?;
     tools::clang_23(shell)?;
 

@@ -87,13 +87,14 @@ impl Origins {
     pub fn of(format: Format, version: u32) -> Self {
         match format {
             Format::Indexed => Self { needed: version, ambiguous: false },
-            Format::Text => Self { needed: 0, ambiguous: true },
+
             Format::Raw => {
                 let oldest = RELEASES.iter().find(|release| release.raw >= version);
                 let indexed = oldest.map_or(0, |release| release.indexed);
                 // Later versions only add room for data, which `choose` looks for.
                 Self { needed: indexed.min(NARROW_HASHES), ambiguous: version == AMBIGUOUS_RAW }
             }
+            _ => Self { needed: 0, ambiguous: true },
         }
     }
 

@@ -43,7 +43,7 @@ pub struct Counted {
 }
 
 impl Counted {
-    pub(super) fn new(format: Format, version: u32, kind: Option<Kind>) -> Self {
+    pub(crate) fn new(format: Format, version: u32, kind: Option<Kind>) -> Self {
         Self { format, version, kind, builds: Vec::with_capacity(1), total: 0, dropped: Vec::new() }
     }
 
@@ -206,7 +206,7 @@ impl Serialize for Account {
             let fate = match &input.fate {
                 Fate::Merged(counted) => RowFate::Merged {
                     format: counted.format,
-                    version: (counted.format != Format::Text).then_some(counted.version),
+                    version: (counted.version != 0).then_some(counted.version),
                     kind: counted.kind,
                     builds: &counted.builds,
                     counts: counted.total.try_into().unwrap_or(u64::MAX),

@@ -19,6 +19,8 @@ pub enum Conflict {
     Bitmap,
     /// In their number of value sites. The values of those with fewer were left out.
     ValueSites,
+    /// In the checksums of a sample profile. All but the hottest were left out.
+    Checksum,
 }
 
 pub(super) fn scale_extras(extras: &mut Extras, weight: u64) {

@@ -24,7 +24,7 @@ use crate::sort::sort_by_name;
 pub struct Merge {
     /// One result, or one for each build in order of ID if builds were kept apart.
     pub results: Vec<Merged>,
-    /// If the inputs were of several kinds, the commonest: only inputs of this kind are counted.
+    /// The kind that was asked for, or the commonest if there were several. No other is counted.
     pub winning_kind: Option<Kind>,
 }
 
@@ -71,7 +71,10 @@ impl Merger {
         }
         let votes = lock(&self.inputs_by_kind).clone();
         let commonest = votes.iter().max_by_key(|&(_, inputs)| inputs).map(|(&kind, _)| kind);
-        let winning_kind = commonest.filter(|_| votes.len() > 1 && self.options.builds.is_none());
+        let winning_kind = self
+            .options
+            .kind
+            .or(commonest.filter(|_| votes.len() > 1 && self.options.builds.is_none()));
 
         let tables = std::mem::take(&mut *lock(&self.tables));
         let tables = tables.into_iter().filter_map(|(group, table)| {

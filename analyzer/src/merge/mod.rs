@@ -49,6 +49,8 @@ pub struct MergeOptions {
     /// Keep a result for each build whose ID starts with these lower-case hex digits.
     /// `None` adds all builds together.
     pub builds: Option<String>,
+    /// Count only inputs of this kind. `None` takes the kind that most inputs have.
+    pub kind: Option<Kind>,
     /// New names for functions.
     pub renames: BTreeMap<Vec<u8>, Name>,
     /// How many temporal traces to keep.
@@ -118,7 +120,7 @@ impl Merger {
                 fate
             }
             Some(Format::Indexed) => self.add_indexed(indexed::File::parse(&bytes)?, weight),
-            Some(Format::Text) => match text::read(&bytes)? {
+            Some(_) => match text::read(&bytes)? {
                 profile if profile == Profile::default() => Ok(Fate::Empty),
                 profile => self.add_text(profile, weight),
             },
@@ -129,6 +131,12 @@ impl Merger {
         let mut cursor = Cursor::new(bytes, ByteOrder::Little);
         let mut runs: Vec<(Arc<Entry>, Run)> = Vec::new();
         while let Some(part) = Part::next(&mut cursor)? {
+            // A correlated profile of another build has no value data to pass, and needs no binary.
+            let id =
+                || BuildId::read_all(part.binary_ids.clone()).map(|ids| ids.into_iter().next());
+            if part.records.bytes.is_empty() && id()?.is_some_and(|id| !self.wants(&id)) {
+                continue;
+            }
             let entry = self.layouts.get(&part, &self.context)?;
             let run = Run::read(&part, entry.layout(), &mut cursor)?;
             if self.wants(&entry.layout().build) {

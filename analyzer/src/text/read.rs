@@ -37,7 +37,7 @@ fn check_start(text: &[u8]) -> Result<()> {
     {
         return Ok(());
     }
-    if first.rsplitn(3, |&byte| byte == b':').filter_map(decimal).count() == 2 {
+    if crate::sample::recognizes(text) {
         bail!(Unsupported, "it is a sample profile, not an instrumentation profile: use --sample");
     }
     let expected = "a header, or a function's name with its hash on the next line";

@@ -2,14 +2,17 @@ use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
-use profmill_analyzer::{Account, MergeOptions, Name, TraceLimits, content_lines};
+use anyhow::{Context, Result, bail, ensure};
+use profmill_analyzer::{Account, Merge, MergeOptions, Merged, Name, TraceLimits, content_lines};
 use serde::Serialize;
 
 use crate::encoding::{EncodingArgs, Written};
 use crate::inputs::{InputArgs, Source};
 use crate::load::LoadArgs;
+use crate::output::Staged;
 use crate::read::STDIO;
+use crate::selection::SelectionArgs;
+use crate::watch::{WatchArgs, Watcher};
 use crate::{messages, output, text_file};
 
 #[derive(clap::Args)]
@@ -17,13 +20,29 @@ pub struct Args {
     #[command(flatten)]
     inputs: InputArgs,
 
-    /// The file to write; `-` is stdout
+    /// The file to write, or with --by-build-id the folder; `-` is stdout
     #[arg(long, short, value_name = "FILE", default_value = STDIO)]
     output: PathBuf,
 
     /// Write each input's fate, builds and share of the counts here as JSON, even on failure
     #[arg(long, value_name = "FILE", env = "PROFMILL_REPORT")]
     report: Option<PathBuf>,
+
+    /// Print that report on stdout
+    #[arg(long, env = "PROFMILL_JSON")]
+    json: bool,
+
+    /// Write one profile for each build, named by its ID
+    #[arg(long, env = "PROFMILL_BY_BUILD_ID")]
+    by_build_id: bool,
+
+    /// Merge sample profiles, adding clones such as `f.isra.0` to their parents
+    #[arg(long, conflicts_with_all = ["instr", "remapping_file", "write_prev_version", "keep_vtable_symbols"])]
+    sample: bool,
+
+    /// Keep the clones in sample profiles apart. Instrumentation profiles always keep exact names
+    #[arg(long, env = "PROFMILL_NO_FOLD_CLONES")]
+    no_fold_clones: bool,
 
     /// Leave out the summary line
     #[arg(long, short, env = "PROFMILL_QUIET")]
@@ -50,6 +69,12 @@ pub struct Args {
     instr: bool,
 
     #[command(flatten)]
+    selection: SelectionArgs,
+
+    #[command(flatten)]
+    watch: WatchArgs,
+
+    #[command(flatten)]
     encoding: EncodingArgs,
 
     #[command(flatten)]
@@ -66,6 +91,14 @@ struct Report<'a> {
 
 impl Args {
     pub fn run(mut self) -> Result<()> {
+        let to_stdout = self.output.as_os_str() == STDIO;
+        ensure!(
+            !to_stdout || !(self.by_build_id || self.json || self.watch.folder.is_some()),
+            "give the output with -o"
+        );
+        if self.watch.folder.is_some() {
+            return self.run_watch();
+        }
         let sources = self.sources()?;
         if self.dump_input_file_list {
             return output::write(Path::new(STDIO), |out| {
@@ -74,33 +107,103 @@ impl Args {
                 })
             });
         }
-        let to_terminal = self.output.as_os_str() == STDIO && io::stdout().is_terminal();
         ensure!(
-            self.encoding.text || !to_terminal,
+            self.encoding.text || !to_stdout || !io::stdout().is_terminal(),
             "give a file to write with -o, or ask for --text"
         );
 
-        let (merge, account) = self.load.merge(sources, self.options()?)?;
-        let staged = self
-            .load
-            .judge(&account)
-            .and_then(|()| self.encoding.stage(merge.into_one(), &self.output));
-        // The report comes first, so that failing to write it leaves the old output alone.
-        let written = staged.as_ref().map(|(_, written)| std::slice::from_ref(written));
-        if let Some(path) = &self.report {
-            let report = Report {
-                succeeded: written.is_ok(),
-                outputs: written.unwrap_or_default(),
-                account: &account,
+        // The results are never freed: doing that piece by piece takes as long as writing them.
+        if self.sample {
+            ensure!(
+                !self.by_build_id && !self.selection.is_given(),
+                "sample profiles have no build IDs"
+            );
+            let (merge, account) = self.load.merge_samples(sources, !self.no_fold_clones)?;
+            let stage = |()| {
+                Ok(vec![self.encoding.stage_samples(Box::leak(Box::new(merge)), &self.output)?])
             };
-            output::write_json(path, &report)?;
+            self.publish(self.load.judge(&account).and_then(stage), &account)
+        } else {
+            let (merge, account) = self.load.merge(sources, self.options()?)?;
+            self.publish(self.load.judge(&account).and_then(|()| self.stage(merge)), &account)
         }
-        let (staged, written) = staged?;
-        staged.publish()?;
-        if !self.quiet {
-            messages::status(format_args!("merged {} into {written}", account.tally()));
+    }
+
+    fn stage(&self, merge: Merge) -> Result<Vec<(Staged, Written)>> {
+        if !self.by_build_id {
+            let merged = Box::leak(Box::new(self.selection.only_result(merge)?));
+            return Ok(vec![self.encoding.stage(merged, &self.output)?]);
         }
+        std::fs::create_dir_all(&self.output)
+            .with_context(|| format!("cannot make the folder {}", self.output.display()))?;
+        let extension = if self.encoding.text { "proftext" } else { "profdata" };
+        let stage = |merged: &mut Merged| {
+            let build = merged.build.as_ref().context("builds were kept apart")?;
+            let path = self.output.join(format!("{build}.{extension}"));
+            self.encoding.stage(merged, &path)
+        };
+        merge.results.leak().iter_mut().map(stage).collect()
+    }
+
+    fn publish(&self, staged: Result<Vec<(Staged, Written)>>, account: &Account) -> Result<()> {
+        // The report comes first, so that failing to write it leaves the old output alone.
+        let (staged, written): (Vec<_>, Vec<_>) = match staged {
+            Ok(staged) => staged.into_iter().unzip(),
+            Err(error) => {
+                return self
+                    .write_report(false, &[], account)
+                    .and(Err(error.context("nothing was written")));
+            }
+        };
+        self.write_report(true, &written, account)?;
+        staged.into_iter().try_for_each(Staged::publish)?;
+        self.summarize(&written, account);
         Ok(())
+    }
+
+    fn write_report(&self, succeeded: bool, outputs: &[Written], account: &Account) -> Result<()> {
+        let mut paths =
+            self.report.as_deref().into_iter().chain(self.json.then_some(Path::new(STDIO)));
+        paths.try_for_each(|path| output::write_json(path, &Report { succeeded, outputs, account }))
+    }
+
+    fn summarize(&self, written: &[Written], account: &Account) {
+        let result = match written {
+            _ if self.quiet => return,
+            [one] => one.to_string(),
+            many => format!("{}: {}", self.output.display(), messages::count(many.len(), "build")),
+        };
+        messages::status(format_args!("merged {} into {result}", account.tally()));
+    }
+
+    fn run_watch(self) -> Result<()> {
+        let others = [
+            self.by_build_id,
+            self.selection.is_given(),
+            self.sample,
+            self.remapping_file.is_some(),
+        ];
+        ensure!(self.inputs.is_empty(), "--watch takes its inputs from its folder alone");
+        ensure!(
+            others == [false; 4],
+            "--watch does not go with --by-build-id, --build-id, --binary, --sample or --remapping-file"
+        );
+        let merge =
+            |sources, kind| self.load.merge(sources, MergeOptions { kind, ..self.options()? });
+        let stage = |merged: &mut Merged| self.encoding.stage(merged, &self.output);
+        let watcher = Watcher {
+            args: &self.watch,
+            output: &self.output,
+            report: self.report.as_deref(),
+            traces: self.traces(),
+            merge: &merge,
+            stage: &stage,
+        };
+        let (written, account) = watcher.run()?;
+        let (written, verdict) = ([written], self.load.judge(&account));
+        self.write_report(verdict.is_ok(), &written, &account)?;
+        self.summarize(&written, &account);
+        verdict
     }
 
     fn sources(&mut self) -> Result<Vec<Source>> {
@@ -113,27 +216,43 @@ impl Args {
             let clash = *report == self.output || sources.iter().any(|source| is(source, report));
             ensure!(!clash, "--report {} would overwrite a profile", report.display());
         }
-        if sources.iter().any(|source| source.found && is(source, &self.output)) {
+        let is_old_output = |source: &&Source| {
+            let in_output_folder = || {
+                source
+                    .path
+                    .parent()
+                    .is_some_and(|folder| output::is_same_file(folder, &self.output))
+            };
+            let is_per_build = self.by_build_id
+                && source.path.extension().is_some_and(|extension| extension == "profdata");
+            source.found && (is(source, &self.output) || is_per_build && in_output_folder())
+        };
+        if let Some(old) = sources.iter().find(is_old_output) {
             messages::warning(format_args!(
                 "{} is in an input folder, so its old counts are added again; delete it first for a fresh merge",
-                self.output.display()
+                old.path.display()
             ));
         }
         Ok(sources)
     }
 
+    fn traces(&self) -> TraceLimits {
+        TraceLimits {
+            traces: self.temporal_profile_trace_reservoir_size,
+            length: self.temporal_profile_max_trace_length,
+        }
+    }
+
     fn options(&self) -> Result<MergeOptions> {
         Ok(MergeOptions {
+            builds: self.selection.prefix()?.or(self.by_build_id.then(String::new)),
             renames: self
                 .remapping_file
                 .as_deref()
                 .map(read_renames)
                 .transpose()?
                 .unwrap_or_default(),
-            traces: TraceLimits {
-                traces: self.temporal_profile_trace_reservoir_size,
-                length: self.temporal_profile_max_trace_length,
-            },
+            traces: self.traces(),
             ..self.load.options()?
         })
     }

@@ -1,10 +1,10 @@
 use std::path::PathBuf;
-use std::thread;
 
 use anyhow::{Result, ensure};
 use profmill_analyzer::{OverlapOptions, overlap};
 
 use crate::output;
+use crate::query::both;
 use crate::read::{self, STDIO};
 
 #[derive(clap::Args)]
@@ -31,6 +31,10 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     value_cutoff: Option<u64>,
 
+    /// Refused: `diff --sample` compares sample profiles
+    #[arg(long, hide = true)]
+    sample: bool,
+
     /// Compare instrumentation profiles, as by default
     #[arg(long)]
     instr: bool,
@@ -38,13 +42,17 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
+        ensure!(
+            !self.sample,
+            "--sample: overlap is for instrumentation profiles; use `diff --sample`"
+        );
         let overwrites =
             [&self.base, &self.test].iter().any(|input| output::is_same_file(input, &self.output));
         ensure!(!overwrites, "the output would overwrite a profile");
-        let (base, test) = thread::scope(|scope| {
-            let test = scope.spawn(|| read::profile(&self.test, Vec::new()));
-            (read::profile(&self.base, Vec::new()), test.join().expect("reading does not panic"))
-        });
+        let (base, test) = both(
+            || read::profile(&self.base, Vec::new()),
+            || read::profile(&self.test, Vec::new()),
+        );
         let (base, test) = (base?.profile, test?.profile);
         let (base_path, test_path) = (self.base.to_string_lossy(), self.test.to_string_lossy());
         let options = OverlapOptions {

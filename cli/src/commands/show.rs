@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use profmill_analyzer::sample::{self, SamplesJson};
 use profmill_analyzer::{ShowJson, ShowOptions, show};
 
 use crate::correlation::CorrelationArgs;
@@ -96,6 +97,10 @@ pub struct Args {
     #[arg(long)]
     temporal_profile_traces: bool,
 
+    /// Read a sample profile, and list its functions with their counts
+    #[arg(long, conflicts_with_all = ["instr", "ic_targets", "memop_sizes", "show_vtables", "text", "covered", "showcs", "value_cutoff", "list_below_cutoff", "topn", "hot_func_list", "detailed_summary", "detailed_summary_cutoffs", "binary_ids", "profile_version", "temporal_profile_traces", "binary_file", "debug_info"])]
+    sample: bool,
+
     /// Read an instrumentation profile, as by default
     #[arg(long)]
     instr: bool,
@@ -112,6 +117,10 @@ impl Args {
         );
         if self.all_functions && self.function.is_some() {
             messages::warning("--function adds nothing to --all-functions");
+        }
+        let json = self.show_format.as_ref().map_or(self.json, |format| format == "json");
+        if self.sample {
+            return self.show_samples(json);
         }
         let file = read::profile(&self.profile, self.correlation.correlators()?)?;
         let options = ShowOptions {
@@ -134,10 +143,21 @@ impl Args {
             profile_version: self.profile_version,
             temporal_profile_traces: self.temporal_profile_traces,
         };
-        if self.show_format.map_or(self.json, |format| format == "json") {
+        if json {
             output::write_json(&self.output, &ShowJson::new(&file, &options))
         } else {
             output::write(&self.output, |out| show(&file, &options, out))
+        }
+    }
+
+    fn show_samples(&self, json: bool) -> Result<()> {
+        let read = read::whole(&self.profile).and_then(|bytes| sample::read(&bytes, false));
+        let (samples, _) = read.with_context(|| self.profile.display().to_string())?;
+        let only = self.function.as_deref().filter(|_| !self.all_functions);
+        if json {
+            output::write_json(&self.output, &SamplesJson::new(&samples, only))
+        } else {
+            output::write(&self.output, |out| sample::show(&samples, only, out))
         }
     }
 }

@@ -3,6 +3,8 @@
 mod merging;
 mod programs;
 mod race;
+mod reports;
+mod samples;
 
 use anyhow::{Result, ensure};
 use xshell::Shell;
@@ -22,6 +24,7 @@ pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     let _inside = shell.push_dir(shell.create_dir(profmill_tests::target_dir().join("bench"))?);
     let mut bench = Bench::new(shell, profmill, args.filter.clone().unwrap_or_default());
     merging::run(&mut bench)?;
+    reports::run(&mut bench)?;
     ensure!(bench.print(), "no case has that in its name");
     Ok(())
 }

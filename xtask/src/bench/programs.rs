@@ -16,7 +16,7 @@ pub const COVERAGE_TIMES_10: &str = "wasm-tools-coverage-2000";
 pub const LUA_TIMES_50: &str = "lua-100000";
 
 const CRATES: [(&str, &str); 3] =
-    [("wasm-tools", "1.263.0"), ("lua-src", "551.1.1"), ("tokio", "1.55.1")];
+    [("wasm-tools", "1.263.0"), ("lua-src", "551.1.1"), ("tokio", "1.47.1")];
 
 /// Makes the folder of inputs called `set`, unless it is there.
 pub fn prepare(shell: &Shell, set: &str) -> Result<()> {

@@ -1,0 +1,135 @@
+use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
+use std::sync::Mutex;
+
+use foldhash::HashMap;
+
+use super::{Body, SampleFormat, Samples, Symbol};
+use crate::error::{Result, bail};
+use crate::format::Format;
+use crate::merge::{Account, Conflict, Counted, Fate, Input, Mismatch};
+use crate::name::Name;
+use crate::parallel::lock;
+
+/// Adds up sample profiles, from any number of threads and in any order.
+pub struct SampleMerger {
+    fold_clones: bool,
+    sum: Mutex<Sum>,
+}
+
+#[derive(Default)]
+struct Sum {
+    functions: HashMap<(Symbol, Option<u64>), Body>,
+    formats: BTreeSet<SampleFormat>,
+}
+
+/// What a [`SampleMerger`] made.
+pub struct SampleMerge {
+    /// The sum.
+    pub samples: Samples,
+    /// Text if any input was, and otherwise the newest of the inputs' formats.
+    pub format: SampleFormat,
+    /// The functions that had several checksums. Of each, the hottest version is kept.
+    pub mismatches: Vec<Mismatch>,
+    /// The functions whose total reached the largest possible count.
+    pub saturated: Vec<Name>,
+}
+
+impl SampleMerger {
+    /// With `fold_clones`, each clone is added to its parent.
+    pub fn new(fold_clones: bool) -> Self {
+        Self { fold_clones, sum: Mutex::default() }
+    }
+
+    /// Adds one input `weight` times, or none of it.
+    pub fn add(&self, bytes: &[u8], weight: u64) -> Fate {
+        let (mut samples, format) = match super::read(bytes, self.fold_clones) {
+            Ok((samples, _)) if samples.functions.is_empty() => return Fate::Empty,
+            Ok(read) => read,
+            Err(error) => return Fate::Rejected(error),
+        };
+        if weight != 1 {
+            samples.functions.iter_mut().for_each(|function| function.scale(weight));
+        }
+        let mut counted = match format.gcc_version() {
+            Some(version) => Counted::new(Format::AutoFdo, version, None),
+            None => Counted::new(Format::SampleText, 0, None),
+        };
+        counted.total = samples.functions.iter().map(|function| u128::from(function.total)).sum();
+        let mut sum = lock(&self.sum);
+        sum.formats.insert(format);
+        for mut function in samples.functions {
+            match sum.functions.entry((function.symbol.clone(), function.checksum)) {
+                Entry::Vacant(slot) => _ = slot.insert(function),
+                Entry::Occupied(mut slot) => {
+                    slot.get_mut().absorb(&mut function);
+                    slot.get_mut().normalize();
+                }
+            }
+        }
+        Fate::Merged(counted)
+    }
+
+    /// Ends the merge. It fails if the inputs locate their samples in different ways.
+    pub fn finish(self) -> Result<SampleMerge> {
+        let Sum { functions, formats } = std::mem::take(&mut *lock(&self.sum));
+        let mut samples = Samples { functions: functions.into_values().collect() };
+        samples.functions.sort_unstable_by(|a, b| a.key().cmp(&b.key()));
+        let differ = |test: fn(&Body) -> bool| {
+            samples.functions.iter().any(test) && !samples.functions.iter().all(test)
+        };
+        if differ(|function| function.checksum.is_some()) {
+            bail!(
+                Incompatible,
+                "pseudo-probe profiles cannot be added to line profiles; merge them apart"
+            );
+        }
+        if differ(|function| function.symbol.is_context()) {
+            bail!(
+                Incompatible,
+                "context-sensitive sample profiles cannot be added to others; merge them apart"
+            );
+        }
+        // A function must not be split between inputs that know its file and inputs that do not.
+        if formats.len() > 1 && formats.contains(&SampleFormat::Gcc3) {
+            samples = samples.coarsened(SampleFormat::Text).into_owned();
+        }
+
+        let mut mismatched = BTreeSet::new();
+        let mut keep_hotter = |other: &mut Body, kept: &mut Body| {
+            let same = other.symbol == kept.symbol;
+            if same {
+                mismatched.insert(Name::new(kept.symbol.name.to_vec()));
+                if other.total > kept.total {
+                    std::mem::swap(other, kept);
+                }
+            }
+            same
+        };
+        samples.functions.dedup_by(&mut keep_hotter);
+        for function in &mut samples.functions {
+            function.visit_mut(&mut |body| {
+                body.inlined.dedup_by(|other, kept| {
+                    other.location == kept.location && keep_hotter(&mut other.body, &mut kept.body)
+                });
+            });
+        }
+        let saturated = samples.functions.iter().filter(|function| function.total == u64::MAX);
+        Ok(SampleMerge {
+            format: formats.last().copied().unwrap_or(SampleFormat::Text),
+            mismatches: mismatched
+                .into_iter()
+                .map(|function| Mismatch { function, conflict: Conflict::Checksum })
+                .collect(),
+            saturated: saturated.map(|function| Name::new(function.symbol.name.to_vec())).collect(),
+            samples,
+        })
+    }
+}
+
+impl SampleMerge {
+    /// The account of this merge, which took `inputs`.
+    pub fn account(&self, inputs: Vec<Input>) -> Account {
+        Account { inputs, mismatches: self.mismatches.clone(), saturated: self.saturated.clone() }
+    }
+}

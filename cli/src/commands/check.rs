@@ -1,0 +1,142 @@
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use profmill_analyzer::Profile;
+use profmill_analyzer::report::{Against, Loss, Match, Staleness};
+use serde::Serialize;
+
+use crate::correlation::read_binary;
+use crate::query::{QueryArgs, ViewArgs, both};
+use crate::read;
+use crate::table::{Table, percent};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The PGO profile to check
+    profile: PathBuf,
+
+    /// Today's instrumented binary, or any profile of it that is not sparse
+    #[arg(
+        long,
+        value_name = "NEW",
+        env = "PROFMILL_AGAINST",
+        required_unless_present = "baseline"
+    )]
+    against: Option<PathBuf>,
+
+    /// Fail if less of the hot counts is in functions that still match
+    #[arg(long, value_name = "PERCENT", default_value = "95", env = "PROFMILL_MIN_MATCH", value_parser = parse_percent)]
+    min_match: f64,
+
+    /// An earlier profile of the same training run
+    #[arg(long, value_name = "OLD", env = "PROFMILL_BASELINE")]
+    baseline: Option<PathBuf>,
+
+    /// Fail if more of the baseline's counts, or of its hot functions, is gone
+    #[arg(long, value_name = "PERCENT", default_value = "20", env = "PROFMILL_MAX_LOSS", value_parser = parse_percent)]
+    max_loss: f64,
+
+    #[command(flatten)]
+    query: QueryArgs,
+}
+
+#[derive(Serialize)]
+struct Verdict {
+    passed: bool,
+    failures: Vec<String>,
+    against: Option<Match>,
+    baseline: Option<Loss>,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let load = |path: &Path| self.query.profile_at(path, &ViewArgs::default());
+        let new_profile = self.against.as_deref().filter(|path| !read::is_binary(path));
+        let (profile, new_profile) =
+            both(|| load(&self.profile), || new_profile.map(load).transpose());
+        let (profile, limit) = (profile?, self.query.limit());
+        let against = self.matched(profile, new_profile?)?;
+        let baseline = self.baseline.as_deref().map(load).transpose()?;
+        let baseline = baseline.map(|baseline| Loss::new(profile, baseline, limit)).transpose()?;
+
+        let mut failures = Vec::new();
+        if let Some(against) =
+            against.as_ref().filter(|against| against.matched_share < self.min_match)
+        {
+            failures.push(format!(
+                "{} of the hot counts match, under --min-match {}",
+                percent(against.matched_share),
+                percent(self.min_match)
+            ));
+        }
+        let losses = baseline.iter().flat_map(|loss| {
+            [(loss.lost_counts_share, "counts"), (loss.lost_functions_share, "hot functions")]
+        });
+        for (share, what) in losses.filter(|&(share, _)| share > self.max_loss) {
+            failures.push(format!(
+                "{} of the baseline's {what} are gone, over --max-loss {}",
+                percent(share),
+                percent(self.max_loss)
+            ));
+        }
+        let verdict = Verdict { passed: failures.is_empty(), failures, against, baseline };
+        // The verdict comes first: a closed pipe must not turn a failure into a pass.
+        let printed = self.query.print(&verdict, |out| verdict.write_text(out));
+        ensure!(verdict.passed, "{}: {}", self.profile.display(), verdict.failures.join("; "));
+        printed
+    }
+
+    fn matched(&self, profile: &Profile, new_profile: Option<&Profile>) -> Result<Option<Match>> {
+        let check = |against: Against| Match::new(profile, against, self.query.limit());
+        Ok(match (new_profile, &self.against) {
+            (Some(new), _) => Some(check(Against::Profile(new))?),
+            (None, Some(binary)) => {
+                Some(read_binary(binary, |bytes| check(Against::Binary(bytes)))?)
+            }
+            (None, None) => None,
+        })
+    }
+}
+
+impl Verdict {
+    fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
+        if let Some(Match { matched_share, hot_functions, stale_functions, stale }) = &self.against
+        {
+            writeln!(
+                out,
+                "{} of the hot counts still match. {stale_functions} of {hot_functions} hot functions do not.",
+                percent(*matched_share)
+            )?;
+            let mut table = Table::new(&["hot counts", "why"], "function");
+            for function in stale {
+                let reason =
+                    if function.reason == Staleness::Changed { "changed" } else { "missing" };
+                table.row([percent(function.share), reason.to_owned()], &function.label.demangled);
+            }
+            if !stale.is_empty() {
+                table.write(out)?;
+            }
+        }
+        if let Some(Loss { lost_counts_share, hot_functions, lost_functions, lost, .. }) =
+            &self.baseline
+        {
+            writeln!(
+                out,
+                "{} of the baseline's counts are gone. {lost_functions} of its {hot_functions} hot functions no longer ran.",
+                percent(*lost_counts_share)
+            )?;
+            lost.iter().try_for_each(|function| writeln!(out, "  {}", function.demangled))?;
+        }
+        Ok(())
+    }
+}
+
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    let percent = text
+        .trim_end_matches('%')
+        .parse::<f64>()
+        .ok()
+        .filter(|percent| (0.0..=100.0).contains(percent));
+    percent.map(|percent| percent / 100.0).ok_or("expected a percentage from 0 to 100")
+}

@@ -1,0 +1,90 @@
+use std::io::{self, Write};
+
+use anyhow::Result;
+use profmill_analyzer::Flags;
+use profmill_analyzer::report::{Label, Ranking, Top};
+use regex::Regex;
+
+use crate::inputs::InputArgs;
+use crate::messages::some_of;
+use crate::query::{QueryArgs, ViewArgs};
+use crate::table::{Table, number, percent};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    inputs: InputArgs,
+
+    /// List only functions whose mangled or demangled name matches, run or not
+    #[arg(long, alias = "function", value_name = "REGEX", env = "PROFMILL_FILTER")]
+    filter: Option<Regex>,
+
+    #[command(flatten)]
+    view: ViewArgs,
+
+    #[command(flatten)]
+    query: QueryArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let profile = self.query.profile(self.inputs.sources()?, &self.view)?;
+        let ranking = Ranking::new(profile, self.view.grouping());
+        let top = match &self.filter {
+            Some(pattern) => {
+                let matches = |label: &Label| {
+                    pattern.is_match(&label.demangled) || pattern.is_match(&label.name)
+                };
+                Top::filtered(&ranking, self.query.limit(), matches)
+            }
+            None => Top::new(&ranking, self.query.limit()),
+        };
+        self.query.print(&top, |out| write_text(&top, ranking.knows_calls(), self.view.sample, out))
+    }
+}
+
+fn write_text(top: &Top, knows_calls: bool, sampled: bool, out: &mut impl Write) -> io::Result<()> {
+    let (unit, note) = match () {
+        _ if sampled => ("samples", ""),
+        _ if knows_calls => ("counts", ""),
+        _ if top.kind.flags().has(Flags::SINGLE_BYTE) => {
+            ("counts", " A single-byte counter counts the runs that reached it.")
+        }
+        _ => ("counts", " Call counts need -mllvm -pgo-instrument-entry."),
+    };
+    let kind = if sampled { "sampled".to_owned() } else { top.kind.to_string() };
+    let (run, all) = (number(top.functions_run as u64), number(top.total_functions as u64));
+    writeln!(
+        out,
+        "{} {unit} in {run} of {all} functions ({kind}).{note}\n",
+        number(top.total_counts)
+    )?;
+
+    let headings = ["share", "cumulative", unit, if knows_calls { "calls" } else { "max count" }];
+    let columns = if sampled { 3 } else { 4 };
+    let mut table = Table::new(&headings[..columns], "function");
+    for row in &top.functions {
+        let figures = [
+            percent(row.share),
+            percent(row.cumulative_share),
+            number(row.counts),
+            number(row.calls.unwrap_or(row.max_count)),
+        ];
+        table.row(&figures[..columns], &row.label.demangled);
+        for clone in &row.clones {
+            table.row(
+                [String::new(), String::new(), number(clone.counts)],
+                format!("  = {}", clone.label.demangled),
+            );
+        }
+        let targets = row.targets.iter().map(|target| {
+            let name =
+                target.function.as_ref().map_or("uninstrumented code", |label| &label.demangled);
+            format!("{name} ({})", number(target.calls))
+        });
+        if !row.targets.is_empty() {
+            table.row([], format!("  -> {}", some_of(&targets.collect::<Vec<_>>())));
+        }
+    }
+    table.write(out)
+}

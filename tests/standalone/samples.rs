@@ -1,0 +1,189 @@
+//! Sample profiles.
+
+use profmill_analyzer::sample::{self, SampleFormat, SampleMerge, SampleMerger, Samples};
+use profmill_analyzer::{Cause, Fate};
+use profmill_tests::Sandbox;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+
+use crate::generate::seeded;
+
+const FORMATS: [SampleFormat; 4] =
+    [SampleFormat::Text, SampleFormat::Gcc1, SampleFormat::Gcc2, SampleFormat::Gcc3];
+
+#[track_caller]
+fn merge(inputs: &[impl AsRef<[u8]>]) -> SampleMerge {
+    let merger = SampleMerger::new(true);
+    for input in inputs {
+        let fate = merger.add(input.as_ref(), 1);
+        assert!(matches!(fate, Fate::Merged(_)), "{fate:?}");
+    }
+    merger.finish().unwrap()
+}
+
+fn encode(samples: &Samples, format: SampleFormat) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    sample::write(samples, format, &mut bytes).unwrap();
+    bytes
+}
+
+fn merged_text(inputs: &[impl AsRef<[u8]>]) -> String {
+    String::from_utf8(encode(&merge(inputs).samples, SampleFormat::Text)).unwrap()
+}
+
+#[test]
+fn clones_add_up_by_location_at_every_level() {
+    let input = "f.isra.0:30:3\n 1: 10 g.constprop.0:4 g.constprop.1:5\n 2: h.isra.0:8\n  1: 8\n 2: h.isra.1:12\n  1: 12 g:1\n\
+                 f:107:2\n 1: 100 g:1\n 5: f.part.0:7\n  6: 7\n\
+                 f.part.0.cold:1000:50\n 6: 1000\n\
+                 f._omp_fn.0:1:1\n 1: 1\n";
+    let expected =
+        "f:1137:5\n 1: 110 g:10\n 6: 1007\n 2: h:20\n  1: 20 g:1\nf._omp_fn.0:1:1\n 1: 1\n";
+    assert_eq!(merged_text(&[input]), expected);
+}
+
+#[test]
+fn contexts_metadata_and_odd_names_survive() {
+    let input = "[main.llvm.1:3 @ f.llvm.2]:9:1\n 1.2: 9 ns::g(int, char):4 a.c:h:2\n 1.2: vtables _ZTV1A:4 \n !CFGChecksum: 77\n !Attributes: 2\n";
+    assert_eq!(merged_text(&[input]), input.replace(".llvm.1", "").replace(".llvm.2", ""));
+    assert!(sample::write(&merge(&[input]).samples, SampleFormat::Gcc2, &mut Vec::new()).is_err());
+    let saved = format!("\u{feff}# saved\r\n\r\n{}", input.replace('\n', " \r\n"));
+    assert_eq!(merged_text(&[saved]), merged_text(&[input]));
+}
+
+#[test]
+fn of_two_checksums_the_hotter_is_kept() {
+    let inputs = ["f:1:0\n 1: 1\n !CFGChecksum: 1\n", "f:5:0\n 2: 5\n !CFGChecksum: 2\n"];
+    assert_eq!((merged_text(&inputs).as_str(), merge(&inputs).mismatches.len()), (inputs[1], 1));
+    let merger = SampleMerger::new(true);
+    [inputs[0], "g:1:0\n 1: 1\n"].iter().for_each(|input| drop(merger.add(input.as_bytes(), 1)));
+    assert!(merger.finish().is_err());
+}
+
+#[test]
+fn static_namesakes_stay_apart_where_the_format_has_files() {
+    let in_file = |name: &str, file: &str| {
+        let (mut samples, _) =
+            sample::read(format!("{name}:4:1\n 1: 4\n").as_bytes(), false).unwrap();
+        samples.functions[0].symbol.file = Some(file.as_bytes().into());
+        encode(&samples, SampleFormat::Gcc3)
+    };
+    let inputs =
+        [in_file("f.lto_priv.0", "a.c"), in_file("f.lto_priv.1", "b.c"), in_file("f", "b.c")];
+    let (samples, _) =
+        sample::read(&encode(&merge(&inputs).samples, SampleFormat::Gcc3), true).unwrap();
+    assert_eq!(samples.functions.iter().map(|function| function.total).collect::<Vec<_>>(), [4, 8]);
+    assert_eq!(merged_text(&inputs), "f:12:3\n 1: 12\n");
+}
+
+#[test]
+fn bad_sample_input_names_its_cause() {
+    let nested: String = (1..400).map(|depth| format!("{}1: f:1\n", " ".repeat(depth))).collect();
+    for (input, cause, text) in [
+        (format!("f:1:1\n{nested}").into_bytes(), Cause::TooLarge, "256 deep"),
+        (" 1: 1\n".into(), Cause::Damaged, "line 1: expected one space"),
+        ("f:1:1\n\t1: 1\n".into(), Cause::Damaged, "line 2: expected one space"),
+        ("f:1:1\n 70000: 1\n".into(), Cause::Damaged, "line 2"),
+        ("main\n1\n1\n1\n".into(), Cause::NotAProfile, "NAME:TOTAL:HEAD"),
+        (crate::raw(1, &[]), Cause::Unsupported, "leave out --sample"),
+        (b"adcg*22B\0\0\0\0".into(), Cause::Unsupported, "gcov data"),
+        (encode(&Samples::default(), SampleFormat::Gcc2).repeat(2), Cause::Damaged, "cat"),
+    ] {
+        let error = sample::read(&input, true).unwrap_err();
+        assert!(error.cause() == cause && error.to_string().contains(text), "{error:?}");
+    }
+}
+
+#[test]
+fn the_command_keeps_the_inputs_format_unless_told() {
+    let sandbox = Sandbox::default();
+    sandbox.write("text", "f.isra.0:4:1\n 1.65537: 3\n 1.1: 1\n");
+    sandbox.run("profmill merge --sample text -o out").says(&["1 function, samples, text"]);
+    sandbox.run("profmill merge --sample --gcov-version 3 text -o v3; gzip v3; profmill merge -sample v3.gz -o out").says(&["AutoFDO v3"]);
+    assert_eq!(
+        sandbox.run("profmill merge --sample --text --weighted-input 2,out").stdout,
+        "f:8:2\n 1.1: 8\n"
+    );
+    assert!(sandbox.run("profmill top --sample text").stdout.contains("= f.isra.0"));
+    assert!(
+        sandbox
+            .run("profmill show --sample out")
+            .stdout
+            .starts_with("Function: f: 4, 1, 1 sampled lines\n")
+    );
+    sandbox.fails("profmill merge --sample --extbinary text -o out", &["not supported"]);
+    sandbox.fails("profmill show --sample --topn 3 text", &["--topn"]);
+    sandbox.fails("profmill merge out -o x", &["--sample"]);
+}
+
+/// A body at `depth` as text, and its total.
+fn body(depth: usize) -> BoxedStrategy<(String, u64)> {
+    let line = (0..3u8, 0..2u8, 0..50u64, prop::option::of(name())).prop_map(
+        move |(line, block, count, target)| {
+            let target = target.map(|name| format!(" {name}:{count}")).unwrap_or_default();
+            (format!("{}{line}.{block}: {count}{target}\n", " ".repeat(depth)), count)
+        },
+    );
+    let entry = if depth > 2 {
+        line.boxed()
+    } else {
+        let call =
+            (0..3u8, name(), body(depth + 1)).prop_map(move |(line, name, (text, total))| {
+                (format!("{}{line}: {name}:{total}\n{text}", " ".repeat(depth)), total)
+            });
+        prop_oneof![line, call].boxed()
+    };
+    let entries = prop::collection::vec(entry, 0..4);
+    entries
+        .prop_map(|entries| {
+            (
+                entries.iter().map(|entry| entry.0.as_str()).collect(),
+                entries.iter().map(|entry| entry.1).sum(),
+            )
+        })
+        .boxed()
+}
+
+fn name() -> impl Strategy<Value = &'static str> {
+    select(&["f", "f.part.0", "f.isra.0.cold", "main", "main.llvm.1", "g.__uniq.2"][..])
+}
+
+fn inputs() -> impl Strategy<Value = Vec<String>> {
+    let function = (name(), 0..9u8, body(1))
+        .prop_map(|(name, head, (text, total))| format!("{name}:{total}:{head}\n{text}"));
+    prop::collection::vec(
+        prop::collection::vec(function, 1..4).prop_map(|functions| functions.concat()),
+        1..5,
+    )
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn order_and_grouping_do_not_change_the_sum(inputs in inputs()) {
+        let groups: Vec<String> = inputs.rchunks(2).map(merged_text).collect();
+        prop_assert_eq!(merged_text(&groups), merged_text(&inputs));
+    }
+
+    #[test]
+    fn every_format_reads_back_and_folding_loses_no_sample(inputs in inputs(), format in select(&FORMATS[..])) {
+        let samples = merge(&inputs).samples;
+        prop_assert_eq!(sample::read(&encode(&samples, format), true).unwrap(), (samples.clone(), format));
+        let total = |samples: &Samples| samples.functions.iter().map(|function| function.total).sum::<u64>();
+        prop_assert_eq!(total(&samples), total(&sample::read(inputs.concat().as_bytes(), false).unwrap().0));
+    }
+
+    #[test]
+    fn damage_gives_an_error_or_a_profile(inputs in inputs(), format in select(&FORMATS[..]), place: Index, byte: u8) {
+        let mut file = encode(&merge(&inputs).samples, format);
+        let place = place.index(file.len().min(600));
+        let cut = sample::read(&file[..place], true);
+        // What is cut from a GCC file's trailer loses no sample.
+        prop_assert!(format == SampleFormat::Text || place == 0 || cut.is_err() || cut.unwrap().0 == merge(&inputs).samples);
+        file[place] = byte;
+        if let Ok((samples, _)) = sample::read(&file, true) {
+            sample::show(&samples, None, &mut Vec::new()).unwrap();
+        }
+    }
+}
