@@ -24,6 +24,7 @@ pub mod indexed;
 mod kind;
 pub mod limits;
 mod lines;
+mod md5_lanes;
 mod merge;
 mod name;
 mod name_section;

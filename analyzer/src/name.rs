@@ -6,6 +6,7 @@ use md5::{Digest, Md5};
 use serde::{Serialize, Serializer};
 
 use crate::cursor::array_at;
+use crate::md5_lanes::md5_of_each;
 
 /// The name of a function or vtable: bytes that need not be UTF-8. Clones share them.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -19,6 +20,12 @@ impl Name {
     pub fn new(bytes: impl Into<Bytes>) -> Self {
         let bytes = bytes.into();
         Self { md5: md5(&bytes), bytes }
+    }
+
+    /// A name for each of these pieces of `text`.
+    pub(crate) fn each(text: &Bytes, pieces: &[&[u8]]) -> Vec<Self> {
+        let name = |(piece, md5): (&&[u8], u64)| Self { bytes: text.slice_ref(piece), md5 };
+        pieces.iter().zip(md5_of_each(pieces)).map(name).collect()
     }
 
     /// The name as the compiler wrote it.

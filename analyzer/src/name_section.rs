@@ -38,10 +38,10 @@ impl ChunkCache {
     pub fn decode(&self, section: &[u8]) -> Result<Vec<Arc<Chunk>>> {
         let stored = split(section)?;
         let plain_bytes = stored.iter().map(|chunk| chunk.plain_size).sum();
-        if let [only] = &stored[..] {
-            return Ok(vec![self.get_or_decode(only)?]);
-        }
         let per_task = items_per_task(stored.len(), plain_bytes);
+        if per_task >= stored.len() {
+            return stored.iter().map(|chunk| self.get_or_decode(chunk)).collect();
+        }
         // Collected in two steps so that the first error in the file is the one reported.
         let chunks: Vec<_> = stored
             .par_iter()
@@ -151,13 +151,16 @@ impl StoredChunk<'_> {
             if pieces.len() > 16 * self.whole.len() {
                 bail!(TooLarge, "its names are packed more than 16 to a byte");
             }
-            pieces.push(start..end);
+            pieces.push(&plain[start..end]);
             start = end + 1;
         }
         let per_task = items_per_task(pieces.len(), plain.len());
-        let names =
-            pieces.into_par_iter().with_min_len(per_task).map(|at| Name::new(plain.slice(at)));
-        Ok(Chunk { stored, names: names.collect(), plain_size: self.plain_size })
+        let names = if per_task < pieces.len() {
+            pieces.par_chunks(per_task).flat_map_iter(|pieces| Name::each(&plain, pieces)).collect()
+        } else {
+            Name::each(&plain, &pieces)
+        };
+        Ok(Chunk { stored, names, plain_size: self.plain_size })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard};
 
 /// Less work than this is done sooner than another thread wakes up.
-const BYTES_PER_TASK: usize = 64 << 10;
+const BYTES_PER_TASK: usize = 256 << 10;
 
 /// How many of `items`, which have `bytes` between them, are worth handing to a thread.
 pub(crate) fn items_per_task(items: usize, bytes: usize) -> usize {

@@ -1,6 +1,8 @@
 //! The loops that touch every byte of every input, compiled for each vector width
 //! and chosen at run time.
 
+use std::ops::Range;
+
 use multiversion::multiversion;
 
 /// Whether `a` and `b` are equal wherever `mask`, repeated end to end, has bits set.
@@ -15,16 +17,30 @@ pub(crate) fn equal_under_mask(a: &[u8], b: &[u8], mask: &[u8]) -> bool {
     a.len() == b.len() && difference == 0
 }
 
-/// The wrapping sum of little-endian counters, and every bit that is set in any of them.
+/// What one pass over little-endian counters finds.
+pub(crate) struct Scan {
+    /// Their wrapping sum.
+    pub sum: u64,
+    /// Every bit that is set in any of them.
+    pub bits: u64,
+    /// The stretches outside which all are zero. A run leaves most of a large program unrun.
+    pub busy: Vec<Range<usize>>,
+}
+
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
-pub(crate) fn sum_and_bits(counters: &[[u8; 8]]) -> (u64, u64) {
-    let (mut sum, mut bits) = (0u64, 0);
-    for &counter in counters {
-        let count = u64::from_le_bytes(counter);
-        sum = sum.wrapping_add(count);
-        bits |= count;
+pub(crate) fn scan(counters: &[[u8; 8]]) -> Scan {
+    const BLOCK: usize = 256;
+    let mut scan = Scan { sum: 0, bits: 0, busy: Vec::new() };
+    for (start, block) in (0..).step_by(BLOCK).zip(counters.chunks(BLOCK)) {
+        let counts = block.iter().map(|&counter| u64::from_le_bytes(counter));
+        let bits = counts.clone().fold(0, |bits, count| bits | count);
+        if bits != 0 {
+            scan.bits |= bits;
+            scan.sum = counts.fold(scan.sum, u64::wrapping_add);
+            scan.busy.push(start..start + block.len());
+        }
     }
-    (sum, bits)
+    scan
 }
 
 /// Adds `weight` times each little-endian counter to its sum, saturating.

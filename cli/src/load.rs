@@ -16,6 +16,9 @@ use crate::inputs::Source;
 use crate::messages::{self, count, some_of};
 use crate::read::{Buffer, StartCheck};
 
+/// The steps that the pool shares are short, and each of its threads costs memory.
+const MOST_POOL_THREADS: usize = 8;
+
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Reading inputs")]
@@ -138,7 +141,9 @@ impl LoadArgs {
         let cores = thread::available_parallelism().map_or(1, usize::from);
         let threads = if self.num_threads == 0 { cores } else { self.num_threads.min(8 * cores) };
         // This fails only if an earlier merge of this command has set the same number.
-        let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
+        let _ = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads.min(MOST_POOL_THREADS))
+            .build_global();
         threads
     }
 

@@ -20,6 +20,10 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+/// A short run spends a third of its time in page faults unless memory comes in huge pages.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Merges and inspects LLVM profiles. It takes llvm-profdata's flags, with one dash or two.
 #[derive(Parser)]
 #[command(name = "profmill", version, args_override_self = true)]

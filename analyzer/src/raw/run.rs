@@ -1,4 +1,5 @@
 use std::borrow::Cow;
+use std::ops::Range;
 
 use profmill_layout::{ByteOrder, Flags, ValueKind};
 
@@ -7,13 +8,15 @@ use crate::cursor::{Cursor, array_at};
 use crate::error::{Result, bail};
 use crate::limits::MAX_RAW_COUNT;
 use crate::profile::Trace;
-use crate::simd;
+use crate::simd::{self, Scan};
 use crate::values::{self, SiteValue};
 
 /// What one part counted. Once this exists, adding it cannot fail.
 pub(crate) struct Run<'a> {
     /// Little-endian and 64 bits wide, whatever the file's are.
     pub counters: Cow<'a, [[u8; 8]]>,
+    /// The stretches of `counters` outside which all are zero.
+    pub busy: Vec<Range<usize>>,
     pub uniform: Cow<'a, [[u8; 8]]>,
     pub bitmap: &'a [u8],
     /// In file order, with names in place of addresses.
@@ -44,9 +47,11 @@ impl<'a> Run<'a> {
         } else {
             little_endian(part.counters[layout.skew..].as_chunks().0, part.target.order)
         };
-        let (total, corrupt) = check_counts(&counters, layout);
+        let scan = simd::scan(&counters);
+        let (total, corrupt) = check_counts(&counters, &scan, layout);
         Ok(Self {
             counters,
+            busy: scan.busy,
             uniform: little_endian(part.uniform, part.target.order),
             bitmap: part.bitmap,
             values,
@@ -107,12 +112,11 @@ fn first_calls(part: &Part, layout: &Layout) -> Vec<(u64, u64)> {
 }
 
 /// The [`Run::total`] and [`Run::corrupt`] of these counters.
-fn check_counts(counters: &[[u8; 8]], layout: &Layout) -> (u128, Vec<(usize, u64)>) {
-    if layout.tiled && !layout.flags.has(Flags::TEMPORAL) {
-        let (sum, bits) = simd::sum_and_bits(counters);
-        if bits <= MAX_RAW_COUNT && bits.checked_mul(counters.len() as u64).is_some() {
-            return (sum.into(), Vec::new());
-        }
+fn check_counts(counters: &[[u8; 8]], scan: &Scan, layout: &Layout) -> (u128, Vec<(usize, u64)>) {
+    let all_small =
+        scan.bits <= MAX_RAW_COUNT && scan.bits.checked_mul(counters.len() as u64).is_some();
+    if all_small && layout.tiled && !layout.flags.has(Flags::TEMPORAL) {
+        return (scan.sum.into(), Vec::new());
     }
     let (mut total, mut corrupt) = (0, Vec::new());
     for (index, function) in layout.functions.iter().enumerate() {

@@ -45,7 +45,9 @@ impl Sum {
 
     pub fn add(&mut self, run: &Run, weight: u64) {
         self.runs += 1;
-        simd::add(&mut self.counters, &run.counters, weight);
+        for stretch in &run.busy {
+            simd::add(&mut self.counters[stretch.clone()], &run.counters[stretch.clone()], weight);
+        }
         simd::add(&mut self.uniform, &run.uniform, weight);
         self.add_bitmap(run.bitmap);
         let same_site = |a: &RunValue, b: &RunValue| {

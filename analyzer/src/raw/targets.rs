@@ -12,6 +12,8 @@ use crate::cursor::array_at;
 /// The value of a target that has no record.
 const UNKNOWN: u64 = 0;
 
+const FILTER_SLOTS: usize = 16 << 10;
+
 pub(super) fn resolve(values: &mut [RunValue], part: &Part) {
     resolve_calls(values, part);
     resolve_vtables(values, part);
@@ -28,9 +30,14 @@ fn resolve_calls(values: &mut [RunValue], part: &Part) {
     if names.is_empty() {
         return;
     }
+    // Nearly every record is no target, which this table tells several times sooner than the map.
+    let slot = |address: u64| (address >> 4) as usize % FILTER_SLOTS;
+    let mut maybe_target = [false; FILTER_SLOTS];
+    names.keys().for_each(|&address| maybe_target[slot(address)] = true);
     for record in part.records.iter() {
         let address = record.function_address();
-        if address != 0
+        if maybe_target[slot(address)]
+            && address != 0
             && let Some(name) = names.get_mut(&address)
         {
             // Identical-code folding gives several functions one address; any fixed choice will do.
