@@ -12,7 +12,11 @@ pub fn content_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
 /// Every line of `text` with its number, less any white space at its end.
 pub(crate) fn numbered_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-    (1..).zip(bstr::ByteSlice::lines(text).map(<[u8]>::trim_ascii_end))
+    let ends =
+        memchr::memchr2_iter(b'\n', b'\r', text).filter(|&at| !text[at..].starts_with(b"\r\n"));
+    let mut start = 0;
+    let line = move |end: usize| text[std::mem::replace(&mut start, end + 1)..end].trim_ascii_end();
+    (1..).zip(ends.chain([text.len()]).map(line))
 }
 
 /// A decimal number that is the whole of `text`.
@@ -27,7 +31,6 @@ pub(crate) fn decimal(text: &[u8]) -> Option<u64> {
 #[cold]
 pub(crate) fn unexpected((number, line): (usize, &[u8]), expected: &str) -> Error {
     let start = String::from_utf8_lossy(&line[..line.len().min(60)]);
-    let hint =
-        if line.contains(&b'\r') { "; its lines end in CR alone: save it with LF" } else { "" };
-    error!(Damaged, "line {number}: expected {expected}, found {start:?}{hint}")
+
+    error!(Damaged, "line {number}: expected {expected}, found {start:?}")
 }

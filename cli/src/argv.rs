@@ -103,7 +103,7 @@ fn expand_response_files(
             "{name}: response files nest more than {MAX_RESPONSE_FILE_DEPTH} deep"
         );
         let text = text_file::read(file)?;
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).replace("\r\n", "\n");
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).replace("\r", "\n");
         let inner =
             shlex::bytes::split(&text).with_context(|| format!("{name}: a quote is not closed"))?;
         expand_response_files(

@@ -94,7 +94,7 @@ fn text_errors_name_the_line() {
     );
     assert_refused("f\n1\n1\n5\n600\ng\n", Cause::Damaged, "is the number of counters right?");
     assert_refused("f\n1\n1\n5\n:ir\n", Cause::Damaged, "line 5");
-    assert_refused("f\r1\r1\r5\r", Cause::NotAProfile, "CR alone");
+    assert_refused("f\r\n1\r\n1\r\nx\r\n", Cause::Damaged, "line 4");
 }
 
 #[test]
@@ -103,6 +103,7 @@ fn text_as_people_save_it() {
         ":ir\nf\n# Func Hash:\n0x10\n2\n1\n2\n$1\n0x3\n1\n0\n1\n1\na.c;g:7\n\ngröße\n3\n1\n4\n";
     let variants = [
         clean.replace('\n', "\r\n"),
+        format!("# saved\n{clean}").replace('\n', "\r"),
         clean.replace('\n', " \t\n\n"),
         format!("\u{feff}{clean}"),
         format!("\n  {}", clean.replace('\n', "\n  ")),

@@ -5,7 +5,8 @@ use crate::print::put;
 
 pub(super) fn write(samples: &Samples, out: &mut impl Write) -> io::Result<()> {
     let misread = |name: &[u8]| {
-        name.first().is_none_or(|first| b"# ".contains(first)) || name.contains(&b'\n')
+        name.first().is_none_or(|first| b"# ".contains(first))
+            || memchr::memchr2(b'\n', b'\r', name).is_some()
     };
     if samples.any_body(|body| {
         misread(&body.symbol.name) || body.targets.iter().any(|target| misread(&target.symbol.name))

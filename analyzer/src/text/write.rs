@@ -82,7 +82,7 @@ fn check_name(name: &Name) -> io::Result<()> {
     let misread = matches!(bytes.first(), None | Some(b'#' | b':'))
         || bytes.trim_ascii() != bytes
         || decimal(bytes.strip_prefix(b"$").unwrap_or(bytes)).is_some()
-        || memchr::memchr2(b'\n', 0, bytes).is_some();
+        || memchr::memchr3(b'\n', b'\r', 0, bytes).is_some();
     if misread {
         return Err(io::Error::other(format!(
             "the text format cannot hold the function name {name:?}"
