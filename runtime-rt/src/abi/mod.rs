@@ -1,0 +1,27 @@
+//! The C symbols. `include/profmill_rt.h` documents those that programs call.
+
+use core::ffi::c_int;
+
+use crate::error::Result;
+
+/// Defines functions named `__llvm_profile_NAME` that stay private to their module.
+macro_rules! define {
+    ($($(#[$attribute:meta])* fn $name:ident($($parameters:tt)*) $(-> $result:ty)? $body:block)*) => {
+        $(
+            $(#[$attribute])*
+            #[unsafe(export_name = concat!("__llvm_profile_", stringify!($name)))]
+            unsafe extern "C" fn $name($($parameters)*) $(-> $result)? $body
+
+            crate::sys::hide!(concat!("__llvm_profile_", stringify!($name)));
+        )*
+    };
+}
+
+mod buffers;
+mod compiler;
+mod files;
+mod introspection;
+
+fn status(result: Result) -> c_int {
+    if result.is_ok() { 0 } else { -1 }
+}

@@ -1,0 +1,152 @@
+//! Opens a profile file and keeps other writers out of it.
+
+use core::ffi::CStr;
+use core::ops::Range;
+use core::sync::atomic::{AtomicU32, Ordering};
+
+use crate::error::{Error, Result};
+use crate::sys::{self, Access, File, View};
+use crate::text::{Long, Text};
+
+pub static DIRECTORY_MODE: AtomicU32 = AtomicU32::new(0o755);
+
+/// Writers lock every offset below this one, and a `%c` process marks its profile with a shared
+/// lock on that profile's offset plus this one. So the two never wait for each other, while a tool
+/// that locks the whole file waits for both.
+const MARKS: usize = 1 << 62;
+
+pub enum Opened {
+    File(Locked),
+    /// A pipe or a device, which can only be written from start to end.
+    Stream(File),
+}
+
+/// Creates the file and its folders as needed.
+pub fn open(path: &CStr) -> Result<Opened> {
+    loop {
+        let file = File::open(path, Access::Create).or_else(|_| {
+            create_parents(path.to_bytes());
+            File::open(path, Access::Create)
+        })?;
+        if !file.status()?.regular {
+            return Ok(Opened::Stream(file));
+        }
+        if let Some(locked) = Locked::at(file, path)? {
+            return Ok(Opened::File(locked));
+        }
+    }
+}
+
+#[inline(never)]
+pub fn create_parents(path: &[u8]) {
+    let parent: &mut Text = &mut Long::new();
+    for &byte in path {
+        if sys::is_separator(byte)
+            && let Ok(parent) = parent.c_str()
+        {
+            sys::create_directory(parent, DIRECTORY_MODE.load(Ordering::Relaxed));
+        }
+        parent.push(&[byte]);
+    }
+}
+
+/// Discards what an earlier program left at `path`, unless a running one has it mapped.
+pub fn empty_if_idle(path: &CStr) -> Result {
+    let file = File::open(path, Access::Update)?;
+    let status = file.status()?;
+    if status.regular && status.len != 0 {
+        Locked::new(file)?.cut(0)?;
+    }
+    Ok(())
+}
+
+pub struct Locked {
+    file: File,
+    len: usize,
+}
+
+impl Locked {
+    pub fn new(file: File) -> Result<Self> {
+        let mut locked = Self::wait_for(file, b"the profile")?;
+        locked.len = locked.file.status()?.len;
+        Ok(locked)
+    }
+
+    /// `None` if the file was moved or deleted while this waited for it.
+    fn at(file: File, path: &CStr) -> Result<Option<Self>> {
+        let mut locked = Self::wait_for(file, path.to_bytes())?;
+        let status = locked.file.status()?;
+        locked.len = status.len;
+        Ok(sys::status_at(path).is_ok_and(|named| named.id == status.id).then_some(locked))
+    }
+
+    fn wait_for(file: File, name: &[u8]) -> Result<Self> {
+        match file.lock(0..MARKS) {
+            // Some file systems have no locks, and most runs race with nothing.
+            Err(error @ Error::System(_)) => error.report("writing without a lock to", name),
+            other => other?,
+        }
+        Ok(Self { file, len: 0 })
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn view(&self) -> Result<View> {
+        self.file.view(self.len)
+    }
+
+    pub fn write(&mut self, offset: usize, bytes: &[u8]) -> Result {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        self.len = self.len.max(offset + bytes.len());
+        self.file.write_at(offset, bytes)
+    }
+
+    pub fn extend_to(&mut self, len: usize) -> Result {
+        if len > self.len { self.set_len(len) } else { Ok(()) }
+    }
+
+    /// Windows cannot shorten a file while it has a [`View`].
+    pub fn set_len(&mut self, len: usize) -> Result {
+        self.file.set_len(len)?;
+        self.len = len;
+        Ok(())
+    }
+
+    /// Shortens the file, unless that would take the counters from under a running process.
+    pub fn cut(&mut self, len: usize) -> Result {
+        self.require_idle_from(len)?;
+        self.set_len(len)
+    }
+
+    pub fn require_idle_from(&self, start: usize) -> Result {
+        match self.is_marked(start..self.len) {
+            true => Err(Error::DamagedAndInUse),
+            false => Ok(()),
+        }
+    }
+
+    /// Whether a running `%c` process has a profile that starts in `range`.
+    pub fn is_marked(&self, range: Range<usize>) -> bool {
+        !range.is_empty() && self.file.is_locked(MARKS + range.start..MARKS + range.end)
+    }
+
+    /// Marks the profile at `start` as in use, for as long as it is mapped.
+    pub fn mark(&mut self, start: usize) {
+        self.file.hold(MARKS + start);
+    }
+
+    pub fn share(&self, range: Range<usize>) -> Result<sys::Shared> {
+        self.file.share(range)
+    }
+}
+
+impl Drop for Locked {
+    fn drop(&mut self) {
+        // Closing would not do: a mapping or a forked child may keep the file open.
+        self.file.unlock(0..MARKS);
+    }
+}

@@ -1,0 +1,139 @@
+//! Adds a run to a profile that is already in a file.
+//!
+//! The records stay as they are. The *tail*, from the counters on, takes turns between two places,
+//! and the header's padding before the counters says which one is real:
+//!
+//! ```text
+//! header records | tail                     The next tail goes after it, behind a filler.
+//! header records | padding       | tail     The next goes into the padding, and the file shrinks.
+//! ```
+
+use core::ops::Range;
+
+use profmill_layout::HeaderField::PaddingBeforeCounters;
+
+use super::filler::{Filler, LID};
+use super::locked::Locked;
+use super::profile::{Profile, encode_header};
+use super::survey::Found;
+use super::writer::{Output, Scratch, Writer};
+use super::{PAGE, within_one_page};
+use crate::bytes::{after, first_nonzero, part};
+use crate::counts::{Combine, Counts};
+use crate::error::Result;
+use crate::module::Module;
+use crate::sys;
+
+/// Adds `counts`, and replaces the value data with `values`. Returns false, having changed
+/// nothing, if the next profile in the file leaves no room.
+pub fn merge(
+    file: &mut Locked,
+    found: Found,
+    module: &Module,
+    counts: Counts,
+    values: &[u8],
+    scratch: &mut Scratch,
+) -> Result<bool> {
+    let Found { profile, bytes } = found;
+    let tail = Tail { profile: &profile, old: &bytes, module, counts, values };
+    let filler = Filler { version: profile.version, flags: module.shape.flags };
+    let (first, old_end, size) = (profile.records.end, profile.values.end, tail.size());
+    let next_profile = first_nonzero(&bytes, old_end);
+    let fits = |end: usize| next_profile.is_none_or(|next| end <= next);
+
+    let end_in_place = profile.tail + size;
+    if within_one_page(profile.tail, end_in_place) && fits(end_in_place) {
+        sys::check_size_limit(end_in_place)?;
+        tail.write(profile.tail, scratch, &mut |offset, bytes| file.write(offset, bytes))?;
+        return Ok(true);
+    }
+
+    let (result, spare);
+    if Filler::align(first + size) + LID <= profile.tail {
+        let lid = Filler::align(first + size);
+        // Most of the padding still holds the tail before last, so few pages change.
+        let mut changes = |offset, new: &[u8]| write_changes(file, offset, new, &bytes);
+        tail.write(first, scratch, &mut changes)?;
+        changes(first + size, part(&[0; LID], 0..lid - first - size))?;
+        filler.cover(file, lid..old_end)?;
+        move_tail(file, &profile, first)?;
+        (result, spare) = (Ok(true), first + size..old_end);
+    } else {
+        let lid = Filler::align(old_end);
+        let (start, end) = (lid + LID, lid + LID + size);
+        if !fits(end) {
+            return Ok(false);
+        }
+        let moved = filler
+            .cover(file, lid..end)
+            .and_then(|()| tail.write(start, scratch, &mut |at, bytes| file.write(at, bytes)))
+            .and_then(|()| move_tail(file, &profile, start));
+        let Err(error) = moved else { return Ok(true) };
+        (result, spare) = (Err(error), old_end..end);
+    }
+    drop(bytes);
+    // If this fails, the filler stays, and the file is no less valid.
+    _ = if next_profile.is_none() { file.set_len(spare.start) } else { wipe(file, spare, scratch) };
+    result
+}
+
+/// The one write that makes a run count.
+fn move_tail(file: &mut Locked, profile: &Profile, start: usize) -> Result {
+    let mut header = profile.header;
+    header[PaddingBeforeCounters] = (start - profile.records.end) as u64;
+    let bytes = encode_header(profile.version, &header);
+    file.write(profile.start, part(&bytes, 0..profile.version.header_size()))
+}
+
+/// Writes the pages of `new` that differ from the file's `old` contents.
+fn write_changes(file: &mut Locked, offset: usize, new: &[u8], old: &[u8]) -> Result {
+    let mut changed = 0..0;
+    for (new_page, old_page) in new.chunks(PAGE).zip(after(old, offset).chunks(PAGE)) {
+        let end = changed.end + new_page.len();
+        if !old_page.starts_with(new_page) {
+            changed.end = end;
+        } else {
+            file.write(offset + changed.start, part(new, changed))?;
+            changed = end..end;
+        }
+    }
+    file.write(offset + changed.start, part(new, changed))
+}
+
+/// Zeroes the filler in `spare`: what it hides, and only then its lid.
+fn wipe(file: &mut Locked, spare: Range<usize>, scratch: &mut Scratch) -> Result {
+    let lid = Filler::align(spare.start);
+    let mut output = |offset, bytes: &[u8]| file.write(offset, bytes);
+    let mut writer = Writer::new(lid + LID, scratch, &mut output);
+    writer.fill_to(spare.end, 0)?;
+    writer.flush()?;
+    file.write(lid, &[0; LID])
+}
+
+/// A profile's tail with a run added.
+struct Tail<'a> {
+    profile: &'a Profile,
+    old: &'a [u8],
+    module: &'a Module,
+    counts: Counts<'a>,
+    values: &'a [u8],
+}
+
+impl Tail<'_> {
+    fn size(&self) -> usize {
+        self.profile.values.start - self.profile.tail + self.values.len()
+    }
+
+    fn write(&self, start: usize, scratch: &mut Scratch, output: Output) -> Result {
+        let Profile { tail, counters, bitmap, values, .. } = self.profile;
+        let (old, new) = (self.profile.counts(self.old), self.counts);
+        let mut writer = Writer::new(start, scratch, output);
+        writer.bytes(part(self.old, *tail..counters.start))?;
+        writer.combined(old.counters, new.counters, Combine::counters(self.module.shape.flags))?;
+        writer.bytes(part(self.old, counters.end..bitmap.start))?;
+        writer.combined(old.bitmap, new.bitmap, Combine::Or)?;
+        writer.bytes(part(self.old, bitmap.end..values.start))?;
+        writer.bytes(self.values)?;
+        writer.flush()
+    }
+}

@@ -1,0 +1,48 @@
+//! The profile runtime: linked into an instrumented program in place of compiler-rt's.
+//!
+//! Each executable and shared library (a *module*) has a private copy. From the outside in:
+//!
+//! - `abi` is what compilers and programs call.
+//! - `session` decides when and where to write; `continuous` and `dumps` are its two opt-in modes.
+//! - `module`, `counts` and `values` say what there is to write, and `run` stores it.
+//! - `file` reads and changes profile files, such that a kill at any point leaves a valid one.
+//! - `sys` is all that differs between Linux and Windows.
+//!
+//! Writing a profile never uses the C heap, so it is safe in a signal handler, after `fork`, and
+//! when `malloc` itself is instrumented. No path can panic: a test checks that the optimizer
+//! removes the panic handler.
+
+#![cfg_attr(not(test), no_std)]
+#![cfg(all(
+    any(target_os = "linux", all(windows, target_arch = "x86_64")),
+    target_pointer_width = "64",
+    target_endian = "little"
+))]
+#![cfg_attr(not(test), deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::panic))]
+
+mod abi;
+mod arena;
+mod buffer;
+mod bytes;
+mod continuous;
+mod counts;
+mod dumps;
+mod error;
+mod file;
+mod inference;
+mod module;
+mod pattern;
+mod run;
+mod session;
+mod sys;
+mod text;
+mod values;
+
+#[cfg(all(not(test), panic = "abort"))]
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    unsafe extern "C" {
+        safe fn abort() -> !;
+    }
+    abort()
+}

@@ -1,0 +1,102 @@
+//! The parts of a profile that are the same in every run of a module.
+
+use core::ptr;
+use core::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+
+use profmill_layout::{PointerWidth, RawVersion};
+
+use crate::error::{Error, Result};
+use crate::inference::{Shape, mix};
+use crate::{arena, sys};
+
+pub const VTABLE_RECORD_SIZE: usize = PointerWidth::Bits64.vtable_record_size();
+
+/// `PROFMILL_RAW_VERSION`, or zero.
+pub static VERSION_HINT: AtomicU32 = AtomicU32::new(0);
+
+pub struct Module {
+    pub shape: Shape,
+    pub build_id: &'static [u8],
+    pub records: &'static [u8],
+    pub names: &'static [u8],
+    pub vtables: &'static [u8],
+    pub vtable_names: &'static [u8],
+    pub counters_delta: u64,
+    pub bitmap_delta: u64,
+    /// Bytes that the file's counter section has before the first counter.
+    pub counters_lead: usize,
+}
+
+impl Module {
+    /// The module that this copy of the runtime is linked into.
+    ///
+    /// Takes no lock, since value profiling may call it from anywhere. Threads that race each
+    /// work out the same answer.
+    pub fn own() -> Result<&'static Self> {
+        static OWN: AtomicPtr<Result<Module>> = AtomicPtr::new(ptr::null_mut());
+        let mut own = OWN.load(Ordering::Acquire);
+        if own.is_null() {
+            let words = size_of::<Result<Self>>() / 8;
+            own = arena::allocate(words).ok_or(Error::OutOfMemory)?.as_ptr().cast();
+            // SAFETY: the memory is aligned, large enough, and not yet shared.
+            unsafe { own.write(Self::describe()) };
+            OWN.store(own, Ordering::Release);
+        }
+        // SAFETY: it has been written, and is never changed or freed.
+        unsafe { &*own }.as_ref().map_err(|error| *error)
+    }
+
+    fn describe() -> Result<Self> {
+        let sections = sys::sections();
+        let correlated = sections.records.len() == 0;
+        let delta = |section: sys::Section| match correlated {
+            true => 0,
+            false => sys::relative_pointer(section.start.wrapping_sub(sections.records.start)),
+        };
+        Ok(Self {
+            shape: Shape::infer(sections, sys::version_word())?,
+            build_id: sys::build_id(),
+            records: sections.records.bytes(),
+            names: sections.names.bytes(),
+            vtables: sections.vtables.bytes(),
+            vtable_names: sections.vtable_names.bytes(),
+            counters_delta: delta(sections.counters),
+            bitmap_delta: delta(sections.bitmap),
+            counters_lead: if correlated { sys::CORRELATED_COUNTERS_LEAD } else { 0 },
+        })
+    }
+
+    /// Cuts this module's records, or a file's copy of them, into single records.
+    pub fn each<'a>(&self, mut records: &'a [u8]) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let stride = self.shape.record.stride;
+        core::iter::from_fn(move || {
+            let record;
+            (record, records) = records.split_at_checked(stride)?;
+            Some(record)
+        })
+    }
+
+    /// What `%m` stands for. Two builds never share a pool.
+    pub fn signature(&self) -> u64 {
+        let Shape { fingerprint, flags, counters_size, .. } = self.shape;
+        let sizes = [counters_size, self.names.len(), self.vtables.len(), self.vtable_names.len()];
+        let start = mix(fingerprint, flags.version_word(0));
+        let start = sizes.iter().fold(start, |hash, &size| mix(hash, size as u64));
+        self.build_id.iter().fold(start, |hash, &byte| mix(hash, byte.into()))
+    }
+
+    /// The version in which to start a new profile.
+    pub fn version_to_write(&self) -> Result<&'static RawVersion> {
+        let possible = self.shape.possible_versions();
+        if possible.start() == possible.end() {
+            return Ok(self.shape.version);
+        }
+        Some(VERSION_HINT.load(Ordering::Relaxed))
+            .filter(|hint| possible.contains(hint))
+            .or_else(|| sys::compiler_version(possible))
+            .and_then(RawVersion::find)
+            // Records that fit two versions mean the same in both.
+            .or((!self.records.is_empty()).then_some(self.shape.version))
+            .ok_or(Error::UnknownVersion)
+    }
+}

@@ -1,0 +1,69 @@
+//! The runtime's one lock, which also shields the program from the runtime.
+
+use core::mem::MaybeUninit;
+use core::ptr;
+use core::sync::atomic::{AtomicU32, Ordering};
+
+use libc::{c_int, sigset_t};
+
+use super::errno;
+
+unsafe extern "C" {
+    fn pthread_setcancelstate(state: c_int, previous: *mut c_int) -> c_int;
+}
+const PTHREAD_CANCEL_DISABLE: c_int = 1;
+
+/// The process that holds the lock, or zero. A child finds its parent here if another thread
+/// held the lock during the fork, and takes it over.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+
+/// While this lives, no other thread has one, and this one runs no signal handler and cannot be
+/// cancelled. So the lock is never wanted twice by one thread, and is always given back.
+pub struct Exclusive {
+    pub process: u32,
+    signals: sigset_t,
+    cancel_state: c_int,
+    errno: c_int,
+}
+
+impl Exclusive {
+    pub fn enter() -> Self {
+        // SAFETY: each pointer is to a local of the type asked for, for which zeros are valid.
+        let this = unsafe {
+            let (mut signals, mut cancel_state) = (MaybeUninit::zeroed().assume_init(), 0);
+            let errno = *errno();
+            let mut all = MaybeUninit::zeroed().assume_init();
+            libc::sigfillset(&mut all);
+            // A sandbox may answer system calls in its handler for this one.
+            libc::sigdelset(&mut all, libc::SIGSYS);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut signals);
+            pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut cancel_state);
+            Self { process: libc::getpid() as u32, signals, cancel_state, errno }
+        };
+        while OWNER.swap(this.process, Ordering::Acquire) == this.process {
+            super::triggers::sleep(1);
+        }
+        this
+    }
+}
+
+impl Drop for Exclusive {
+    fn drop(&mut self) {
+        OWNER.store(0, Ordering::Release);
+        // SAFETY: each pointer is null where that is allowed, or to a value of the type asked for.
+        unsafe {
+            // A failed write raises one of these, which would end the program.
+            let mut raised = MaybeUninit::zeroed().assume_init();
+            for signal in [libc::SIGXFSZ, libc::SIGPIPE] {
+                if libc::sigismember(&self.signals, signal) == 0 {
+                    libc::sigaddset(&mut raised, signal);
+                }
+            }
+            let at_once = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+            while libc::sigtimedwait(&raised, ptr::null_mut(), &at_once) > 0 {}
+            pthread_setcancelstate(self.cancel_state, &mut 0);
+            libc::pthread_sigmask(libc::SIG_SETMASK, &self.signals, ptr::null_mut());
+            *errno() = self.errno;
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! The ELF file that this module was loaded from.
+
+use core::ffi::{CStr, c_char, c_int, c_void};
+use core::ptr::{self, NonNull};
+use core::sync::atomic::{AtomicPtr, Ordering};
+
+use libc::{Elf64_Ehdr, Elf64_Phdr};
+
+use super::page_size;
+use crate::bytes::{part, round_up, u32_at};
+use crate::sys::{Section, sections};
+
+core::arch::global_asm!(include_str!("pages.s"), include_str!("sections.s"), runtime_mark = const crate::sys::RUNTIME_MARK);
+
+/// Where the linker put the pieces of `pages.s`, and the section that follows them.
+#[repr(C)]
+struct Pages {
+    counters_piece: usize,
+    bitmap_piece: usize,
+    next_page: usize,
+}
+
+unsafe extern "C" {
+    #[link_name = "__ehdr_start"]
+    pub(super) safe static HEADER: Elf64_Ehdr;
+    #[link_name = "__profmill_pages"]
+    safe static PAGES: Pages;
+    #[link_name = "__profmill_dlopen"]
+    safe static DLOPEN: Option<unsafe extern "C" fn(*const c_char, c_int) -> *mut c_void>;
+}
+
+pub const CAN_COVER: bool = true;
+pub const CORRELATED_COUNTERS_LEAD: usize = 0;
+pub const WHY_NOT_MAPPED: &str =
+    "the counters share a page, so they are written at exit; link profmill_rt_end.o last";
+
+const NT_GNU_BUILD_ID: usize = 3;
+
+pub fn relative_pointer(distance: usize) -> u64 {
+    distance as u64
+}
+
+pub fn widen_pointer(stored: u64) -> usize {
+    stored as usize
+}
+
+/// Whether a mapping over `section` would cover nothing else.
+pub fn owns_its_pages(section: Section) -> bool {
+    let page = page_size();
+    let end = round_up(section.end, page);
+    // If our piece starts the section, our object set the order of the sections around it.
+    let padded = [PAGES.counters_piece, PAGES.bitmap_piece].contains(&section.start)
+        && [sections().bitmap.start, PAGES.next_page].contains(&end);
+    round_up(section.start, page) == section.start && (end == section.end || padded)
+}
+
+fn segments() -> &'static [Elf64_Phdr] {
+    let table = (&raw const HEADER as usize + HEADER.e_phoff as usize) as *const Elf64_Phdr;
+    // SAFETY: linkers load the program headers with the ELF header.
+    unsafe { core::slice::from_raw_parts(table, HEADER.e_phnum.into()) }
+}
+
+pub fn build_id() -> &'static [u8] {
+    let of_kind = |kind| segments().iter().filter(move |segment| segment.p_type == kind);
+    let first = of_kind(libc::PT_LOAD).next().map_or(0, |segment| segment.p_vaddr as usize);
+    let mut ids = of_kind(libc::PT_NOTE).filter_map(|segment| {
+        let start = (&raw const HEADER as usize) - first + segment.p_vaddr as usize;
+        let notes = Section { start, end: start + segment.p_memsz as usize };
+        id_among(notes.bytes(), if segment.p_align == 8 { 8 } else { 4 })
+    });
+    ids.next().unwrap_or_default()
+}
+
+fn id_among(mut notes: &[u8], alignment: usize) -> Option<&[u8]> {
+    while !notes.is_empty() {
+        let name = 12..12 + u32_at(notes, 0);
+        let start = round_up(name.end, alignment);
+        let end = start + u32_at(notes, 4);
+        if u32_at(notes, 8) == NT_GNU_BUILD_ID && part(notes, name) == b"GNU\0" {
+            return notes.get(start..end);
+        }
+        notes = notes.get(round_up(end, alignment)..)?;
+    }
+    None
+}
+
+/// The name under which this module was loaded. Empty for the program itself.
+static LIBRARY_NAME: AtomicPtr<c_char> = AtomicPtr::new(ptr::null_mut());
+
+/// Asks the loader now, since its lock cannot be taken in a signal handler or after `fork`.
+pub fn note_binary() {
+    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid description.
+        let info = unsafe { &*info };
+        let own = info.dlpi_phdr == segments().as_ptr();
+        if own {
+            LIBRARY_NAME.store(info.dlpi_name.cast_mut(), Ordering::Relaxed);
+        }
+        own.into()
+    }
+    // SAFETY: `visit` ignores its last argument.
+    unsafe { libc::dl_iterate_phdr(Some(visit), ptr::null_mut()) };
+}
+
+fn library_name() -> Option<&'static CStr> {
+    let name = NonNull::new(LIBRARY_NAME.load(Ordering::Relaxed))?;
+    // SAFETY: the loader keeps the C string for as long as the module.
+    Some(unsafe { CStr::from_ptr(name.as_ptr()) })
+}
+
+pub(super) fn binary_path() -> Option<&'static CStr> {
+    library_name().map(|name| if name.is_empty() { c"/proc/self/exe" } else { name })
+}
+
+/// Makes `dlclose` leave this module in place, for a thread or a handler that runs its code.
+pub fn keep_loaded() {
+    if let (Some(dlopen), Some(name)) = (DLOPEN, library_name().filter(|name| !name.is_empty())) {
+        // SAFETY: the name is a C string, and `RTLD_NOLOAD` runs no code.
+        unsafe { dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE) };
+    }
+}

@@ -1,0 +1,140 @@
+//! Linux, through the C library's thin wrappers around system calls.
+
+mod exclusive;
+mod file;
+mod image;
+mod producer;
+mod triggers;
+
+use core::ffi::CStr;
+use core::ptr::{self, NonNull};
+
+pub use exclusive::Exclusive;
+pub use file::{File, Shared, View, check_size_limit, create_directory, status_at};
+pub use image::*;
+pub use producer::compiler_version;
+pub use triggers::{dump_on_signal, repeat_dump};
+
+use crate::error::{Error, Result};
+use crate::text::Text;
+
+pub const SEPARATOR: u8 = b'/';
+
+/// Keeps a symbol out of a shared library's exports, where another module's could replace it.
+macro_rules! hide {
+    ($name:expr) => {
+        core::arch::global_asm!(concat!(".hidden ", $name));
+    };
+}
+pub(crate) use hide;
+
+fn errno() -> *mut libc::c_int {
+    // SAFETY: always safe to call.
+    unsafe { libc::__errno_location() }
+}
+
+fn last_error() -> Error {
+    // SAFETY: it is this thread's own variable.
+    Error::System(unsafe { *errno() } as u16)
+}
+
+/// Makes a system call until no signal interrupts it.
+fn retry(call: &mut dyn FnMut() -> isize) -> Result<usize> {
+    loop {
+        match usize::try_from(call()).map_err(|_| last_error()) {
+            Err(Error::System(code)) if code == libc::EINTR as u16 => {}
+            result => return result,
+        }
+    }
+}
+
+/// `strerror` may allocate and lock.
+pub fn describe_error(code: u16) -> &'static str {
+    match code as libc::c_int {
+        libc::ENOSPC | libc::EDQUOT => "no space left",
+        libc::EFBIG => "over the file size limit",
+        libc::EACCES | libc::EPERM | libc::EROFS => "permission denied",
+        libc::ENOENT | libc::ENOTDIR => "its folder cannot be made",
+        libc::EISDIR => "it is a folder",
+        libc::EMFILE | libc::ENFILE => "too many open files",
+        _ => "a system call failed",
+    }
+}
+
+pub fn print(line: &[u8]) {
+    // SAFETY: the pointer and the length are a slice's.
+    _ = retry(&mut || unsafe { libc::write(2, line.as_ptr().cast(), line.len()) });
+}
+
+/// Zeroed pages.
+pub fn allocate(size: usize) -> Option<NonNull<u8>> {
+    let (protection, flags) =
+        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    // SAFETY: a new mapping disturbs nothing.
+    let start = unsafe { libc::mmap(ptr::null_mut(), size, protection, flags, -1, 0) };
+    NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED)
+}
+
+/// # Safety
+/// The range is a mapping that nothing uses any more.
+pub unsafe fn free(start: NonNull<u8>, size: usize) {
+    // SAFETY: the caller vouches for the range.
+    unsafe { libc::munmap(start.as_ptr().cast(), size) };
+}
+
+pub fn page_size() -> usize {
+    // SAFETY: always safe to call.
+    unsafe { libc::getauxval(libc::AT_PAGESZ) as usize }
+}
+
+/// Appends an environment variable. Returns false if it is unset or empty.
+pub fn variable(name: &CStr, out: &mut Text) -> bool {
+    // SAFETY: `getenv` returns null or a C string, which is copied at once.
+    unsafe {
+        let value = libc::getenv(name.as_ptr());
+        if value.is_null() || *value == 0 {
+            return false;
+        }
+        out.push(CStr::from_ptr(value).to_bytes());
+    }
+    true
+}
+
+/// Sets an environment variable to its own name. Returns false if it was set already.
+pub fn set_variable_if_unset(name: &CStr) -> bool {
+    // SAFETY: the name is a C string. This runs in a constructor, before most programs have threads.
+    unsafe {
+        libc::getenv(name.as_ptr()).is_null() && libc::setenv(name.as_ptr(), name.as_ptr(), 0) == 0
+    }
+}
+
+pub fn host_name(out: &mut Text) -> bool {
+    // SAFETY: the C library fails unless the name and its final zero fit.
+    unsafe { out.push_with(&|room, size| libc::gethostname(room.cast(), size) == 0) }
+}
+
+pub fn working_directory(out: &mut Text) -> bool {
+    // SAFETY: the C library fails unless the name and its final zero fit.
+    unsafe { out.push_with(&|room, size| !libc::getcwd(room.cast(), size).is_null()) }
+}
+
+pub fn from_c_name(name: &CStr, out: &mut Text) {
+    out.push(name.to_bytes());
+}
+
+pub fn is_separator(byte: u8) -> bool {
+    byte == SEPARATOR
+}
+
+pub fn is_absolute(path: &[u8]) -> bool {
+    path.first() == Some(&SEPARATOR)
+}
+
+pub fn around_fork(
+    before: Option<unsafe extern "C" fn()>,
+    in_parent: Option<unsafe extern "C" fn()>,
+    in_child: extern "C" fn(),
+) {
+    // SAFETY: the C library drops the handlers when this module is unloaded.
+    unsafe { libc::pthread_atfork(before, in_parent, Some(in_child)) };
+}

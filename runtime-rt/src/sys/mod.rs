@@ -1,0 +1,34 @@
+//! The operating system and the linker. `linux` and `windows` define the same names.
+
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+mod platform;
+mod section;
+mod stream;
+
+pub use platform::*;
+pub use section::*;
+pub use stream::Stream;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Update,
+    /// Update, making the file if there is none.
+    Create,
+}
+
+pub struct Status {
+    pub len: usize,
+    pub regular: bool,
+    /// The device and the file's number on it.
+    pub id: (u64, u64),
+}
+
+/// Runs `handler` at exit, or when this module is unloaded.
+pub fn at_exit(handler: extern "C" fn()) -> bool {
+    unsafe extern "C" {
+        safe fn atexit(handler: extern "C" fn()) -> core::ffi::c_int;
+    }
+    atexit(handler) == 0
+}

@@ -1,0 +1,205 @@
+//! Counts values in the running program.
+//!
+//! A record points at one list of nodes per site. Lists only ever grow, by compare-and-swap, and
+//! nodes are never freed, so any thread or signal handler can walk them at any time. Counts are
+//! plain loads and stores, like the compiler's own counters.
+
+use core::ptr::{self, NonNull};
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use core::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
+
+use profmill_layout::MAX_VALUES_PER_SITE;
+
+use super::Entry;
+use crate::arena;
+use crate::buffer::Buffer;
+use crate::error::Result;
+use crate::module::Module;
+
+/// compiler-rt's limit where the compiler allocated the sites.
+const DEFAULT_VALUES_PER_SITE: usize = 24;
+
+/// How many values a site keeps, or zero for the default.
+pub static VALUES_PER_SITE: AtomicUsize = AtomicUsize::new(0);
+/// Where a record points at its sites, or zero until the layout is known.
+static SITES_FIELD: AtomicUsize = AtomicUsize::new(0);
+
+/// Valid when all zero.
+pub struct Node {
+    value: AtomicU64,
+    count: AtomicU64,
+    next: Link,
+    /// How much of `count` files hold already.
+    written: AtomicU64,
+}
+
+#[repr(transparent)]
+struct Link(AtomicPtr<Node>);
+
+impl Link {
+    #[inline(always)]
+    fn node(&self) -> Option<&'static Node> {
+        // SAFETY: a link is null or points into the arena.
+        unsafe { self.0.load(Acquire).as_ref() }
+    }
+}
+
+/// # Safety
+/// `record` is one of this module's records, and `field` the offset of its pointer to the sites.
+#[inline(always)]
+unsafe fn sites_pointer(record: *const u8, field: usize) -> &'static AtomicPtr<Link> {
+    // SAFETY: records are aligned, writable and static, and all writes to this field are atomic.
+    unsafe { AtomicPtr::from_ptr(record.add(field).cast_mut().cast()) }
+}
+
+/// Adds `count` sightings of `value`.
+///
+/// # Safety
+/// `record` is one of this module's records, and has a site numbered `site`.
+#[inline(always)]
+pub unsafe fn observe(value: u64, record: *const u8, site: u32, count: u64) {
+    let field = SITES_FIELD.load(Relaxed);
+    // SAFETY: the caller vouches for `record` and `site`, and `field` fits the records.
+    unsafe {
+        if field != 0
+            && let Some(sites) = NonNull::new(sites_pointer(record, field).load(Acquire))
+        {
+            count_at(sites.add(site as usize).as_ref(), value, count);
+        } else {
+            observe_first(value, record, site, count);
+        }
+    }
+}
+
+/// Settles the layout, and allocates the sites if the compiler did not.
+///
+/// # Safety
+/// As for [`observe`].
+#[cold]
+#[inline(never)]
+unsafe fn observe_first(value: u64, record: *const u8, site: u32, count: u64) {
+    let Ok(Module { shape, .. }) = Module::own() else { return };
+    let field = shape.record.values_pointer;
+    SITES_FIELD.store(field, Relaxed);
+    // SAFETY: the caller vouches for `record`, and inference for its layout.
+    let (pointer, bytes) = unsafe {
+        (sites_pointer(record, field), core::slice::from_raw_parts(record, shape.record.stride))
+    };
+    if pointer.load(Acquire).is_null() {
+        let Some(sites) = arena::allocate(shape.sites(bytes).iter().sum()) else { return };
+        _ = pointer.compare_exchange(ptr::null_mut(), sites.as_ptr().cast(), AcqRel, Acquire);
+        _ = VALUES_PER_SITE.compare_exchange(0, MAX_VALUES_PER_SITE, Relaxed, Relaxed);
+    }
+    // SAFETY: the record now has its sites, and the caller vouches for `site`.
+    count_at(unsafe { &*pointer.load(Acquire).add(site as usize) }, value, count);
+}
+
+#[inline(always)]
+fn count_at(site: &Link, value: u64, count: u64) {
+    let mut link = site;
+    let mut length = 0;
+    let (mut rarest, mut rarest_count) = (None, u64::MAX);
+    while let Some(node) = link.node() {
+        let seen = node.count.load(Relaxed);
+        if node.value.load(Relaxed) == value {
+            return node.count.store(seen.wrapping_add(count), Relaxed);
+        }
+        if seen < rarest_count {
+            (rarest, rarest_count) = (Some(node), seen);
+        }
+        link = &node.next;
+        length += 1;
+    }
+    let limit = match VALUES_PER_SITE.load(Relaxed) {
+        0 => DEFAULT_VALUES_PER_SITE,
+        chosen => chosen,
+    };
+    // On a full site a new value wears the rarest one down, so that frequent values stay.
+    match rarest.filter(|_| length >= limit) {
+        None => append(link, value, count),
+        Some(node) if rarest_count > count => node.count.store(rarest_count - count, Relaxed),
+        Some(node) => node.start(value, count),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn append(end: &Link, value: u64, count: u64) {
+    let Some(memory) = arena::allocate(size_of::<Node>() / 8) else { return };
+    let fresh = memory.cast::<Node>();
+    // SAFETY: the memory is zeroed, aligned, large enough and never freed.
+    unsafe { fresh.as_ref() }.start(value, count);
+    if end.0.compare_exchange(ptr::null_mut(), fresh.as_ptr(), AcqRel, Acquire).is_err() {
+        // Another thread added a node, perhaps for this very value.
+        count_at(end, value, count);
+    }
+}
+
+impl Node {
+    #[inline(always)]
+    fn start(&self, value: u64, count: u64) {
+        self.value.store(value, Relaxed);
+        self.count.store(count, Relaxed);
+        self.written.store(0, Relaxed);
+    }
+}
+
+/// Visits every node, as an entry that counts what no file holds yet.
+fn visit(module: &Module, visitor: &mut dyn FnMut(&Node, Entry) -> Result) -> Result {
+    if !module.shape.has_value_sites {
+        return Ok(());
+    }
+    for (index, record) in module.each(module.records).enumerate() {
+        let sites = module.shape.sites(record);
+        for site in 0..sites.iter().sum() {
+            // SAFETY: this is one of the module's records, and it has this many sites or none.
+            let head = unsafe {
+                let sites = sites_pointer(record.as_ptr(), module.shape.record.values_pointer);
+                NonNull::new(sites.load(Acquire)).and_then(|sites| sites.add(site).as_ref().node())
+            };
+            let kind = Entry::kind_of(site, sites);
+            for node in core::iter::successors(head, |node| node.next.node()) {
+                let value = node.value.load(Relaxed);
+                let count = node.count.load(Relaxed).saturating_sub(node.written.load(Relaxed));
+                visitor(node, Entry { record: index, site, kind, value, count, node: Some(node) })?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The values that no file holds yet.
+pub fn unwritten(module: &Module) -> Result<Buffer<Entry>> {
+    let mut entries = Buffer::new();
+    visit(module, &mut |_, entry| if entry.count == 0 { Ok(()) } else { entries.push(entry) })?;
+    Ok(entries)
+}
+
+pub fn mark_written(entries: &[Entry]) {
+    for entry in entries {
+        if let Some(node) = entry.node {
+            node.written.fetch_add(entry.count, Relaxed);
+        }
+    }
+}
+
+/// Marks all values as not written, and with `zero` also as not seen.
+pub fn start_over(module: &Module, zero: bool) {
+    _ = visit(module, &mut |node, _| {
+        node.written.store(0, Relaxed);
+        if zero {
+            node.count.store(0, Relaxed);
+        }
+        Ok(())
+    });
+}
+
+/// The size that stands for `size`: itself up to 8 and at powers of two, else one for each gap.
+#[inline(always)]
+pub fn size_bucket(size: u64) -> u64 {
+    match size {
+        513.. => 513,
+        _ if size <= 8 || size.is_power_of_two() => size,
+        _ => (1 << (size | 1).ilog2()) + 1,
+    }
+}
