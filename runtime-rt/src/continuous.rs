@@ -36,6 +36,16 @@ impl Snapshot {
         Ok(Self { counters, bitmap: copy(counts.bitmap, Combine::Or)? })
     }
 
+    /// Copies the running program's counts. Frees nothing, since another thread may be forking.
+    pub fn refresh(&mut self, module: &Module) -> Result {
+        let Counts { counters, bitmap } = Counts::live(module);
+        for (copy, live) in [(&mut self.counters, counters), (&mut self.bitmap, bitmap)] {
+            copy.resize(live.len(), 0)?;
+            bytes::put(copy, 0, live);
+        }
+        Ok(())
+    }
+
     /// Makes the running program's counts these.
     pub fn restore(&self, module: &Module) {
         let [counters, bitmap] = counts::live_sections(module);

@@ -136,7 +136,9 @@ impl Session {
         if sys::variable(c"LLVM_PROFILE_VERBOSE", &mut Short::new()) {
             error::print(&[b"profiling to ", source]);
         }
-        if is_instrumented() && sys::set_variable_if_unset(STARTED) && !self.pattern.is_pool() {
+        // Process IDs come round again, in containers and on Windows at once.
+        let keeps_runs = self.pattern.is_pool() || self.pattern.per_process;
+        if is_instrumented() && sys::set_variable_if_unset(STARTED) && !keeps_runs {
             self.empty_file();
         }
         self.start_continuous();
@@ -179,7 +181,7 @@ impl Session {
 
     pub fn write_at_exit(&mut self) -> bool {
         extern "C" fn write_last() {
-            with(|session| _ = session.write(true));
+            sys::despite_parent_death(&|| with(|session| _ = session.write(true)));
         }
         if !self.writes_at_exit {
             self.writes_at_exit = sys::at_exit(write_last);
@@ -282,7 +284,7 @@ impl Session {
         self.map_named_file(None);
         self.continuous = self.mapped;
         if self.mapped && self.pattern.per_process {
-            sys::around_fork(Some(before_fork), Some(in_parent), in_child);
+            sys::around_fork(Some(before_fork), in_child);
         }
     }
 
@@ -332,14 +334,7 @@ impl Session {
 }
 
 extern "C" fn before_fork() {
-    with(|session| {
-        let snapshot = Module::own().and_then(|module| Snapshot::of(module, Counts::live(module)));
-        session.before_fork = snapshot.unwrap_or(Snapshot::empty());
-    });
-}
-
-extern "C" fn in_parent() {
-    with(|session| session.before_fork = Snapshot::empty());
+    with(|session| _ = Module::own().and_then(|module| session.before_fork.refresh(module)));
 }
 
 extern "C" fn in_child() {

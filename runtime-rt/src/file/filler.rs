@@ -57,7 +57,8 @@ impl Filler {
     pub fn end(file: &[u8], start: usize) -> Option<usize> {
         let (version, header) = decode_header(after(file, start))?;
         let end = match header[NumData] {
-            0 => (start + version.header_size()).checked_add(header[PaddingAfterCounters] as usize)?,
+            0 => (start + version.header_size())
+                .checked_add(header[PaddingAfterCounters] as usize)?,
             _ => start + BLOCK_V8 + u32_at(file, start + BLOCK_V8),
         };
         (header[NamesDelta] == MARK && end <= file.len()).then_some(end)

@@ -10,11 +10,9 @@
 
 use core::ops::Range;
 
-use profmill_layout::HeaderField::PaddingBeforeCounters;
-
 use super::filler::{Filler, LID};
 use super::locked::Locked;
-use super::profile::{Profile, encode_header};
+use super::profile::Profile;
 use super::survey::Found;
 use super::writer::{Output, Scratch, Writer};
 use super::{PAGE, within_one_page};
@@ -26,6 +24,7 @@ use crate::sys;
 
 /// Adds `counts`, and replaces the value data with `values`. Returns false, having changed
 /// nothing, if the next profile in the file leaves no room.
+#[inline(never)]
 pub fn merge(
     file: &mut Locked,
     found: Found,
@@ -56,7 +55,7 @@ pub fn merge(
         tail.write(first, scratch, &mut changes)?;
         changes(first + size, part(&[0; LID], 0..lid - first - size))?;
         filler.cover(file, lid..old_end)?;
-        move_tail(file, &profile, first)?;
+        tail.commit(file, first)?;
         (result, spare) = (Ok(true), first + size..old_end);
     } else {
         let lid = Filler::align(old_end);
@@ -67,7 +66,7 @@ pub fn merge(
         let moved = filler
             .cover(file, lid..end)
             .and_then(|()| tail.write(start, scratch, &mut |at, bytes| file.write(at, bytes)))
-            .and_then(|()| move_tail(file, &profile, start));
+            .and_then(|()| tail.commit(file, start));
         let Err(error) = moved else { return Ok(true) };
         (result, spare) = (Err(error), old_end..end);
     }
@@ -75,14 +74,6 @@ pub fn merge(
     // If this fails, the filler stays, and the file is no less valid.
     _ = if next_profile.is_none() { file.set_len(spare.start) } else { wipe(file, spare, scratch) };
     result
-}
-
-/// The one write that makes a run count.
-fn move_tail(file: &mut Locked, profile: &Profile, start: usize) -> Result {
-    let mut header = profile.header;
-    header[PaddingBeforeCounters] = (start - profile.records.end) as u64;
-    let bytes = encode_header(profile.version, &header);
-    file.write(profile.start, part(&bytes, 0..profile.version.header_size()))
 }
 
 /// Writes the pages of `new` that differ from the file's `old` contents.
@@ -122,6 +113,12 @@ struct Tail<'a> {
 impl Tail<'_> {
     fn size(&self) -> usize {
         self.profile.values.start - self.profile.tail + self.values.len()
+    }
+
+    /// The one write that makes a run count: from now on, the tail is the one at `start`.
+    fn commit(&self, file: &mut Locked, start: usize) -> Result {
+        let header = self.profile.header(self.module, start);
+        file.write(self.profile.start, part(&header, 0..self.profile.version.header_size()))
     }
 
     fn write(&self, start: usize, scratch: &mut Scratch, output: Output) -> Result {

@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use profmill_layout::HeaderField::*;
+use profmill_layout::HeaderField::{self, *};
 use profmill_layout::{Flags, Header, PointerWidth, RawVersion, padding};
 
 use super::writer::{Output, Scratch, Writer};
@@ -15,6 +15,9 @@ use crate::values::addresses::{Addresses, VTABLE_SIZE};
 use crate::values::blocks::Block;
 
 pub const MAGIC: u64 = PointerWidth::Bits64.magic();
+
+const PADDINGS: [HeaderField; 3] =
+    [PaddingBeforeCounters, PaddingAfterCounters, PaddingAfterBitmap];
 
 /// Holds the header of any version.
 pub type HeaderBytes = [u8; 256];
@@ -68,10 +71,10 @@ fn module_header(module: &Module, version: &RawVersion) -> Header {
 }
 
 /// Where a profile's sections lie in its file.
-#[derive(Clone)]
 pub struct Profile {
     pub version: &'static RawVersion,
-    pub header: Header,
+    /// The header's words for each of [`PADDINGS`].
+    paddings: [u64; 3],
     pub start: usize,
     build_id: Range<usize>,
     pub records: Range<usize>,
@@ -87,7 +90,12 @@ pub struct Profile {
 
 impl Profile {
     /// Follows a header that is the module's but for its padding. The value data is left empty.
-    fn locate(module: &Module, version: &'static RawVersion, header: Header, start: usize) -> Self {
+    fn locate(
+        module: &Module,
+        version: &'static RawVersion,
+        header: &Header,
+        start: usize,
+    ) -> Self {
         let word = |field| header[field] as usize;
         let span = |start: usize, len: usize| start..start + len;
         let ids = start + version.header_size();
@@ -99,13 +107,20 @@ impl Profile {
         let vtables = span(names.end + padding(names.len()), module.vtables.len());
         let vtable_names = span(vtables.end, module.vtable_names.len());
         let values = span(vtable_names.end + padding(vtable_names.len()), 0);
-        let build_id = span(ids + 8, module.build_id.len());
-        let counters = span(tail + module.counters_lead, module.shape.counters_size);
-        #[rustfmt::skip]
-        return Self {
-            version, header, start, build_id, records, tail, counters, bitmap, names, vtables,
-            vtable_names, values,
-        };
+        Self {
+            version,
+            paddings: PADDINGS.map(|field| header[field]),
+            start,
+            build_id: span(ids + 8, module.build_id.len()),
+            records,
+            tail,
+            counters: span(tail + module.counters_lead, module.shape.counters_size),
+            bitmap,
+            names,
+            vtables,
+            vtable_names,
+            values,
+        }
     }
 
     /// The profile at `start`, if it is whole and this module's.
@@ -130,13 +145,13 @@ impl Profile {
         if module.shape.bitmap_size == 0 {
             expected[BitmapDelta] = header[BitmapDelta];
         }
-        for field in [PaddingBeforeCounters, PaddingAfterCounters, PaddingAfterBitmap] {
+        for field in PADDINGS {
             expected[field] = header[field].min(file.len() as u64);
         }
         if expected != header || !module.shape.possible_versions().contains(&version.number) {
             return None;
         }
-        let profile = Self::locate(module, version, header, start);
+        let profile = Self::locate(module, version, &header, start);
         (profile.values.end <= file.len() && profile.describes(module, file)).then_some(profile)
     }
 
@@ -153,6 +168,14 @@ impl Profile {
             && module.shape.fingerprint_of(records) == module.shape.fingerprint
     }
 
+    /// The header, were the tail to start at `tail`.
+    pub fn header(&self, module: &Module, tail: usize) -> HeaderBytes {
+        let mut header = module_header(module, self.version);
+        [_, header[PaddingAfterCounters], header[PaddingAfterBitmap]] = self.paddings;
+        header[PaddingBeforeCounters] = (tail - self.records.end) as u64;
+        encode_header(self.version, &header)
+    }
+
     pub fn addresses<'a>(&self, file: &'a [u8]) -> Addresses<'a> {
         let (records, vtables) = (self.records.clone(), self.vtables.clone());
         Addresses { records: part(file, records), vtables: part(file, vtables) }
@@ -165,7 +188,7 @@ impl Profile {
 
     /// Whether it was laid out for `%c`. No other has a whole word after its counters.
     pub fn is_continuous(&self) -> bool {
-        self.header[PaddingAfterCounters] >= 8
+        self.paddings[1] >= 8
     }
 }
 
@@ -183,13 +206,13 @@ impl NewProfile<'_> {
     pub fn place(&self, start: usize) -> Result<Profile> {
         let (module, version) = (self.module, self.module.version_to_write()?);
         let mut header = module_header(module, version);
-        let packed = Profile::locate(module, version, header, start);
+        let packed = Profile::locate(module, version, &header, start);
         let (counters, bitmap) = (packed.bitmap.start - packed.tail, packed.bitmap.len());
         let (unit, mark) = if self.continuous { (sys::page_size(), 8) } else { (8, 0) };
         header[PaddingBeforeCounters] = (round_up(packed.tail, unit) - packed.tail) as u64;
         header[PaddingAfterCounters] = (round_up(counters + mark, unit) - counters) as u64;
         header[PaddingAfterBitmap] = (round_up(bitmap, unit) - bitmap) as u64;
-        let mut profile = Profile::locate(module, version, header, start);
+        let mut profile = Profile::locate(module, version, &header, start);
         profile.values.end += self.values.len();
         Ok(profile)
     }
@@ -197,7 +220,7 @@ impl NewProfile<'_> {
     pub fn write(&self, place: &Profile, scratch: &mut Scratch, output: Output) -> Result {
         let module = self.module;
         let mut writer = Writer::new(place.start, scratch, output);
-        let header = encode_header(place.version, &place.header);
+        let header = place.header(module, place.tail);
         writer.bytes(part(&header, 0..place.version.header_size()))?;
         if !module.build_id.is_empty() {
             writer.bytes(&module.build_id.len().to_le_bytes())?;

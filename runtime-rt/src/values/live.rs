@@ -25,10 +25,12 @@ pub static VALUES_PER_SITE: AtomicUsize = AtomicUsize::new(0);
 static SITES_FIELD: AtomicUsize = AtomicUsize::new(0);
 
 /// Valid when all zero.
+#[repr(C)]
 pub struct Node {
+    /// First, so that walking a list is one load per node.
+    next: Link,
     value: AtomicU64,
     count: AtomicU64,
-    next: Link,
     /// How much of `count` files hold already.
     written: AtomicU64,
 }

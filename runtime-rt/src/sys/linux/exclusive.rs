@@ -10,6 +10,11 @@ use super::errno;
 
 unsafe extern "C" {
     fn pthread_setcancelstate(state: c_int, previous: *mut c_int) -> c_int;
+
+    /// Turn off and on MemorySanitizer's checks of C library calls, if the program has them. It
+    /// does not see the runtime's stores, and would take its buffers for uninitialized.
+    #[link_name = "__profmill_msan"]
+    safe static SANITIZER_CHECKS: [Option<extern "C" fn()>; 2];
 }
 const PTHREAD_CANCEL_DISABLE: c_int = 1;
 
@@ -28,6 +33,7 @@ pub struct Exclusive {
 
 impl Exclusive {
     pub fn enter() -> Self {
+        SANITIZER_CHECKS[0].inspect(|turn_off| turn_off());
         // SAFETY: each pointer is to a local of the type asked for, for which zeros are valid.
         let this = unsafe {
             let (mut signals, mut cancel_state) = (MaybeUninit::zeroed().assume_init(), 0);
@@ -65,5 +71,6 @@ impl Drop for Exclusive {
             libc::pthread_sigmask(libc::SIG_SETMASK, &self.signals, ptr::null_mut());
             *errno() = self.errno;
         }
+        SANITIZER_CHECKS[1].inspect(|turn_on| turn_on());
     }
 }

@@ -130,11 +130,23 @@ pub fn is_absolute(path: &[u8]) -> bool {
     path.first() == Some(&SEPARATOR)
 }
 
-pub fn around_fork(
-    before: Option<unsafe extern "C" fn()>,
-    in_parent: Option<unsafe extern "C" fn()>,
-    in_child: extern "C" fn(),
-) {
+pub fn around_fork(before: Option<unsafe extern "C" fn()>, in_child: extern "C" fn()) {
     // SAFETY: the C library drops the handlers when this module is unloaded.
-    unsafe { libc::pthread_atfork(before, in_parent, Some(in_child)) };
+    unsafe { libc::pthread_atfork(before, None, Some(in_child)) };
+}
+
+/// A process may have asked to be killed with its parent, which often exits at the same moment.
+pub fn despite_parent_death(action: &dyn Fn()) {
+    let mut signal: libc::c_int = 0;
+    // SAFETY: this request takes a pointer to an `int`.
+    unsafe { libc::prctl(libc::PR_GET_PDEATHSIG, &raw mut signal) };
+    let set = |to: libc::c_int| {
+        if signal == libc::SIGKILL {
+            // SAFETY: this request takes a number.
+            unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, to as libc::c_ulong) };
+        }
+    };
+    set(0);
+    action();
+    set(signal);
 }

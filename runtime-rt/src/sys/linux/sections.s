@@ -59,4 +59,8 @@ profmill_private __profmill_pages
 .weak dlopen
 profmill_private __profmill_dlopen
 .quad dlopen
+
+.weak __msan_scoped_disable_interceptor_checks, __msan_scoped_enable_interceptor_checks
+profmill_private __profmill_msan
+.quad __msan_scoped_disable_interceptor_checks, __msan_scoped_enable_interceptor_checks
 .popsection

@@ -32,7 +32,7 @@ pub fn repeat_dump(milliseconds: u32) -> Result {
     }
     INTERVAL.store(milliseconds, Relaxed);
     spawn_timer()?;
-    around_fork(None, None, in_child);
+    around_fork(None, in_child);
     Ok(())
 }
 

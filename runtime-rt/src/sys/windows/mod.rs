@@ -23,7 +23,7 @@ use windows_sys::Win32::System::SystemInformation::{
 
 pub use file::{File, Shared, View, check_size_limit, create_directory, status_at};
 pub use image::*;
-pub use threads::{Exclusive, around_fork, dump_on_signal, repeat_dump};
+pub use threads::{Exclusive, around_fork, despite_parent_death, dump_on_signal, repeat_dump};
 
 use crate::error::{Error, Result};
 use crate::text::{LONGEST_PATH, Long, Text};
@@ -121,9 +121,9 @@ fn append_filled(out: &mut Text, fill: &dyn Fn(*mut u16, u32)) -> bool {
 /// Appends an environment variable. Returns false if it is unset or empty.
 pub fn variable(name: &CStr, out: &mut Text) -> bool {
     let Ok(name) = &widen(name, CP_UTF8) else { return false };
-    // SAFETY: the name ends in a zero, and the buffer has that length.
     append_filled(out, &|buffer, len| {
-        _ = unsafe { GetEnvironmentVariableW(name.as_ptr(), buffer, len) }
+        // SAFETY: the name ends in a zero, and the buffer has that length.
+        unsafe { GetEnvironmentVariableW(name.as_ptr(), buffer, len) };
     })
 }
 

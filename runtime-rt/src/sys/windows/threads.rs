@@ -86,9 +86,9 @@ pub fn dump_on_signal(_name: &[u8]) -> Result {
 }
 
 /// Windows has no `fork`.
-pub fn around_fork(
-    _before: Option<unsafe extern "C" fn()>,
-    _in_parent: Option<unsafe extern "C" fn()>,
-    _in_child: extern "C" fn(),
-) {
+pub fn around_fork(_before: Option<unsafe extern "C" fn()>, _in_child: extern "C" fn()) {}
+
+/// Nor does a process end with its parent.
+pub fn despite_parent_death(action: &dyn Fn()) {
+    action();
 }
