@@ -14,7 +14,8 @@
 extern "C" {
 #endif
 
-/* Writing. Unless a FILE is set, these three are safe in a signal handler. */
+/* Writing. Unless a FILE is set, these three are safe in a signal handler that has 16 KiB of
+ * stack to spare. */
 
 /* Writes the counts that the file does not have yet. */
 int __llvm_profile_write_file(void);

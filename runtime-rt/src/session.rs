@@ -96,7 +96,8 @@ impl Session {
         if before != process && before != 0 {
             // Not freed, since another thread may have been changing it during the fork.
             core::mem::forget(core::mem::replace(&mut self.written, Written::nothing()));
-            self.forget_writes(false);
+            // But if it shares its parent's counters, values too should count only once.
+            self.forget_writes(self.mapped && !self.pattern.per_process);
         }
     }
 
