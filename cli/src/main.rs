@@ -36,6 +36,8 @@ enum Command {
     Diff(commands::diff::Args),
     /// Fail if a PGO profile is stale or has lost counts
     Check(commands::check::Args),
+    /// Print the flags that link profmill's runtime into a program
+    Flags(commands::flags::Args),
 }
 
 fn run() -> anyhow::Result<()> {
@@ -46,6 +48,7 @@ fn run() -> anyhow::Result<()> {
         Command::Top(args) => args.run(),
         Command::Diff(args) => args.run(),
         Command::Check(args) => args.run(),
+        Command::Flags(args) => args.run(),
     }
 }
 

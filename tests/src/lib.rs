@@ -23,3 +23,13 @@ pub fn target_dir() -> PathBuf {
 pub fn tools_dir() -> PathBuf {
     target_dir().join("tools")
 }
+
+/// The environment that keeps Wine quiet, and its files in this checkout.
+pub fn wine_settings() -> [(&'static str, PathBuf); 3] {
+    [
+        ("WINEPREFIX", tools_dir().join("wine")),
+        ("WINEDEBUG", "-all".into()),
+        // Without these, it offers to download .NET and a browser, and adds menu entries.
+        ("WINEDLLOVERRIDES", "mscoree,mshtml,winemenubuilder.exe=".into()),
+    ]
+}

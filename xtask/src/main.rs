@@ -2,6 +2,7 @@
 
 mod bench;
 mod demo;
+mod runtime;
 mod test;
 mod tools;
 
@@ -20,6 +21,8 @@ enum Task {
     Test,
     /// Time profmill beside LLVM's tools on real programs
     Bench(bench::Args),
+    /// Build the profile runtime into target/lib
+    Runtime(runtime::Args),
 }
 
 fn main() -> Result<()> {
@@ -29,6 +32,7 @@ fn main() -> Result<()> {
         Task::Demo => demo::run(&shell),
         Task::Test => test::run(&shell),
         Task::Bench(args) => bench::run(&shell, &args),
+        Task::Runtime(args) => runtime::run(&shell, &args),
     }
 }
 

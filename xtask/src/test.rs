@@ -11,6 +11,7 @@ pub fn run(shell: &Shell) -> Result<()> {
     packages.extend(["lld-22", "libomp-22-dev", "g++-multilib"].map(String::from));
     tools::debian(shell, &packages)?;
     tools::clang_23(shell)?;
+    crate::runtime::prepare_tests(shell)?;
 
     cmd!(shell, "cargo fmt --all --check").run()?;
     cmd!(shell, "cargo clippy --locked --workspace --all-targets --all-features -- -D warnings")

@@ -84,7 +84,9 @@ pub fn cargo_for<'a>(shell: &'a Shell, target: &str) -> Result<xshell::Cmd<'a>> 
     }
     let packages = [format!("rust={CROSS_RUST}"), format!("rust-std-{target}={CROSS_RUST}")];
     let bin = conda(shell, &format!("rust-{target}"), &packages)?.join("bin");
-    Ok(shell.cmd(bin.join("cargo")).env("RUSTC", bin.join("rustc")))
+    // cargo looks for clippy on the `PATH`.
+    let path = format!("{}:{}", bin.display(), shell.var("PATH")?);
+    Ok(shell.cmd(bin.join("cargo")).env("RUSTC", bin.join("rustc")).env("PATH", path))
 }
 
 pub fn rust_components(shell: &Shell) -> Result<()> {

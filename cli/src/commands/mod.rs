@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod diff;
+pub mod flags;
 pub mod merge;
 pub mod overlap;
 pub mod show;

@@ -1,0 +1,82 @@
+use std::env::{self, consts};
+use std::io::{self, Write};
+use std::path::{self, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The compiler that will link the program
+    compiler: Compiler,
+
+    /// The target triple of the program [default: this machine]
+    #[arg(long)]
+    target: Option<String>,
+
+    /// The folder that has the runtime's `lib` and `include` [default: the one above profmill's]
+    #[arg(long, env = "PROFMILL_PREFIX", value_name = "FOLDER")]
+    prefix: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Compiler {
+    Clang,
+    Rustc,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let (arch, system) = self.platform()?;
+        let prefix = match self.prefix {
+            Some(prefix) => path::absolute(prefix)?,
+            None => {
+                env::current_exe()?.ancestors().nth(2).context("profmill is in no folder")?.into()
+            }
+        };
+        let prefix = prefix
+            .to_str()
+            .filter(|text| !text.contains(char::is_whitespace))
+            .with_context(|| {
+                format!(
+                    "{}: a shell would split this path; pass a link to it as --prefix",
+                    prefix.display()
+                )
+            })?;
+        let lib = format!("{prefix}/lib/{arch}-{system}");
+        let archive = format!("{lib}/libprofmill_rt.a");
+        ensure!(
+            path::Path::new(&archive).is_file(),
+            "{archive}: there is no runtime here; build it with `cargo xtask runtime`, or say where it is with --prefix"
+        );
+
+        let (mut flags, on_linux) = match self.compiler {
+            // Without the `-u`, a coverage build would link and then write nothing.
+            Compiler::Clang => (
+                format!("-I{prefix}/include -noprofilelib -Wl,-u,__llvm_profile_runtime {archive}"),
+                " -lpthread".into(),
+            ),
+            // Only a `-l` comes before rustc's own runtime, and only a link argument comes last.
+            Compiler::Rustc => (
+                format!("-Lnative={lib} -lstatic:-bundle=profmill_rt"),
+                format!(" -Clink-arg={lib}/profmill_rt_end.o"),
+            ),
+        };
+        if system == "linux" {
+            flags += &on_linux;
+        }
+        Ok(writeln!(io::stdout(), "{flags}")?)
+    }
+
+    /// The architecture and the operating system, as the runtime's folders name them.
+    fn platform(&self) -> Result<(String, &'static str)> {
+        let Some(triple) = &self.target else { return Ok((consts::ARCH.into(), consts::OS)) };
+        let system = match triple.split_once('-') {
+            Some((_, rest)) if rest.contains("linux") => "linux",
+            Some((_, rest)) if rest.contains("windows") || rest.contains("mingw") => "windows",
+            _ => bail!(
+                "{triple}: expected a triple for Linux or Windows, such as x86_64-w64-mingw32"
+            ),
+        };
+        Ok((triple.split('-').next().unwrap_or_default().into(), system))
+    }
+}

@@ -1,0 +1,164 @@
+//! Kinds of module, and objects that do not belong together.
+
+use std::fs;
+use std::process::Command;
+
+use object::read::archive::ArchiveFile;
+use object::{Export, Object, ObjectSymbol, SymbolScope};
+use profmill_tests::Sandbox;
+
+use crate::counts::Counts;
+use crate::program::{FRONT_END, IR, Project, complaint, source, succeed};
+use crate::tools;
+
+#[test]
+fn static_programs_and_static_libraries_count() {
+    for flag in ["-static", "-static-pie", "-no-pie"] {
+        let project = Project::new(22, &[IR, flag]);
+        let (main, library) = (project.compile("work.c"), project.path("libwork.a"));
+        succeed(Command::new("ar").arg("rc").arg(&library).arg(project.compile("library.c")));
+        project.link("main", &[main, library]);
+        for pattern in ["%m", "%m", "%c%m"] {
+            succeed(&mut project.command("main", pattern));
+        }
+        assert_eq!(project.counts().of("library_work"), 2700, "{flag}");
+    }
+}
+
+#[test]
+fn sanitizers_find_no_fault() {
+    for sanitizer in ["-fsanitize=address", "-fsanitize=memory", "-fsanitize=thread"] {
+        let project = Project::new(22, &[IR, sanitizer]).with_driver();
+        for pattern in ["plain", "%m", "%m", "%m%c"] {
+            project.run(pattern, "tick 1 call 0 stack");
+        }
+        assert_eq!(project.counts().of("tick"), 4);
+    }
+}
+
+#[test]
+fn a_library_writes_each_time_it_is_unloaded() {
+    let project = Project::new(22, &[IR]).with_driver().with_library();
+    for pattern in ["plain", "%m", "%m%c"] {
+        let words = "open ./library close open ./library close die";
+        assert!(!project.driver(pattern, words).status().unwrap().success());
+        assert_eq!(project.take_counts().values("library_work"), ["triple:2"]);
+    }
+}
+
+#[test]
+fn a_library_exports_nothing_of_the_runtime() {
+    for project in [
+        Project::new(22, &[FRONT_END]),
+        Project::for_windows(&[FRONT_END, "-fuse-ld=lld-22"]),
+        Project::for_windows(&[FRONT_END, "-fuse-ld=bfd"]),
+    ] {
+        let project = project.with_library();
+        let library = fs::read(project.binary("library")).unwrap();
+        let library = object::File::parse(&*library).unwrap();
+        let name = |export: Export| String::from_utf8(export.name().into_name()?.to_vec()).ok();
+        let mut names: Vec<_> = library.exports().unwrap().flatten().filter_map(name).collect();
+        // GNU ld lists section bounds even when they are hidden.
+        let hidden = |name: &str| {
+            library
+                .dynamic_symbols()
+                .any(|symbol| symbol.name() == Ok(name) && symbol.scope() == SymbolScope::Linkage)
+        };
+        names.retain(|name| !hidden(name));
+        names.sort();
+        assert_eq!(names, ["halve", "library_work", "triple"]);
+    }
+}
+
+/// The panic handler calls `abort`, and nothing else does.
+#[test]
+fn no_path_in_the_runtime_can_panic() {
+    for project in [Project::new(22, &[]), Project::for_windows(&[])] {
+        let flags = project.runtime_flags();
+        let archive = fs::read(flags.iter().find(|flag| flag.ends_with(".a")).unwrap()).unwrap();
+        let member = ArchiveFile::parse(&*archive).unwrap().members().next().unwrap().unwrap();
+        let object = object::File::parse(member.data(&*archive).unwrap()).unwrap();
+        let needs = |name| object.symbol_by_name(name).is_some_and(|symbol| symbol.is_undefined());
+        assert!(needs("atexit") && !needs("abort"));
+    }
+}
+
+#[test]
+fn a_program_without_counters_leaves_the_file_alone() {
+    let project = Project::new(22, &[]).with_driver();
+    fs::write(project.path("earlier"), "counts").unwrap();
+    project.run("../earlier", "tick 1 write");
+    assert_eq!(fs::read(project.path("earlier")).unwrap(), b"counts");
+}
+
+#[test]
+fn mixed_layouts_are_refused() {
+    for (kind, old, new) in [(FRONT_END, 14, 22), (IR, 22, 14), (FRONT_END, 23, 22), (IR, 22, 23)] {
+        let (other, project) = (Project::new(old, &[kind]), Project::new(new, &[kind]));
+        project.link("main", &[other.compile("work.c"), project.compile("library.c")]);
+        assert!(complaint(&mut project.command("main", "plain")).contains("one compiler version"));
+        assert!(project.files().is_empty());
+    }
+}
+
+#[test]
+fn a_version_that_cannot_be_told_must_be_given() {
+    let project =
+        Project::new(22, &[FRONT_END, "-mllvm", "-profile-correlate=binary", "-fno-ident"]);
+    project.link("main", &[project.compile("work.c"), project.compile("library.c")]);
+    assert!(complaint(&mut project.command("main", "plain")).contains("PROFMILL_RAW_VERSION"));
+    assert!(project.files().is_empty());
+    succeed(project.command("main", "plain").env("PROFMILL_RAW_VERSION", "10"));
+    let binary = format!("--binary-file={}", project.path("main").display());
+    assert_eq!(Counts::read_with(22, &project.path("out"), &[&binary]).of("library_work"), 900);
+}
+
+#[test]
+fn flags_are_refused_rather_than_wrong() {
+    let sandbox = Sandbox::default();
+    sandbox.fails("profmill flags clang --prefix .", &["libprofmill_rt.a", "cargo xtask runtime"]);
+    sandbox.fails("profmill flags rustc --prefix 'a b'", &["a shell would split"]);
+    sandbox.fails("profmill flags clang --target arm64-apple-darwin", &["Linux or Windows"]);
+}
+
+/// As `docs/runtime.md` has it.
+#[test]
+fn cmake_links_the_runtime() {
+    let project = Project::new(22, &[]);
+    let [main, library] = ["work.c", "library.c"].map(|name| source(name).display().to_string());
+    let lists = format!(
+        "cmake_minimum_required(VERSION 3.13)\nproject(work C)\nadd_library(steps SHARED {library})\n\
+         add_executable(main {main})\ntarget_link_libraries(main steps)\n"
+    );
+    fs::write(project.path("CMakeLists.txt"), lists).unwrap();
+    let cmake = || {
+        let mut cmake = Command::new("cmake");
+        cmake.current_dir(project.path(".")).env("CC", tools::clang(22).get_program());
+        cmake.env("CFLAGS", IR).env("LDFLAGS", project.runtime_flags().join(" "));
+        cmake
+    };
+    succeed(cmake().arg("."));
+    succeed(cmake().args(["--build", "."]));
+    // compiler-rt cannot do this without a flag.
+    succeed(&mut project.command("main", "%c%p"));
+    assert_eq!(project.counts().of("library_work"), 900);
+}
+
+/// As `docs/runtime.md` has it.
+#[test]
+fn cargo_links_the_runtime() {
+    let project = Project::new(22, &[]);
+    let [main, library] = ["collatz.rs", "steps.rs"].map(source);
+    let manifest = format!(
+        "package = {{ name = 'steps', edition = '2021' }}\nworkspace = {{}}\nlib.path = {library:?}\n\
+         bin = [{{ name = 'main', path = {main:?} }}]\nprofile.release.lto = true\n"
+    );
+    fs::write(project.path("Cargo.toml"), manifest).unwrap();
+    let mut cargo = Command::new("cargo");
+    cargo.args(["build", "--quiet", "--release", "--target-dir", "target"]);
+    cargo.env("RUSTFLAGS", format!("-Cinstrument-coverage {}", tools::flags(&["rustc"]).join(" ")));
+    succeed(cargo.env_remove("CARGO_ENCODED_RUSTFLAGS").current_dir(project.path(".")));
+    succeed(&mut project.command("target/release/main", "%c%p"));
+    let counts = project.counts();
+    assert_eq!(counts.of(counts.functions.keys().find(|name| name.contains("Halve")).unwrap()), 70);
+}

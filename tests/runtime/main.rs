@@ -1,0 +1,14 @@
+//! The profile runtime, linked into real programs. LLVM's tools read what it writes.
+
+mod api;
+mod continuous;
+mod counts;
+mod dumps;
+mod equality;
+mod faults;
+mod linking;
+mod naming;
+mod pools;
+mod program;
+mod tools;
+mod windows;

@@ -1,0 +1,90 @@
+//! Builds the runtime into `target/lib` and `target/include`, where `profmill flags` looks.
+
+use std::env::consts::ARCH;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use profmill_tests::{target_dir, tools_dir};
+use xshell::{Cmd, Shell, cmd};
+
+use crate::tools;
+
+/// Its code needs nothing of MSVC's, so MinGW links it too.
+const WINDOWS: &str = "x86_64-pc-windows-msvc";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Build it for Windows too
+    #[arg(long)]
+    windows: bool,
+}
+
+pub fn run(shell: &Shell, args: &Args) -> Result<()> {
+    build_for_linux(shell)?;
+    if args.windows {
+        let built = target_dir().join("cross").join(WINDOWS).join("runtime/profmill_rt.lib");
+        let object = build(shell, for_windows(shell, "rustc")?, built, "x86_64-windows")?;
+        archive(shell, object)?;
+    }
+    Ok(())
+}
+
+pub fn build_for_linux(shell: &Shell) -> Result<()> {
+    let built = target_dir().join("runtime/libprofmill_rt.a");
+    let object = build(shell, cmd!(shell, "cargo rustc"), built, &format!("{ARCH}-linux"))?;
+    // The runtime reads `.comment` to learn the program's compiler, so ours must not be in it.
+    // Nothing unwinds through the runtime, and the tables for that are a sixth of its size.
+    cmd!(shell, "objcopy --strip-debug -R .comment -R .eh_frame -R .llvmbc -R .llvmcmd {object}")
+        .run()?;
+    let end = object.with_file_name("profmill_rt_end.o");
+    cmd!(shell, "cc -c -Wa,--noexecstack runtime-rt/src/sys/linux/pages.s -o {end}").run()?;
+    shell.copy_file(
+        "runtime-rt/include/profmill_rt.h",
+        shell.create_dir(target_dir().join("include"))?,
+    )?;
+    archive(shell, object)
+}
+
+/// Gets the tools of the runtime's tests, and lints its Windows code.
+pub fn prepare_tests(shell: &Shell) -> Result<()> {
+    let packages = ["cmake", "make", "wine", "wine64", "gcc-mingw-w64-x86-64-win32"];
+    tools::debian(shell, &packages)?;
+    // The only release that writes raw version 9.
+    let prefix = tools::conda(shell, "clang-18", &["clang=18", "compiler-rt=18", "llvm-tools=18"])?;
+    for tool in ["clang", "llvm-profdata"] {
+        tools::link(shell, &prefix.join("bin").join(tool), &format!("{tool}-18"))?;
+    }
+    if !tools_dir().join("wine/system.reg").exists() {
+        println!("Setting up Wine in {}", tools_dir().join("wine").display());
+        cmd!(shell, "wine wineboot --init")
+            .envs(profmill_tests::wine_settings())
+            .ignore_stderr()
+            .run()?;
+    }
+    let lint = ["--package", "profmill-rt", "--all-targets", "--", "-D", "warnings"];
+    Ok(for_windows(shell, "clippy")?.args(lint).run()?)
+}
+
+fn for_windows<'a>(shell: &'a Shell, subcommand: &str) -> Result<Cmd<'a>> {
+    let cargo = tools::cargo_for(shell, WINDOWS)?.args([subcommand, "--target", WINDOWS]);
+    Ok(cargo.arg("--target-dir").arg(target_dir().join("cross")))
+}
+
+/// Has `cargo_rustc` build the library `built`, and takes the runtime's one object out of it. The
+/// other members are Rust's arithmetic helpers, which would clash with the program's own.
+fn build(shell: &Shell, cargo_rustc: Cmd, built: PathBuf, platform: &str) -> Result<PathBuf> {
+    let library = ["--package", "profmill-rt", "--crate-type", "staticlib"];
+    cargo_rustc.args(["--locked", "--profile", "runtime"]).args(library).run()?;
+    let members = cmd!(shell, "ar t {built}").read()?;
+    let member = members.lines().find(|member| member.contains("profmill_rt"));
+    let member = member.context("the library has no object of the runtime")?;
+    let object = target_dir().join("lib").join(platform).join("profmill_rt.o");
+    shell.write_file(&object, cmd!(shell, "ar p {built} {member}").output()?.stdout)?;
+    Ok(object)
+}
+
+fn archive(shell: &Shell, object: PathBuf) -> Result<()> {
+    let archive = object.with_file_name("libprofmill_rt.a");
+    cmd!(shell, "ar rcsD {archive} {object}").run()?;
+    Ok(shell.remove_path(object)?)
+}
