@@ -4,6 +4,7 @@ mod merging;
 mod programs;
 mod race;
 mod reports;
+mod runtime;
 mod samples;
 
 use anyhow::{Result, ensure};
@@ -25,6 +26,7 @@ pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     let mut bench = Bench::new(shell, profmill, args.filter.clone().unwrap_or_default());
     merging::run(&mut bench)?;
     reports::run(&mut bench)?;
-    ensure!(bench.print(), "no case has that in its name");
+    let timed_runtime = runtime::run(&bench)?;
+    ensure!(bench.print() || timed_runtime, "no case has that in its name");
     Ok(())
 }

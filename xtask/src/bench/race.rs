@@ -79,11 +79,7 @@ impl<'a> Bench<'a> {
         };
         let (ours, peer) = (best(ours)?, best(peers)?);
         let ratio = peer.time.as_secs_f64() / ours.time.as_secs_f64();
-        let target = match case.target {
-            Some(target) if ratio < target => format!("{target}x, missed"),
-            Some(target) => format!("{target}x"),
-            None => String::new(),
-        };
+        let target = verdict(ratio, case.target);
         let read = milliseconds(reads.into_iter().min().unwrap_or_default());
         self.rows.push(format!(
             "| {} | {peer} | {ours} | {ratio:.1}x | {target} | {read} | {result} |",
@@ -145,6 +141,15 @@ fn plain_read(files: &[PathBuf]) -> Duration {
         }
     });
     start.elapsed()
+}
+
+/// The target's cell in a table.
+pub fn verdict(ratio: f64, target: Option<f64>) -> String {
+    match target {
+        Some(target) if ratio < target => format!("{target}x, missed"),
+        Some(target) => format!("{target}x"),
+        None => String::new(),
+    }
 }
 
 pub fn cores() -> usize {

@@ -1,0 +1,172 @@
+//! The cases for the runtime: the same objects, linked against ours and against compiler-rt 22.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use xshell::{Shell, cmd};
+
+use super::race::Bench;
+
+const FUNCTIONS: usize = 100_000;
+const TIME_PER_CASE: Duration = Duration::from_secs(4);
+const FRONT_END: &str = "-fprofile-instr-generate";
+
+/// Each case's name, its program and that program's arguments, its file name, and its target.
+const EXITS: [(&str, &str, &str, &str, Option<f64>); 5] = [
+    ("`%m` exit, 100,000 functions, 20 run", "large", "", "%m", Some(2.0)),
+    ("`%m` exit, 100,000 functions, all run", "large", "all", "%m", None),
+    ("plain exit, 100,000 functions", "large", "", "plain", Some(1.0)),
+    ("`%m` exit, small program", "small", "", "%m", Some(2.0)),
+    ("plain exit, small program", "small", "", "plain", Some(1.0)),
+];
+
+/// Prints a table of its own, and returns whether any case was wanted.
+pub fn run(bench: &Bench) -> Result<bool> {
+    if !bench.wants("runtime") {
+        return Ok(false);
+    }
+    let (shell, profmill) = (bench.shell, &bench.profmill);
+    let root = shell.push_dir(profmill_tests::root());
+    crate::tools::debian(shell, &["lld-22"])?;
+    crate::runtime::build_for_linux(shell)?;
+    drop(root);
+    let _inside = shell.push_dir(shell.create_dir("runtime")?);
+    let linker = Linker { shell, ours: cmd!(shell, "{profmill} flags clang").read()? };
+    compile(shell)?;
+
+    let mut table = Table::default();
+    for (name, program, arguments, file, target) in EXITS {
+        let [bare, peer, ours] =
+            time_exits(shell, &linker.link(program, FRONT_END, &[])?, arguments, file)?;
+        let note = format!("whole process: {peer:.0} and {ours:.0} µs, {:.1}x", peer / ours);
+        table.add(name, [peer - bare, ours - bare], "µs", target, &note);
+    }
+    let [_, peer, ours] = linker.link("values", "-fprofile-generate", &[])?;
+    for values in ["1", "4", "16", "64"] {
+        let mut best = [f64::MAX; 2];
+        for _ in 0..25 {
+            for (program, best) in [&peer, &ours].into_iter().zip(&mut best) {
+                let time = cmd!(shell, "{program} {values}")
+                    .env("LLVM_PROFILE_FILE", "/dev/null")
+                    .read()?;
+                *best = best.min(time.parse()?);
+            }
+        }
+        table.add(&format!("profiled call, {values} in turn"), best, "ns", Some(1.0), "");
+    }
+    for (name, flag) in [("GNU ld", "-fuse-ld=bfd"), ("lld", "-fuse-ld=lld-22")] {
+        let size =
+            |program: PathBuf| program.metadata().map_or(0.0, |file| file.len() as f64 / 1e3);
+        let [bare, peer, ours] = linker.link("small", FRONT_END, &[flag, "-s"])?.map(size);
+        table.add(
+            &format!("added size, stripped, {name}"),
+            [peer - bare, ours - bare],
+            "kB",
+            Some(1.0),
+            "",
+        );
+    }
+    println!("\n| Runtime case | compiler-rt 22 | profmill | Ratio | Target | Note |");
+    println!("|---|--:|--:|--:|--:|---|\n{}", table.0);
+    Ok(true)
+}
+
+fn compile(shell: &Shell) -> Result<()> {
+    let sources = profmill_tests::root().join("xtask/bench");
+    cmd!(shell, "clang-22 -c {FRONT_END} {sources}/small.c").run()?;
+    cmd!(shell, "clang-22 -c -O2 -fprofile-generate {sources}/values.c").run()?;
+    if !shell.path_exists("large.o") {
+        let define = |n| format!("void f{n}(int x) {{ if (x > 1) sum++; if (x < 3) sum--; }}\n");
+        let calls =
+            |step| (0..FUNCTIONS).step_by(step).map(|n| format!("f{n}(x);\n")).collect::<String>();
+        let (functions, few, all): (String, _, _) =
+            ((0..FUNCTIONS).map(define).collect(), calls(5000), calls(1));
+        let main =
+            format!("int main(int x, char **words) {{ if (x == 1) {{ {few} }} else {{ {all} }} }}");
+        shell.write_file("large.c", format!("int sum;\n{functions}{main}\n"))?;
+        cmd!(shell, "clang-22 -c {FRONT_END} large.c").run()?;
+    }
+    Ok(())
+}
+
+struct Linker<'a> {
+    shell: &'a Shell,
+    ours: String,
+}
+
+impl Linker<'_> {
+    /// Links an object with no runtime, with compiler-rt and with ours.
+    fn link(&self, name: &str, mode: &str, flags: &[&str]) -> Result<[PathBuf; 3]> {
+        let bare = "-noprofilelib -Wl,--unresolved-symbols=ignore-all";
+        let programs = ["bare", "peer", "ours"].map(|side| self.shell.current_dir().join(side));
+        for (program, runtime) in programs.iter().zip([bare, "", &self.ours]) {
+            let runtime = runtime.split_whitespace();
+            cmd!(
+                self.shell,
+                "clang-22 -fuse-ld=lld-22 {mode} {flags...} {name}.o {runtime...} -o {program}"
+            )
+            .quiet()
+            .run()?;
+        }
+        Ok(programs)
+    }
+}
+
+/// The median microseconds of each program, run in turn. Checks that both runtimes wrote the same.
+fn time_exits(
+    shell: &Shell,
+    programs: &[PathBuf; 3],
+    arguments: &str,
+    file: &str,
+) -> Result<[f64; 3]> {
+    for program in programs {
+        shell.remove_path(program.with_extension("out"))?;
+    }
+    cmd!(shell, "sync --file-system .").quiet().run()?;
+    let mut samples = [const { Vec::new() }; 3];
+    let start = Instant::now();
+    while start.elapsed() < TIME_PER_CASE {
+        for (program, samples) in programs.iter().zip(&mut samples) {
+            let mut command = Command::new(program);
+            command
+                .args(arguments.split_whitespace())
+                .env("LLVM_PROFILE_FILE", program.with_extension("out").join(file));
+            // Merges into a pool take two forms by turns, so a sample has one of each.
+            let start = Instant::now();
+            ensure!(
+                command.status()?.success() && command.status()?.success(),
+                "{command:?} failed"
+            );
+            samples.push(start.elapsed() / 2);
+        }
+    }
+    let [peer, ours] = ["peer.out", "ours.out"]
+        .map(|out| cmd!(shell, "llvm-profdata-22 merge --text {out} -o -").read());
+    ensure!(peer? == ours?, "peer.out and ours.out differ");
+    Ok(samples.map(|mut samples| {
+        samples.sort();
+        samples[samples.len() / 2].as_secs_f64() * 1e6
+    }))
+}
+
+#[derive(Default)]
+struct Table(String);
+
+impl Table {
+    fn add(
+        &mut self,
+        name: &str,
+        [peer, ours]: [f64; 2],
+        unit: &str,
+        target: Option<f64>,
+        note: &str,
+    ) {
+        let (ratio, decimals) = (peer / ours, usize::from(unit != "µs"));
+        let target = super::race::verdict(ratio, target);
+        let costs = format!("{peer:.decimals$} {unit} | {ours:.decimals$} {unit}");
+        _ = writeln!(self.0, "| {name} | {costs} | {ratio:.2}x | {target} | {note} |");
+    }
+}
