@@ -6,6 +6,7 @@ pub fn part(bytes: &[u8], range: Range<usize>) -> &[u8] {
     bytes.get(range).unwrap_or_default()
 }
 
+#[inline(always)]
 pub fn after(bytes: &[u8], offset: usize) -> &[u8] {
     bytes.get(offset..).unwrap_or_default()
 }
@@ -13,11 +14,6 @@ pub fn after(bytes: &[u8], offset: usize) -> &[u8] {
 #[inline(always)]
 fn array_at<const N: usize>(bytes: &[u8], offset: usize) -> [u8; N] {
     after(bytes, offset).first_chunk().copied().unwrap_or([0; N])
-}
-
-#[inline(always)]
-pub fn u16_at(bytes: &[u8], offset: usize) -> usize {
-    u16::from_le_bytes(array_at(bytes, offset)).into()
 }
 
 #[inline(always)]

@@ -8,7 +8,7 @@ use core::ops::RangeInclusive;
 
 use profmill_layout::{Flags, PointerWidth, RawVersion, RecordLayout};
 
-use crate::bytes::{u16_at, u32_at, u64_at};
+use crate::bytes::{after, u32_at, u64_at};
 use crate::error::{Error, Result};
 use crate::sys::Sections;
 
@@ -58,8 +58,18 @@ impl Shape {
     /// The number of value sites of each kind in `record`.
     #[inline(always)]
     pub fn sites(&self, record: &[u8]) -> [usize; 3] {
-        let of = |kind: usize| u16_at(record, self.record.num_value_sites + 2 * kind);
-        [of(0), of(1), if self.version.value_kinds > 2 { of(2) } else { 0 }]
+        let [sizes, rare] = self.size_words(record);
+        let vtables = if self.version.value_kinds > 2 { rare } else { 0 };
+        [sizes >> 32, sizes >> 48, vtables].map(|count| count as u16 as usize)
+    }
+
+    /// Every version ends a record with one word for its numbers of counters, call sites and size
+    /// sites, and from 9 on with another that is seldom other than zero. Reading them whole keeps
+    /// the passes over all records short.
+    #[inline(always)]
+    fn size_words(&self, record: &[u8]) -> [u64; 2] {
+        let words = after(record, self.record.num_counters);
+        [u64_at(words, 0), u64_at(words, 8)]
     }
 
     /// The fingerprint of a file's copy of the records.
@@ -71,28 +81,25 @@ impl Shape {
         hash
     }
 
-    /// In every version, the addresses come after three or more words and before one or two.
     #[inline(always)]
-    fn add_to_fingerprint(&self, hash: u64, record: &[u8]) -> u64 {
-        let (Some(head), Some(tail)) = (record.first_chunk::<24>(), record.last_chunk::<16>())
-        else {
-            return hash;
-        };
-        let mut identity = u64_at(head, 0) ^ u64_at(head, 8).rotate_left(9);
-        identity ^= u64_at(head, 16).rotate_left(27) ^ u64_at(tail, 8).rotate_left(45);
-        if self.version.bitmaps {
-            let bitmap = u64_at(record, self.record.function_pointer - 8);
-            identity ^= bitmap.rotate_left(54) ^ u64_at(tail, 0).rotate_left(18);
+    fn add_to_fingerprint(&self, mut hash: u64, record: &[u8]) -> u64 {
+        let Some(head) = record.first_chunk::<24>() else { return hash };
+        let [sizes, rare] = self.size_words(record);
+        if rare != 0 {
+            let bitmap = self.record.bitmap_pointer.map_or(0, |field| u64_at(record, field));
+            hash = mix(mix(hash, rare), bitmap);
         }
-        mix(hash, identity)
+        let identity = u64_at(head, RecordLayout::NAME_REF)
+            ^ u64_at(head, RecordLayout::FUNC_HASH).rotate_left(9)
+            ^ u64_at(head, RecordLayout::COUNTER_POINTER).rotate_left(27);
+        mix(hash, identity ^ sizes.rotate_left(45))
     }
 
+    #[inline(never)]
     fn check(sections: &Sections, version: &'static RawVersion, flags: Flags) -> Option<Self> {
-        let layout = version.record(PointerWidth::Bits64);
-        let (counters, bitmap) = (sections.counters, sections.bitmap);
         let mut shape = Self {
             version,
-            record: layout,
+            record: version.record(PointerWidth::Bits64),
             flags,
             possible: (version.number, version.number),
             counters_size: 0,
@@ -100,38 +107,59 @@ impl Shape {
             has_value_sites: false,
             fingerprint: 0,
         };
-        let mut records = sections.records.bytes();
+        let (counters, mut records) = (sections.counters, sections.records.bytes());
         if records.is_empty() {
             // A correlation build: the records are only in the binary.
-            (shape.counters_size, shape.bitmap_size) = (counters.len(), bitmap.len());
+            (shape.counters_size, shape.bitmap_size) = (counters.len(), sections.bitmap.len());
+            return Some(shape);
         }
-        while !records.is_empty() {
-            let record;
-            (record, records) = records.split_at_checked(layout.stride)?;
-            let size = u32_at(record, layout.num_counters) * flags.counter_size();
+        let (mut counters_end, mut all_sizes, mut fingerprint) = (0, 0, 0);
+        while let Some((record, rest)) = records.split_at_checked(shape.record.stride) {
+            let [sizes, rare] = shape.size_words(record);
+            let size = sizes as u32 as usize * flags.counter_size();
             let start = counters.offset_of(record, RecordLayout::COUNTER_POINTER, size)?;
-            shape.counters_size = shape.counters_size.max(start + size);
-
-            let size = layout.num_bitmap_bytes.map_or(0, |field| u32_at(record, field));
-            if size != 0 {
-                let start = bitmap.offset_of(record, layout.bitmap_pointer?, size)?;
-                shape.bitmap_size = shape.bitmap_size.max(start + size);
+            counters_end = counters_end.max(start + size);
+            all_sizes |= sizes;
+            fingerprint = shape.add_to_fingerprint(fingerprint, record);
+            if rare != 0 {
+                shape.check_rare_fields(sections, record)?;
             }
-
-            let [calls, sizes, vtables] = shape.sites(record);
-            // Only IR builds have vtable sites. Version 9 keeps its bitmap size in their place.
-            if vtables != 0 && !flags.has(Flags::IR) {
-                return None;
-            }
-            shape.has_value_sites |= calls + sizes + vtables != 0;
-
-            shape.fingerprint = shape.add_to_fingerprint(shape.fingerprint, record);
+            records = rest;
         }
-        Some(shape)
+        (shape.counters_size, shape.fingerprint) = (counters_end, fingerprint);
+        shape.has_value_sites |= all_sizes >> 32 != 0;
+        records.is_empty().then_some(shape)
+    }
+
+    #[cold]
+    fn check_rare_fields(&mut self, sections: &Sections, record: &[u8]) -> Option<()> {
+        let size = u32_at(record, self.record.num_bitmap_bytes?);
+        if size != 0 {
+            let start = sections.bitmap.offset_of(record, self.record.bitmap_pointer?, size)?;
+            self.bitmap_size = self.bitmap_size.max(start + size);
+        }
+        let [_, _, vtables] = self.sites(record);
+        self.has_value_sites |= vtables != 0;
+        // Only IR builds have vtable sites. Version 9 keeps its bitmap size in their place.
+        (vtables == 0 || self.flags.has(Flags::IR)).then_some(())
     }
 }
 
 /// One step of a multiplicative hash.
 pub fn mix(hash: u64, word: u64) -> u64 {
     (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sizes_are_the_last_words_of_every_supported_record() {
+        for version in SUPPORTED.map(|number| RawVersion::find(number).unwrap()) {
+            let record = version.record(PointerWidth::Bits64);
+            assert_eq!(record.num_value_sites, record.num_counters + 4);
+            assert_eq!(record.stride - record.num_counters, if version.bitmaps { 16 } else { 8 });
+        }
+    }
 }

@@ -78,10 +78,14 @@ impl Counts {
 
     /// How often the driver swept its wide functions. Each count and value must agree on that.
     pub fn sweeps(&self) -> u64 {
-        let sweeps = self.of("wide0000");
+        let (sweeps, has_values) = (self.of("wide0000"), self.kind.contains(&":ir".into()));
         for name in (0..2000).map(|number| format!("wide{number:04}")) {
             let calls: u64 = self.values(&name).into_iter().map(count_of).sum();
-            assert_eq!((self.of(&name), calls), (sweeps, sweeps), "{name}");
+            assert_eq!(
+                (self.of(&name), calls),
+                (sweeps, if has_values { sweeps } else { 0 }),
+                "{name}"
+            );
         }
         sweeps
     }

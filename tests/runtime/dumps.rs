@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 
+use crate::counts::Counts;
 use crate::program::{FRONT_END, IR, Project, complaint, paused, succeed, wait_until};
 
 const INTERVAL: &str = "PROFMILL_DUMP_INTERVAL";
@@ -34,10 +35,15 @@ fn a_timer_takes_no_count_twice() {
 #[test]
 fn a_timer_writes_while_the_program_runs_even_as_a_daemon() {
     let project = Project::new(22, &[FRONT_END]).with_driver();
-    let mut service = paused(project.driver("%p", "daemon tick 7 pause die").env(INTERVAL, "20ms"));
+    let mut service =
+        paused(project.driver("%p", "daemon tick 7 pause die").env(INTERVAL, "200ms"));
     let keep_waiting = service.stdin.take();
     assert!(service.wait().unwrap().success());
-    wait_until(|| !project.files().is_empty() && project.counts().of("tick") == 7);
+    let out = project.path("out");
+    let written = |name: &String| fs::metadata(out.join(name)).is_ok_and(|file| file.len() != 0);
+    wait_until(|| {
+        project.files().iter().any(written) && Counts::read_with_profmill(&out, &[]).of("tick") == 7
+    });
     drop(keep_waiting);
 }
 

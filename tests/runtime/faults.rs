@@ -33,11 +33,12 @@ fn at_each_write(
     }
 }
 
-/// After none, one and two runs, a write takes each of its three paths. The victim's target is
-/// new, so the value data grows.
-fn pool_survives(llvm: u32, fault: &str) {
-    let project = Project::new(llvm, &[IR, "-DWIDE"]).with_faulty_driver();
-    for (earlier, words) in [(0, "sweep 1"), (1, "sweep 1"), (2, "sweep 0"), (2, "sweep 1")] {
+/// As runs go by, a write takes each of its paths. A new target makes the value data grow.
+fn pool_survives(llvm: u32, mode: &str, fault: &str) {
+    let project = Project::new(llvm, &[mode, "-DWIDE"]).with_faulty_driver();
+    for (earlier, words) in
+        [(0, "sweep 1"), (1, "sweep 1"), (2, "sweep 0"), (2, "sweep 1"), (3, "sweep 0")]
+    {
         let prepare = || (0..earlier).for_each(|_| _ = project.run("%m", "sweep 0"));
         at_each_write(&project, fault, &prepare, &|| project.driver("%m", words), &|failed| {
             let sweeps = project.counts().sweeps();
@@ -53,17 +54,19 @@ fn pool_survives(llvm: u32, fault: &str) {
 
 #[test]
 fn a_kill_leaves_a_pool_with_whole_runs() {
-    pool_survives(22, "kill");
+    pool_survives(22, IR, "kill");
+    pool_survives(22, FRONT_END, "kill");
 }
 
 #[test]
 fn a_kill_leaves_a_pool_that_llvm_14_reads() {
-    pool_survives(14, "kill");
+    pool_survives(14, IR, "kill");
 }
 
 #[test]
 fn a_full_disk_leaves_a_pool_as_it_was() {
-    pool_survives(22, "full");
+    pool_survives(22, IR, "full");
+    pool_survives(22, FRONT_END, "full");
 }
 
 #[test]

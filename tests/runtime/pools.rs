@@ -61,14 +61,20 @@ fn random_runs_in_a_pool_equal_their_separate_files() {
 
 #[test]
 fn a_pool_does_not_grow_with_its_runs() {
-    let project = Project::new(22, &[IR, "-DWIDE"]).with_driver();
-    project.run("%m", "sweep 0");
-    let first = project.size();
-    for _ in 0..10 {
-        project.run("%m", "sweep 0");
-        assert!(project.size() < 2 * first);
+    let mcdc = [FRONT_END, "-fcoverage-mapping", "-fcoverage-mcdc"];
+    for (llvm, flags) in [(22, &[IR][..]), (22, &mcdc), (14, &[FRONT_END])] {
+        let project = Project::new(llvm, &[flags, &["-DWIDE"]].concat()).with_driver();
+        let size_after = |words| {
+            project.run("%m", words);
+            project.run("../separate/%p", words);
+            project.size()
+        };
+        let first = size_after("sweep 0");
+        for words in ["tick 1", "sweep 0", "describe", "sweep 0", "tick 2", "sweep 0"] {
+            assert!(size_after(words) < 2 * first);
+        }
+        project.counts().assert_equals(&project.counts_in("separate"), "pooled");
     }
-    assert_eq!(project.size(), first);
 }
 
 #[test]

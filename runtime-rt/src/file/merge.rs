@@ -7,6 +7,14 @@
 //! header records | tail                     The next tail goes after it, behind a filler.
 //! header records | padding       | tail     The next goes into the padding, and the file shrinks.
 //! ```
+//!
+//! Without value data, all after the counts is constant. Then only the counts take turns, and the
+//! file keeps its size:
+//!
+//! ```text
+//! header records | padding | counts  | names
+//! header records | counts  | padding | names
+//! ```
 
 use core::ops::Range;
 
@@ -16,7 +24,7 @@ use super::profile::Profile;
 use super::survey::Found;
 use super::writer::{Output, Scratch, Writer};
 use super::{PAGE, within_one_page};
-use crate::bytes::{after, first_nonzero, part};
+use crate::bytes::{after, first_nonzero, part, round_up};
 use crate::counts::{Combine, Counts};
 use crate::error::Result;
 use crate::module::Module;
@@ -43,19 +51,29 @@ pub fn merge(
     let end_in_place = profile.tail + size;
     if within_one_page(profile.tail, end_in_place) && fits(end_in_place) {
         sys::check_size_limit(end_in_place)?;
-        tail.write(profile.tail, scratch, &mut |offset, bytes| file.write(offset, bytes))?;
+        tail.write(profile.tail, true, scratch, &mut |offset, bytes| file.write(offset, bytes))?;
         return Ok(true);
     }
 
+    let last = profile.names.start - tail.counts_size();
+    // Version 8 has no padding after its bitmaps.
+    if values.is_empty() && profile.version.bitmaps && first + tail.counts_size() <= last {
+        let start = if profile.tail == last { first } else { last };
+        let mut changes = |offset, new: &[u8]| write_changes(file, offset, new, &bytes);
+        tail.write(start, false, scratch, &mut changes)?;
+        return tail.commit(file, start, profile.names.start).map(|()| true);
+    }
+
     let (result, spare);
+    let names_after = |start| profile.names.start - profile.tail + start;
     if Filler::align(first + size) + LID <= profile.tail {
         let lid = Filler::align(first + size);
         // Most of the padding still holds the tail before last, so few pages change.
         let mut changes = |offset, new: &[u8]| write_changes(file, offset, new, &bytes);
-        tail.write(first, scratch, &mut changes)?;
+        tail.write(first, true, scratch, &mut changes)?;
         changes(first + size, part(&[0; LID], 0..lid - first - size))?;
         filler.cover(file, lid..old_end)?;
-        tail.commit(file, first)?;
+        tail.commit(file, first, names_after(first))?;
         (result, spare) = (Ok(true), first + size..old_end);
     } else {
         let lid = Filler::align(old_end);
@@ -65,8 +83,8 @@ pub fn merge(
         }
         let moved = filler
             .cover(file, lid..end)
-            .and_then(|()| tail.write(start, scratch, &mut |at, bytes| file.write(at, bytes)))
-            .and_then(|()| tail.commit(file, start));
+            .and_then(|()| tail.write(start, true, scratch, &mut |at, bytes| file.write(at, bytes)))
+            .and_then(|()| tail.commit(file, start, names_after(start)));
         let Err(error) = moved else { return Ok(true) };
         (result, spare) = (Err(error), old_end..end);
     }
@@ -115,13 +133,18 @@ impl Tail<'_> {
         self.profile.values.start - self.profile.tail + self.values.len()
     }
 
-    /// The one write that makes a run count: from now on, the tail is the one at `start`.
-    fn commit(&self, file: &mut Locked, start: usize) -> Result {
-        let header = self.profile.header(self.module, start);
+    fn counts_size(&self) -> usize {
+        round_up(self.profile.bitmap.end - self.profile.tail, 8)
+    }
+
+    /// The one write that makes a run count: from now on, the counts are those at `start`.
+    fn commit(&self, file: &mut Locked, start: usize, names: usize) -> Result {
+        let header = self.profile.header(self.module, start, names);
         file.write(self.profile.start, part(&header, 0..self.profile.version.header_size()))
     }
 
-    fn write(&self, start: usize, scratch: &mut Scratch, output: Output) -> Result {
+    /// Writes the counts at `start`, and if `whole` all that follows them.
+    fn write(&self, start: usize, whole: bool, scratch: &mut Scratch, output: Output) -> Result {
         let Profile { tail, counters, bitmap, values, .. } = self.profile;
         let (old, new) = (self.profile.counts(self.old), self.counts);
         let mut writer = Writer::new(start, scratch, output);
@@ -129,8 +152,10 @@ impl Tail<'_> {
         writer.combined(old.counters, new.counters, Combine::counters(self.module.shape.flags))?;
         writer.bytes(part(self.old, counters.end..bitmap.start))?;
         writer.combined(old.bitmap, new.bitmap, Combine::Or)?;
-        writer.bytes(part(self.old, bitmap.end..values.start))?;
-        writer.bytes(self.values)?;
+        if whole {
+            writer.bytes(part(self.old, bitmap.end..values.start))?;
+            writer.bytes(self.values)?;
+        }
         writer.flush()
     }
 }

@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use profmill_layout::HeaderField::{self, *};
+use profmill_layout::HeaderField::*;
 use profmill_layout::{Flags, Header, PointerWidth, RawVersion, padding};
 
 use super::writer::{Output, Scratch, Writer};
@@ -15,9 +15,6 @@ use crate::values::addresses::{Addresses, VTABLE_SIZE};
 use crate::values::blocks::Block;
 
 pub const MAGIC: u64 = PointerWidth::Bits64.magic();
-
-const PADDINGS: [HeaderField; 3] =
-    [PaddingBeforeCounters, PaddingAfterCounters, PaddingAfterBitmap];
 
 /// Holds the header of any version.
 pub type HeaderBytes = [u8; 256];
@@ -73,8 +70,7 @@ fn module_header(module: &Module, version: &RawVersion) -> Header {
 /// Where a profile's sections lie in its file.
 pub struct Profile {
     pub version: &'static RawVersion,
-    /// The header's words for each of [`PADDINGS`].
-    paddings: [u64; 3],
+    counters_padding: u64,
     pub start: usize,
     build_id: Range<usize>,
     pub records: Range<usize>,
@@ -82,7 +78,7 @@ pub struct Profile {
     pub tail: usize,
     pub counters: Range<usize>,
     pub bitmap: Range<usize>,
-    names: Range<usize>,
+    pub names: Range<usize>,
     vtables: Range<usize>,
     vtable_names: Range<usize>,
     pub values: Range<usize>,
@@ -109,7 +105,7 @@ impl Profile {
         let values = span(vtable_names.end + padding(vtable_names.len()), 0);
         Self {
             version,
-            paddings: PADDINGS.map(|field| header[field]),
+            counters_padding: header[PaddingAfterCounters],
             start,
             build_id: span(ids + 8, module.build_id.len()),
             records,
@@ -145,7 +141,7 @@ impl Profile {
         if module.shape.bitmap_size == 0 {
             expected[BitmapDelta] = header[BitmapDelta];
         }
-        for field in PADDINGS {
+        for field in [PaddingBeforeCounters, PaddingAfterCounters, PaddingAfterBitmap] {
             expected[field] = header[field].min(file.len() as u64);
         }
         if expected != header || !module.shape.possible_versions().contains(&version.number) {
@@ -168,11 +164,12 @@ impl Profile {
             && module.shape.fingerprint_of(records) == module.shape.fingerprint
     }
 
-    /// The header, were the tail to start at `tail`.
-    pub fn header(&self, module: &Module, tail: usize) -> HeaderBytes {
+    /// The header, were the counts to start at `tail` and the names at `names`.
+    pub fn header(&self, module: &Module, tail: usize, names: usize) -> HeaderBytes {
         let mut header = module_header(module, self.version);
-        [_, header[PaddingAfterCounters], header[PaddingAfterBitmap]] = self.paddings;
         header[PaddingBeforeCounters] = (tail - self.records.end) as u64;
+        header[PaddingAfterCounters] = self.counters_padding;
+        header[PaddingAfterBitmap] = (names - tail - (self.bitmap.end - self.tail)) as u64;
         encode_header(self.version, &header)
     }
 
@@ -188,7 +185,7 @@ impl Profile {
 
     /// Whether it was laid out for `%c`. No other has a whole word after its counters.
     pub fn is_continuous(&self) -> bool {
-        self.paddings[1] >= 8
+        self.counters_padding >= 8
     }
 }
 
@@ -220,7 +217,7 @@ impl NewProfile<'_> {
     pub fn write(&self, place: &Profile, scratch: &mut Scratch, output: Output) -> Result {
         let module = self.module;
         let mut writer = Writer::new(place.start, scratch, output);
-        let header = place.header(module, place.tail);
+        let header = place.header(module, place.tail, place.names.start);
         writer.bytes(part(&header, 0..place.version.header_size()))?;
         if !module.build_id.is_empty() {
             writer.bytes(&module.build_id.len().to_le_bytes())?;

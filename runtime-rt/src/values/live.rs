@@ -98,29 +98,33 @@ unsafe fn observe_first(value: u64, record: *const u8, site: u32, count: u64) {
 
 #[inline(always)]
 fn count_at(site: &Link, value: u64, count: u64) {
-    let mut link = site;
+    let Some(mut node) = site.node() else { return append(site, value, count) };
     let mut length = 0;
-    let (mut rarest, mut rarest_count) = (None, u64::MAX);
-    while let Some(node) = link.node() {
+    let (mut rarest, mut rarest_count) = (node, u64::MAX);
+    // Testing at the bottom saves a jump for each node, which the optimizer would not for size.
+    loop {
         let seen = node.count.load(Relaxed);
         if node.value.load(Relaxed) == value {
             return node.count.store(seen.wrapping_add(count), Relaxed);
         }
         if seen < rarest_count {
-            (rarest, rarest_count) = (Some(node), seen);
+            (rarest, rarest_count) = (node, seen);
         }
-        link = &node.next;
         length += 1;
+        let Some(next) = node.next.node() else { break };
+        node = next;
     }
     let limit = match VALUES_PER_SITE.load(Relaxed) {
         0 => DEFAULT_VALUES_PER_SITE,
         chosen => chosen,
     };
-    // On a full site a new value wears the rarest one down, so that frequent values stay.
-    match rarest.filter(|_| length >= limit) {
-        None => append(link, value, count),
-        Some(node) if rarest_count > count => node.count.store(rarest_count - count, Relaxed),
-        Some(node) => node.start(value, count),
+    if length < limit {
+        append(&node.next, value, count);
+    } else if rarest_count > count {
+        // On a full site a new value wears the rarest one down, so that frequent values stay.
+        rarest.count.store(rarest_count - count, Relaxed);
+    } else {
+        rarest.start(value, count);
     }
 }
 

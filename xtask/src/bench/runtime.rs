@@ -46,16 +46,22 @@ pub fn run(bench: &Bench) -> Result<bool> {
     }
     let [_, peer, ours] = linker.link("values", "-fprofile-generate", &[])?;
     for values in ["1", "4", "16", "64"] {
-        let mut best = [f64::MAX; 2];
-        for _ in 0..25 {
-            for (program, best) in [&peer, &ours].into_iter().zip(&mut best) {
+        let mut samples = [const { Vec::new() }; 2];
+        for _ in 0..51 {
+            for (program, samples) in [&peer, &ours].into_iter().zip(&mut samples) {
                 let time = cmd!(shell, "{program} {values}")
                     .env("LLVM_PROFILE_FILE", "/dev/null")
                     .read()?;
-                *best = best.min(time.parse()?);
+                samples.push(time.parse()?);
             }
         }
-        table.add(&format!("profiled call, {values} in turn"), best, "ns", Some(1.0), "");
+        table.add(
+            &format!("profiled call, {values} in turn"),
+            samples.map(median),
+            "ns",
+            Some(1.0),
+            "",
+        );
     }
     for (name, flag) in [("GNU ld", "-fuse-ld=bfd"), ("lld", "-fuse-ld=lld-22")] {
         let size =
@@ -140,16 +146,18 @@ fn time_exits(
                 command.status()?.success() && command.status()?.success(),
                 "{command:?} failed"
             );
-            samples.push(start.elapsed() / 2);
+            samples.push(start.elapsed().as_secs_f64() * 1e6 / 2.0);
         }
     }
     let [peer, ours] = ["peer.out", "ours.out"]
         .map(|out| cmd!(shell, "llvm-profdata-22 merge --text {out} -o -").read());
     ensure!(peer? == ours?, "peer.out and ours.out differ");
-    Ok(samples.map(|mut samples| {
-        samples.sort();
-        samples[samples.len() / 2].as_secs_f64() * 1e6
-    }))
+    Ok(samples.map(median))
+}
+
+fn median(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
 }
 
 #[derive(Default)]
