@@ -140,6 +140,17 @@ fn a_file_size_limit_loses_no_earlier_run() {
     }
 }
 
+/// Once runs cover nothing new, a write changes only the header.
+#[test]
+fn a_file_size_limit_cannot_cut_a_header_short() {
+    let single_byte = ["-mllvm", "-pgo-block-coverage", "-mllvm", "-disable-vp"];
+    let project = Project::new(22, &[&[IR, "-DWIDE"][..], &single_byte].concat()).with_driver();
+    (0..3).for_each(|_| _ = project.run("%m", "sweep 0 limit 99999999"));
+    let before = project.counts();
+    assert!(complaint(&mut project.driver("%m", "sweep 0 limit 50")).contains("size limit"));
+    project.counts().assert_equals(&before, "after the limit");
+}
+
 #[test]
 fn a_failed_write_changes_no_exit_status() {
     let project = Project::new(22, &[FRONT_END]).with_driver();

@@ -7,6 +7,7 @@ use super::within_one_page;
 use super::writer::Scratch;
 use crate::bytes::{self, after};
 use crate::error::Result;
+use crate::sys;
 
 /// With `leave_room`, zeros follow the profile, so that it can be merged into even when other
 /// profiles have been appended since.
@@ -32,7 +33,7 @@ pub fn append(
 fn write(file: &mut Locked, new: &NewProfile, place: &Profile, scratch: &mut Scratch) -> Result {
     let (start, end) = (place.start, place.values.end);
     if within_one_page(start, end) {
-        crate::sys::check_size_limit(end)?;
+        sys::check_size_limit(end)?;
         return new.write(place, scratch, &mut |offset, bytes| file.write(offset, bytes));
     }
     Filler { version: place.version, flags: new.module.shape.flags }.cover(file, start..end)?;

@@ -140,6 +140,7 @@ impl Tail<'_> {
     /// The one write that makes a run count: from now on, the counts are those at `start`.
     fn commit(&self, file: &mut Locked, start: usize, names: usize) -> Result {
         let header = self.profile.header(self.module, start, names);
+        sys::check_size_limit(self.profile.records.start)?;
         file.write(self.profile.start, part(&header, 0..self.profile.version.header_size()))
     }
 
