@@ -33,7 +33,9 @@ pub fn put(bytes: &mut [u8], offset: usize, source: &[u8]) -> bool {
 }
 
 pub fn put_u64(bytes: &mut [u8], offset: usize, value: u64) {
-    put(bytes, offset, &value.to_le_bytes());
+    if let Some(word) = bytes.get_mut(offset..).and_then(<[u8]>::first_chunk_mut) {
+        *word = value.to_le_bytes();
+    }
 }
 
 /// The offset of the first byte from `start` on that is not zero.

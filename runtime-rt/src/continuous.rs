@@ -93,7 +93,7 @@ pub fn map(
             (found.profile, earlier)
         }
         None => {
-            let values = &blocks::encode(module, &[], &[])?;
+            let values = &blocks::encode(module, &[], &[])?.blocks;
             let new = NewProfile { module, counts: Counts::default(), values, continuous: true };
             (file::append(file, &new, false, scratch)?, Snapshot::empty())
         }

@@ -6,11 +6,12 @@
 
 use core::ops::RangeInclusive;
 
-use profmill_layout::{Flags, PointerWidth, RawVersion, RecordLayout};
+use profmill_layout::{Flags, PointerWidth, RawVersion, RecordLayout, ValueKind};
 
 use crate::bytes::{after, u32_at, u64_at};
 use crate::error::{Error, Result};
 use crate::sys::Sections;
+use crate::values::Sites;
 
 /// What one pass over the records finds.
 #[derive(Clone, Copy)]
@@ -57,10 +58,10 @@ impl Shape {
 
     /// The number of value sites of each kind in `record`.
     #[inline(always)]
-    pub fn sites(&self, record: &[u8]) -> [usize; 3] {
+    pub fn sites(&self, record: &[u8]) -> Sites {
         let [sizes, rare] = self.size_words(record);
         let vtables = if self.version.value_kinds > 2 { rare } else { 0 };
-        [sizes >> 32, sizes >> 48, vtables].map(|count| count as u16 as usize)
+        Sites(sizes >> 32 | (vtables & 0xffff) << 32)
     }
 
     /// Every version ends a record with one word for its numbers of counters, call sites and size
@@ -138,7 +139,7 @@ impl Shape {
             let start = sections.bitmap.offset_of(record, self.record.bitmap_pointer?, size)?;
             self.bitmap_size = self.bitmap_size.max(start + size);
         }
-        let [_, _, vtables] = self.sites(record);
+        let vtables = self.sites(record).of(ValueKind::Vtable as usize);
         self.has_value_sites |= vtables != 0;
         // Only IR builds have vtable sites. Version 9 keeps its bitmap size in their place.
         (vtables == 0 || self.flags.has(Flags::IR)).then_some(())

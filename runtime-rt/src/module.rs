@@ -7,7 +7,8 @@ use profmill_layout::{PointerWidth, RawVersion};
 
 use crate::error::{Error, Result};
 use crate::inference::{Shape, mix};
-use crate::{arena, sys};
+use crate::values::Sites;
+use crate::{arena, bytes, sys};
 
 pub const VTABLE_RECORD_SIZE: usize = PointerWidth::Bits64.vtable_record_size();
 
@@ -74,6 +75,30 @@ impl Module {
             (record, records) = records.split_at_checked(stride)?;
             Some(record)
         })
+    }
+
+    /// The index and the sites of each record that has any.
+    #[inline(always)]
+    pub fn value_sites(&self) -> impl Iterator<Item = (usize, Sites)> {
+        let mut records = if self.shape.has_value_sites { self.records } else { &[] };
+        let mut next = 0;
+        // Adapters would each be a call, since the runtime is optimized for size.
+        core::iter::from_fn(move || {
+            loop {
+                let record;
+                (record, records) = records.split_at_checked(self.shape.record.stride)?;
+                next += 1;
+                let sites = self.shape.sites(record);
+                if !sites.is_empty() {
+                    return Some((next - 1, sites));
+                }
+            }
+        })
+    }
+
+    pub fn record(&self, index: usize) -> &'static [u8] {
+        let stride = self.shape.record.stride;
+        bytes::part(self.records, index * stride..(index + 1) * stride)
     }
 
     /// What `%m` stands for. Two builds never share a pool.

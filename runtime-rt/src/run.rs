@@ -8,8 +8,9 @@ use crate::counts::{self, Counts};
 use crate::error::Result;
 use crate::file::{self, Locked, NewProfile, Output, Scope, Scratch};
 use crate::module::Module;
+use crate::values::Entry;
 use crate::values::addresses::{self, Addresses};
-use crate::values::{Entry, blocks};
+use crate::values::blocks::{self, Encoded};
 
 pub struct Run<'a> {
     pub module: &'a Module,
@@ -21,7 +22,7 @@ impl Run<'_> {
     /// Writes a profile of its own from start to end.
     pub fn stream(&self, scratch: &mut Scratch, output: Output) -> Result {
         let values = blocks::encode(self.module, &[], self.values)?;
-        let new = self.profile(&values);
+        let new = self.profile(&values.blocks);
         new.write(&new.place(0)?, scratch, output)
     }
 
@@ -43,7 +44,7 @@ impl Run<'_> {
             Some(_) => self.encode_values(&[], Addresses::live(module))?,
             None => blocks::encode(module, &[], self.values)?,
         };
-        Ok(file::append(file, &self.profile(&values), leave_room, scratch)?.start)
+        Ok(file::append(file, &self.profile(&values.blocks), leave_room, scratch)?.start)
     }
 
     fn merge(
@@ -71,7 +72,7 @@ impl Run<'_> {
     }
 
     /// Adds this run's values to `old`, which has the given `addresses`.
-    fn encode_values(&self, old: &[u8], addresses: Addresses) -> Result<Buffer<u8>> {
+    fn encode_values(&self, old: &[u8], addresses: Addresses) -> Result<Encoded> {
         let mut entries = Buffer::copy_of(self.values)?;
         addresses::translate(self.module, &mut entries, Addresses::live(self.module), addresses)?;
         blocks::encode(self.module, old, &entries)

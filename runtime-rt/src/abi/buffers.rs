@@ -17,7 +17,7 @@ use crate::values::{blocks, live};
 
 fn size() -> Result<usize> {
     let module = Module::own()?;
-    let values = &blocks::encode(module, &[], &[])?;
+    let values = &blocks::encode(module, &[], &[])?.blocks;
     let new = NewProfile { module, counts: Counts::default(), values, continuous: false };
     Ok(new.place(0)?.values.end)
 }
@@ -43,7 +43,7 @@ fn merge((module, profile, bytes): (&Module, Profile, &[u8])) -> Result {
     addresses::translate(module, &mut values, profile.addresses(bytes), Addresses::live(module))?;
     profile.counts(bytes).add_to_live(module);
     for entry in values.iter().filter(|entry| entry.count != 0) {
-        let record = after(module.records, entry.record * module.shape.record.stride);
+        let record = module.record(entry.record);
         // SAFETY: `decode` takes records and sites from the module, not from the buffer.
         unsafe { live::observe(entry.value, record.as_ptr(), entry.site as u32, entry.count) };
     }

@@ -29,8 +29,9 @@ use crate::counts::{Combine, Counts};
 use crate::error::Result;
 use crate::module::Module;
 use crate::sys;
+use crate::values::blocks::Encoded;
 
-/// Adds `counts`, and replaces the value data with `values`. Returns false, having changed
+/// Adds `counts`, and changes the value data to `values`. Returns false, having changed
 /// nothing, if the next profile in the file leaves no room.
 #[inline(never)]
 pub fn merge(
@@ -38,7 +39,7 @@ pub fn merge(
     found: Found,
     module: &Module,
     counts: Counts,
-    values: &[u8],
+    values: &Encoded,
     scratch: &mut Scratch,
 ) -> Result<bool> {
     let Found { profile, bytes } = found;
@@ -57,7 +58,7 @@ pub fn merge(
 
     let last = profile.names.start - tail.counts_size();
     // Version 8 has no padding after its bitmaps.
-    if values.is_empty() && profile.version.bitmaps && first + tail.counts_size() <= last {
+    if values.size == 0 && profile.version.bitmaps && first + tail.counts_size() <= last {
         let start = if profile.tail == last { first } else { last };
         let mut changes = |offset, new: &[u8]| write_changes(file, offset, new, &bytes);
         tail.write(start, false, scratch, &mut changes)?;
@@ -125,12 +126,12 @@ struct Tail<'a> {
     old: &'a [u8],
     module: &'a Module,
     counts: Counts<'a>,
-    values: &'a [u8],
+    values: &'a Encoded,
 }
 
 impl Tail<'_> {
     fn size(&self) -> usize {
-        self.profile.values.start - self.profile.tail + self.values.len()
+        self.profile.values.start - self.profile.tail + self.values.size
     }
 
     fn counts_size(&self) -> usize {
@@ -155,7 +156,7 @@ impl Tail<'_> {
         writer.combined(old.bitmap, new.bitmap, Combine::Or)?;
         if whole {
             writer.bytes(part(self.old, bitmap.end..values.start))?;
-            writer.bytes(self.values)?;
+            self.values.pieces(part(self.old, values.clone()), &mut |piece| writer.bytes(piece))?;
         }
         writer.flush()
     }

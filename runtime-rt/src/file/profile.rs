@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::module::{Module, VTABLE_RECORD_SIZE};
 use crate::sys;
 use crate::values::addresses::{Addresses, VTABLE_SIZE};
-use crate::values::blocks::Block;
+use crate::values::blocks;
 
 pub const MAGIC: u64 = PointerWidth::Bits64.magic();
 
@@ -122,14 +122,8 @@ impl Profile {
     /// The profile at `start`, if it is whole and this module's.
     pub fn parse(module: &Module, file: &[u8], start: usize) -> Option<Self> {
         let mut profile = Self::parse_without_values(module, file, start)?;
-        if module.shape.has_value_sites {
-            for record in module.each(module.records) {
-                let sites = module.shape.sites(record);
-                if sites != [0; 3] {
-                    let block = Block::parse(after(file, profile.values.end), sites)?;
-                    profile.values.end += block.bytes.len();
-                }
-            }
+        for (_, sites) in module.value_sites() {
+            profile.values.end += blocks::check(after(file, profile.values.end), sites)?;
         }
         Some(profile)
     }

@@ -33,12 +33,13 @@ impl Addresses<'static> {
 /// does not take up a new entry in every run.
 pub fn translate(module: &Module, entries: &mut [Entry], from: Addresses, to: Addresses) -> Result {
     let calls = Index::take(entries, ValueKind::CallTarget)?;
-    if !calls.0.is_empty() {
+    if let (Some(&(lowest, _)), Some(&(highest, _))) = (calls.0.first(), calls.0.last()) {
         let field = module.shape.record.function_pointer;
         for (from, to) in module.each(from.records).zip(module.each(to.records)) {
-            match u64_at(from, field) {
-                0 => {}
-                address => calls.relocate(entries, address, 1, u64_at(to, field)),
+            // Zero stands for an address that was not recorded.
+            let address = u64_at(from, field);
+            if address != 0 && lowest <= address && address <= highest {
+                calls.relocate(entries, address, 1, u64_at(to, field));
             }
         }
     }

@@ -1,8 +1,8 @@
 //! Value data as a file holds it: one block for each record that has sites.
 
-use profmill_layout::MAX_VALUES_PER_SITE;
+use profmill_layout::{MAX_VALUES_PER_SITE, ValueKind};
 
-use super::Entry;
+use super::{Entry, Sites};
 use crate::buffer::Buffer;
 use crate::bytes::{self, after, part, put_u64, round_up, u32_at, u64_at};
 use crate::error::Result;
@@ -10,123 +10,140 @@ use crate::module::Module;
 
 /// A value and its count.
 const PAIR: usize = 16;
+const KINDS: usize = ValueKind::ALL.len();
 
-/// One record's block, checked against the sites that the record has.
-#[derive(Default)]
-pub struct Block<'a> {
-    pub bytes: &'a [u8],
-    /// For each kind, how many values each site has, and all their pairs.
-    kinds: [(&'a [u8], &'a [u8]); 3],
-}
-
-impl<'a> Block<'a> {
-    /// Reads the block at the start of `data`.
-    pub fn parse(data: &'a [u8], sites: [usize; 3]) -> Option<Self> {
-        let mut block = Self { bytes: data.get(..u32_at(data, 0))?, ..Self::default() };
-        let mut rest = block.bytes.get(8..)?;
-        for (kind, (sites, parsed)) in sites.into_iter().zip(&mut block.kinds).enumerate() {
-            if sites == 0 {
-                continue;
-            }
-            if u64_at(rest, 0) != two_words(kind, sites) {
+/// The size of the block at the start of `data`, if it is whole and has these `sites`.
+pub fn check(data: &[u8], sites: Sites) -> Option<usize> {
+    let (mut size, mut kinds) = (8, 0);
+    for kind in 0..KINDS {
+        let count = sites.of(kind);
+        if count != 0 {
+            let (header, rest) = data.get(size..)?.split_first_chunk()?;
+            if u64::from_le_bytes(*header) != two_words(kind, count) {
                 return None;
             }
-            let lengths = rest.get(8..8 + sites)?;
-            let size = lengths.iter().map(|&length| usize::from(length) * PAIR).sum();
-            let pairs;
-            (pairs, rest) = rest.get(8 + round_up(sites, 8)..)?.split_at_checked(size)?;
-            *parsed = (lengths, pairs);
-        }
-        (rest.is_empty() && u32_at(data, 4) == kinds_present(sites)).then_some(block)
-    }
-
-    /// The pairs of each site, through all kinds, and then empty sites for ever.
-    fn sites(&self) -> impl FnMut() -> &'a [u8] + use<'a> {
-        let mut kinds = self.kinds;
-        move || {
-            let Some((lengths, pairs)) = kinds.iter_mut().find(|kind| !kind.0.is_empty()) else {
-                return &[];
-            };
-            let size = lengths.split_off_first().map_or(0, |&length| usize::from(length) * PAIR);
-            pairs.split_off(..size).unwrap_or_default()
+            for &length in rest.get(..count)? {
+                size += usize::from(length) * PAIR;
+            }
+            (size, kinds) = (size + 8 + round_up(count, 8), kinds + 1);
         }
     }
+    (size <= data.len() && u64_at(data, 0) == two_words(size, kinds)).then_some(size)
 }
 
+#[inline(always)]
 fn two_words(low: usize, high: usize) -> u64 {
     low as u64 | (high as u64) << 32
 }
 
-fn kinds_present(sites: [usize; 3]) -> usize {
-    sites.iter().filter(|&&sites| sites != 0).count()
+/// Reads the sites of a block in order, through all kinds. An empty block has empty sites.
+struct Reader<'a> {
+    lengths: &'a [u8],
+    rest: &'a [u8],
 }
 
-/// Visits each record that has sites, with its block in `data` or else an empty one.
-fn visit(
-    module: &Module,
-    mut data: &[u8],
-    visitor: &mut dyn FnMut(usize, [usize; 3], Block) -> Result,
-) -> Result {
-    if !module.shape.has_value_sites {
-        return Ok(());
+impl<'a> Reader<'a> {
+    fn new(block: &'a [u8]) -> Self {
+        Self { lengths: &[], rest: after(block, 8) }
     }
-    for (index, record) in module.each(module.records).enumerate() {
-        let sites = module.shape.sites(record);
-        if sites != [0; 3] {
-            let block = Block::parse(data, sites).unwrap_or_default();
-            data = after(data, block.bytes.len());
-            visitor(index, sites, block)?;
+
+    /// The pairs of the next site.
+    fn next_site(&mut self) -> &'a [u8] {
+        if self.lengths.is_empty() {
+            let count = u32_at(self.rest, 4);
+            self.lengths = part(self.rest, 8..8 + count);
+            self.rest = after(self.rest, 8 + round_up(count, 8));
         }
+        let length = self.lengths.split_off_first().map_or(0, |&length| usize::from(length));
+        self.rest.split_off(..length * PAIR).unwrap_or_default()
     }
-    Ok(())
 }
 
-pub fn decode(module: &Module, data: &[u8]) -> Result<Buffer<Entry>> {
+/// Reads value data as far as it fits the module.
+pub fn decode(module: &Module, mut data: &[u8]) -> Result<Buffer<Entry>> {
     let mut entries = Buffer::new();
-    visit(module, data, &mut |record, sites, block| {
-        let mut next_site = block.sites();
-        for site in 0..sites.iter().sum() {
-            let kind = Entry::kind_of(site, sites);
-            for pair in next_site().as_chunks::<PAIR>().0 {
-                let (value, count) = (u64_at(pair, 0), u64_at(pair, 8));
+    for (record, sites) in module.value_sites() {
+        let Some(block) = check(data, sites).and_then(|size| data.split_off(..size)) else { break };
+        let mut reader = Reader::new(block);
+        for site in 0..sites.total() {
+            for pair in reader.next_site().as_chunks::<PAIR>().0 {
+                let (kind, value, count) = (sites.kind_of(site), u64_at(pair, 0), u64_at(pair, 8));
                 entries.push(Entry { record, site, kind, value, count, node: None })?;
             }
         }
-        Ok(())
-    })?;
+    }
     Ok(entries)
 }
 
-/// The value data `old`, which may be empty, with `entries` added.
-pub fn encode(module: &Module, old: &[u8], mut entries: &[Entry]) -> Result<Buffer<u8>> {
-    let mut out = Buffer::new();
-    visit(module, old, &mut |record, sites, block| {
-        let own = split_while(&mut entries, |entry| entry.record == record);
-        if own.is_empty() && !block.bytes.is_empty() {
-            out.extend(block.bytes)
-        } else {
-            encode_block(&mut out, sites, &block, own)
-        }
-    })?;
-    Ok(out)
+/// New value data, as changes to the old.
+pub struct Encoded {
+    /// The blocks that differ, in order. Without old data, that is all of them.
+    pub blocks: Buffer<u8>,
+    /// The start and end of each old block that is replaced, and the size of its new block.
+    replaced: Buffer<[usize; 3]>,
+    /// The size of the whole.
+    pub size: usize,
 }
 
+impl Encoded {
+    /// Hands over the whole, piece by piece.
+    pub fn pieces(&self, old: &[u8], output: &mut dyn FnMut(&[u8]) -> Result) -> Result {
+        let (mut done, mut blocks) = (0, &*self.blocks);
+        for &[start, end, size] in self.replaced.iter() {
+            output(part(old, done..start))?;
+            output(blocks.split_off(..size).unwrap_or_default())?;
+            done = end;
+        }
+        output(after(old, done))
+    }
+}
+
+/// Adds `entries` to the value data `old`, which is empty or has been checked.
+pub fn encode(module: &Module, old: &[u8], mut entries: &[Entry]) -> Result<Encoded> {
+    let mut new = Encoded { blocks: Buffer::new(), replaced: Buffer::new(), size: old.len() };
+    let mut end = 0;
+    for (record, sites) in module.value_sites() {
+        let start = end;
+        end += u32_at(old, start);
+        if old.is_empty() || entries.first().is_some_and(|entry| entry.record == record) {
+            let own = split_while(&mut entries, |entry| entry.record == record);
+            let size = encode_block(&mut new.blocks, sites, part(old, start..end), own)?;
+            new.size += size - (end - start);
+            if !old.is_empty() {
+                new.replaced.push([start, end, size])?;
+            }
+        }
+    }
+    Ok(new)
+}
+
+#[inline(always)]
 fn split_while<'a>(entries: &mut &'a [Entry], holds: impl Fn(&Entry) -> bool) -> &'a [Entry] {
-    let count = entries.iter().take_while(|entry| holds(entry)).count();
+    let count = entries.iter().position(|entry| !holds(entry)).unwrap_or(entries.len());
     entries.split_off(..count).unwrap_or_default()
 }
 
-fn encode_block(out: &mut Buffer<u8>, sites: [usize; 3], old: &Block, mut new: &[Entry]) -> Result {
-    let start = out.len();
-    out.resize(start + 8, 0)?;
-    let (mut site, mut next_old_site) = (0, old.sites());
-    for (kind, count) in sites.into_iter().enumerate().filter(|&(_, count)| count != 0) {
-        out.extend(&two_words(kind, count).to_le_bytes())?;
-        let lengths = out.len();
+/// Returns the block's size.
+fn encode_block(
+    out: &mut Buffer<u8>,
+    sites: Sites,
+    old: &[u8],
+    mut new: &[Entry],
+) -> Result<usize> {
+    let (start, is_empty) = (out.len(), old.is_empty() && new.is_empty());
+    let (mut site, mut kinds, mut reader) = (0, 0, Reader::new(old));
+    for kind in 0..KINDS {
+        let count = sites.of(kind);
+        if count == 0 {
+            continue;
+        }
+        let lengths = out.len().max(start + 8) + 8;
         out.resize(lengths + round_up(count, 8), 0)?;
-        for length in lengths..lengths + count {
+        put_u64(out, lengths - 8, two_words(kind, count));
+        kinds += 1;
+        for length in lengths..lengths + if is_empty { 0 } else { count } {
             let pairs = out.len();
-            out.extend(next_old_site())?;
+            out.extend(reader.next_site())?;
             for entry in split_while(&mut new, |entry| entry.site == site) {
                 add_to_site(out, pairs, entry)?;
             }
@@ -135,9 +152,9 @@ fn encode_block(out: &mut Buffer<u8>, sites: [usize; 3], old: &Block, mut new: &
             site += 1;
         }
     }
-    let header = two_words(out.len() - start, kinds_present(sites));
-    put_u64(out, start, header);
-    Ok(())
+    let size = out.len() - start;
+    put_u64(out, start, two_words(size, kinds));
+    Ok(size)
 }
 
 /// Adds to the site that runs from `start` to the end of `out`. A full one keeps its largest.

@@ -88,7 +88,7 @@ unsafe fn observe_first(value: u64, record: *const u8, site: u32, count: u64) {
         (sites_pointer(record, field), core::slice::from_raw_parts(record, shape.record.stride))
     };
     if pointer.load(Acquire).is_null() {
-        let Some(sites) = arena::allocate(shape.sites(bytes).iter().sum()) else { return };
+        let Some(sites) = arena::allocate(shape.sites(bytes).total()) else { return };
         _ = pointer.compare_exchange(ptr::null_mut(), sites.as_ptr().cast(), AcqRel, Acquire);
         _ = VALUES_PER_SITE.compare_exchange(0, MAX_VALUES_PER_SITE, Relaxed, Relaxed);
     }
@@ -152,18 +152,15 @@ impl Node {
 
 /// Visits every node, as an entry that counts what no file holds yet.
 fn visit(module: &Module, visitor: &mut dyn FnMut(&Node, Entry) -> Result) -> Result {
-    if !module.shape.has_value_sites {
-        return Ok(());
-    }
-    for (index, record) in module.each(module.records).enumerate() {
-        let sites = module.shape.sites(record);
-        for site in 0..sites.iter().sum() {
+    for (index, sites) in module.value_sites() {
+        let record = module.record(index);
+        for site in 0..sites.total() {
             // SAFETY: this is one of the module's records, and it has this many sites or none.
             let head = unsafe {
                 let sites = sites_pointer(record.as_ptr(), module.shape.record.values_pointer);
                 NonNull::new(sites.load(Acquire)).and_then(|sites| sites.add(site).as_ref().node())
             };
-            let kind = Entry::kind_of(site, sites);
+            let kind = sites.kind_of(site);
             for node in core::iter::successors(head, |node| node.next.node()) {
                 let value = node.value.load(Relaxed);
                 let count = node.count.load(Relaxed).saturating_sub(node.written.load(Relaxed));

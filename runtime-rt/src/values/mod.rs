@@ -19,9 +19,29 @@ pub struct Entry {
     pub node: Option<&'static live::Node>,
 }
 
-impl Entry {
-    /// The kind of `site` in a record with this many `sites` of each kind.
-    fn kind_of(site: usize, [calls, sizes, _]: [usize; 3]) -> usize {
-        usize::from(site >= calls) + usize::from(site >= calls + sizes)
+/// How many sites of each kind a record has, in 16 bits each. An array would cost calls to the C
+/// library in each pass over the records, since the runtime is optimized for size.
+#[derive(Clone, Copy)]
+pub struct Sites(pub u64);
+
+impl Sites {
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    #[inline(always)]
+    pub fn of(self, kind: usize) -> usize {
+        usize::from((self.0 >> (16 * kind)) as u16)
+    }
+
+    #[inline(always)]
+    pub fn total(self) -> usize {
+        self.of(0) + self.of(1) + self.of(2)
+    }
+
+    /// The kind of the site with this number.
+    fn kind_of(self, site: usize) -> usize {
+        usize::from(site >= self.of(0)) + usize::from(site >= self.of(0) + self.of(1))
     }
 }

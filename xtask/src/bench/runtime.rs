@@ -15,10 +15,12 @@ const TIME_PER_CASE: Duration = Duration::from_secs(4);
 const FRONT_END: &str = "-fprofile-instr-generate";
 
 /// Each case's name, its program and that program's arguments, its file name, and its target.
-const EXITS: [(&str, &str, &str, &str, Option<f64>); 5] = [
+const EXITS: [(&str, &str, &str, &str, Option<f64>); 7] = [
     ("`%m` exit, 100,000 functions, 20 run", "large", "", "%m", Some(2.0)),
     ("`%m` exit, 100,000 functions, all run", "large", "all", "%m", None),
     ("plain exit, 100,000 functions", "large", "", "plain", Some(1.0)),
+    ("`%m` exit, 100,000 IR functions with value sites, 20 run", "large-ir", "", "%m", Some(2.0)),
+    ("plain exit, 100,000 IR functions with value sites", "large-ir", "", "plain", Some(1.0)),
     ("`%m` exit, small program", "small", "", "%m", Some(2.0)),
     ("plain exit, small program", "small", "", "plain", Some(1.0)),
 ];
@@ -39,12 +41,11 @@ pub fn run(bench: &Bench) -> Result<bool> {
 
     let mut table = Table::default();
     for (name, program, arguments, file, target) in EXITS {
-        let [bare, peer, ours] =
-            time_exits(shell, &linker.link(program, FRONT_END, &[])?, arguments, file)?;
+        let [bare, peer, ours] = time_exits(shell, &linker.link(program, &[])?, arguments, file)?;
         let note = format!("whole process: {peer:.0} and {ours:.0} µs, {:.1}x", peer / ours);
         table.add(name, [peer - bare, ours - bare], "µs", target, &note);
     }
-    let [_, peer, ours] = linker.link("values", "-fprofile-generate", &[])?;
+    let [_, peer, ours] = linker.link("values", &[])?;
     for values in ["1", "4", "16", "64"] {
         let mut samples = [const { Vec::new() }; 2];
         for _ in 0..51 {
@@ -66,7 +67,7 @@ pub fn run(bench: &Bench) -> Result<bool> {
     for (name, flag) in [("GNU ld", "-fuse-ld=bfd"), ("lld", "-fuse-ld=lld-22")] {
         let size =
             |program: PathBuf| program.metadata().map_or(0.0, |file| file.len() as f64 / 1e3);
-        let [bare, peer, ours] = linker.link("small", FRONT_END, &[flag, "-s"])?.map(size);
+        let [bare, peer, ours] = linker.link("small", &[flag, "-s"])?.map(size);
         table.add(
             &format!("added size, stripped, {name}"),
             [peer - bare, ours - bare],
@@ -84,16 +85,19 @@ fn compile(shell: &Shell) -> Result<()> {
     let sources = profmill_tests::root().join("xtask/bench");
     cmd!(shell, "clang-22 -c {FRONT_END} {sources}/small.c").run()?;
     cmd!(shell, "clang-22 -c -O2 -fprofile-generate {sources}/values.c").run()?;
-    if !shell.path_exists("large.o") {
-        let define = |n| format!("void f{n}(int x) {{ if (x > 1) sum++; if (x < 3) sum--; }}\n");
+    cmd!(shell, "clang-22 -c {sources}/no_runtime.c").run()?;
+    if !shell.path_exists("large-ir.o") {
+        let define = |n| format!("void f{n}(int x) {{ if (x > 1) sum++; if (x < 3) COPY(x); }}\n");
         let calls =
             |step| (0..FUNCTIONS).step_by(step).map(|n| format!("f{n}(x);\n")).collect::<String>();
         let (functions, few, all): (String, _, _) =
             ((0..FUNCTIONS).map(define).collect(), calls(5000), calls(1));
         let main =
             format!("int main(int x, char **words) {{ if (x == 1) {{ {few} }} else {{ {all} }} }}");
-        shell.write_file("large.c", format!("int sum;\n{functions}{main}\n"))?;
+        let start = "int sum, to, from;\n#define COPY(size) __builtin_memcpy(&to, &from, size)\n";
+        shell.write_file("large.c", format!("{start}{functions}{main}\n"))?;
         cmd!(shell, "clang-22 -c {FRONT_END} large.c").run()?;
+        cmd!(shell, "clang-22 -c -fprofile-generate large.c -o large-ir.o").run()?;
     }
     Ok(())
 }
@@ -105,14 +109,14 @@ struct Linker<'a> {
 
 impl Linker<'_> {
     /// Links an object with no runtime, with compiler-rt and with ours.
-    fn link(&self, name: &str, mode: &str, flags: &[&str]) -> Result<[PathBuf; 3]> {
-        let bare = "-noprofilelib -Wl,--unresolved-symbols=ignore-all";
+    fn link(&self, name: &str, flags: &[&str]) -> Result<[PathBuf; 3]> {
+        let bare = "-noprofilelib no_runtime.o";
         let programs = ["bare", "peer", "ours"].map(|side| self.shell.current_dir().join(side));
         for (program, runtime) in programs.iter().zip([bare, "", &self.ours]) {
             let runtime = runtime.split_whitespace();
             cmd!(
                 self.shell,
-                "clang-22 -fuse-ld=lld-22 {mode} {flags...} {name}.o {runtime...} -o {program}"
+                "clang-22 -fuse-ld=lld-22 {FRONT_END} {flags...} {name}.o {runtime...} -o {program}"
             )
             .quiet()
             .run()?;
