@@ -36,6 +36,11 @@ pub fn build_for_linux(shell: &Shell) -> Result<()> {
     // Nothing unwinds through the runtime, and the tables for that are a sixth of its size.
     cmd!(shell, "objcopy --strip-debug -R .comment -R .eh_frame -R .llvmbc -R .llvmcmd {object}")
         .run()?;
+    // Optimizing for size aligns nothing, and these loops are slower when they cross a cache line.
+    for hot in ["target", "memop"] {
+        let section = format!(".text.__llvm_profile_instrument_{hot}");
+        cmd!(shell, "objcopy --set-section-alignment {section}=64 {object}").run()?;
+    }
     let end = object.with_file_name("profmill_rt_end.o");
     cmd!(shell, "cc -c -Wa,--noexecstack runtime-rt/src/sys/linux/pages.s -o {end}").run()?;
     shell.copy_file(
