@@ -176,3 +176,57 @@ fn add_to_site(out: &mut Buffer<u8>, start: usize, entry: &Entry) -> Result {
     put_u64(out, pair + 8, count);
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+    use crate::inference::mix;
+
+    /// Two call sites and one vtable site.
+    const SITES: Sites = Sites(2 | 1 << 32);
+
+    fn add(block: &[u8], values: impl IntoIterator<Item = (usize, u64, u64)>) -> Vec<u8> {
+        let entry =
+            |(site, value, count)| Entry { record: 0, site, kind: 0, value, count, node: None };
+        let entries: Vec<_> = values.into_iter().map(entry).collect();
+        let mut out = Buffer::new();
+        let size = encode_block(&mut out, SITES, block, &entries).unwrap();
+        assert_eq!(check(&out, SITES), Some(size));
+        assert_eq!(check(&out[..size - 1], SITES), None);
+        out.to_vec()
+    }
+
+    fn read(block: &[u8]) -> BTreeMap<(usize, u64), u64> {
+        let (mut reader, mut values) = (Reader::new(block), BTreeMap::new());
+        for site in 0..SITES.total() {
+            for pair in reader.next_site().chunks(PAIR) {
+                assert_eq!(values.insert((site, u64_at(pair, 0)), u64_at(pair, 8)), None);
+            }
+        }
+        values
+    }
+
+    #[test]
+    fn random_runs_add_up() {
+        let (mut block, mut expected) = (Vec::new(), BTreeMap::new());
+        for run in 0..100 {
+            let random = |index| mix(mix(run, index), 1) >> 32;
+            let value = |index| (random(index) as usize % 3, random(index + 50) % 200, index + 1);
+            let mut values: Vec<_> = (0..run % 20).map(value).collect();
+            values.sort();
+            for &(site, value, count) in &values {
+                *expected.entry((site, value)).or_default() += count;
+            }
+            block = add(&block, values);
+            assert_eq!(read(&block), expected);
+        }
+    }
+
+    #[test]
+    fn a_full_site_keeps_its_largest_counts() {
+        let block = add(&[], (1..=300).chain([2]).map(|number| (1, number, number)));
+        assert!(read(&block).into_values().eq(46..=300));
+    }
+}
