@@ -47,7 +47,7 @@ unsigned __llvm_profile_get_dir_mode(void);
 void __llvm_profile_recursive_mkdir(char *path);
 
 /* Starting. A program that defines `int __llvm_profile_runtime` starts the runtime itself.
- * On Windows, that definition must be __declspec(selectany) and precede the runtime. */
+ * On Windows, it must be __declspec(selectany), equal 1, and precede the runtime in the link. */
 
 /* Both of the following, and the dumps that the environment asks for. */
 void __llvm_profile_initialize(void);
