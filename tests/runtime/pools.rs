@@ -2,8 +2,11 @@
 
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
+use std::process::Command;
+use std::time::Duration;
 
 use crate::program::{FRONT_END, IR, Project, complaint, paused, succeed, wait_until};
+use crate::tools;
 
 /// Starts `count` drivers, and lets them all exit at once.
 fn race(project: &Project, count: usize, pattern: &str, words: impl Fn(usize) -> String) {
@@ -142,4 +145,24 @@ fn a_writer_that_waited_for_a_pool_which_was_taken_starts_another() {
     drop(held);
     assert!(writer.wait().unwrap().success());
     assert_eq!((project.counts_in("taken").of("tick"), project.counts().of("tick")), (1, 20));
+}
+
+#[test]
+fn a_watch_that_takes_files_away_counts_each_run_once() {
+    let project = Project::new(22, &[IR]).with_driver();
+    project.run("%m", "tick 1");
+    let mut watch = tools::profmill();
+    watch.args(["merge", "--quiet", "--watch", "out", "--watch-interval", "0.01"]);
+    watch.args(["--delete-inputs", "-o", "sum"]).current_dir(project.path("."));
+    let mut watch = watch.spawn().unwrap();
+    let mut service = paused(&mut project.driver("%cservice", "tick 1000 pause tick 1000"));
+    for round in 0..20 {
+        race(&project, 3, if round % 2 == 0 { "%m" } else { "%m%c" }, |_| "tick 1".into());
+        std::thread::sleep(Duration::from_millis(round * 2));
+    }
+    assert!(service.wait().unwrap().success());
+    wait_until(|| project.files().is_empty());
+    succeed(Command::new("sh").args(["-c", &format!("kill {}", watch.id())]));
+    assert!(watch.wait().unwrap().success());
+    assert_eq!(project.counts_in("sum").of("tick"), 2061);
 }
