@@ -3,11 +3,15 @@ use std::fmt;
 use profmill_layout::Flags;
 use serde::{Serialize, Serializer};
 
+use crate::device::Device;
 use crate::error::{Result, bail};
 
 /// What a profile's counters mean. Only counters of one kind can be added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Kind(Flags);
+pub struct Kind {
+    flags: Flags,
+    device: Option<Device>,
+}
 
 const VARIANTS: [(Flags, &str); 4] = [
     (Flags::SINGLE_BYTE, "single-byte"),
@@ -17,22 +21,30 @@ const VARIANTS: [(Flags, &str); 4] = [
 ];
 
 impl Kind {
-    /// The kind of a profile with these flags.
-    pub fn of(flags: Flags) -> Self {
-        Self(flags & VARIANTS.iter().fold(Flags::IR, |mask, &(flag, _)| mask | flag))
+    pub(crate) fn new(flags: Flags, device: Option<Device>) -> Self {
+        Self {
+            flags: flags & VARIANTS.iter().fold(Flags::IR, |mask, &(flag, _)| mask | flag),
+            device,
+        }
+    }
+
+    /// The GPU that did the counting, or `None` for the host.
+    pub fn device(self) -> Option<Device> {
+        self.device
     }
 
     /// The flags that every profile of this kind has.
     pub fn flags(self) -> Flags {
-        self.0
+        self.flags
     }
 }
 
 impl fmt::Display for Kind {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(if self.0.has(Flags::IR) { "IR" } else { "front-end" })?;
-        let mut variants = VARIANTS.iter().filter(|&&(flag, _)| self.0.has(flag));
-        variants.try_for_each(|(_, label)| write!(formatter, " {label}"))
+        formatter.write_str(if self.flags.has(Flags::IR) { "IR" } else { "front-end" })?;
+        let mut variants = VARIANTS.iter().filter(|&&(flag, _)| self.flags.has(flag));
+        variants.try_for_each(|(_, label)| write!(formatter, " {label}"))?;
+        self.device.iter().try_for_each(|device| write!(formatter, " {device} device"))
     }
 }
 

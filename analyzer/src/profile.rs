@@ -2,6 +2,8 @@ use foldhash::HashMap;
 use profmill_layout::{Flags, ValueKind};
 
 use crate::builds::BuildId;
+use crate::device::Device;
+use crate::kind::Kind;
 use crate::name::Name;
 use crate::values::Sites;
 
@@ -108,6 +110,11 @@ impl Extras {
         !self.uniform.is_empty() || !self.uniform_bits.is_empty()
     }
 
+    /// The bits of [`Self::uniformity`] one by one, with any that pad its last byte.
+    pub(crate) fn uniform_blocks(&self) -> impl Iterator<Item = bool> + use<> {
+        self.uniformity().into_iter().flat_map(|byte| (0..8).map(move |bit| byte >> bit & 1 == 1))
+    }
+
     /// One bit per counter, set if nine tenths of its executions had the whole wave active.
     pub fn uniformity(&self) -> Vec<u8> {
         let mut bits = self.uniform_bits.clone();
@@ -160,6 +167,13 @@ impl Function {
 }
 
 impl Profile {
+    /// What its counters mean.
+    pub fn kind(&self) -> Kind {
+        let has_uniformity =
+            || self.functions.iter().any(|function| function.extras().has_uniformity());
+        Kind::new(self.flags, Device::of(&self.binary_ids, has_uniformity))
+    }
+
     /// The functions of an IR profile's ordinary or context-sensitive pass.
     /// A front-end profile has only one pass, so this is all of them.
     pub fn pass(&self, context_sensitive: bool) -> impl Iterator<Item = &Function> + Clone {

@@ -121,7 +121,7 @@ impl EncodingArgs {
                 output::stage(path, |out| indexed::write(profile, version, out))?
             }
         };
-        let contents = Contents::Counters { kind: Kind::of(profile.flags), indexed_version };
+        let contents = Contents::Counters { kind: profile.kind(), indexed_version };
         Ok((
             staged,
             Written {

@@ -12,7 +12,7 @@ use crate::messages::some_of;
 #[group(skip)]
 #[command(next_help_heading = "Choosing a build")]
 pub struct SelectionArgs {
-    /// Take only the build whose ID starts with these hex digits
+    /// Take only the build whose ID starts with these hex digits; add -ARCH for its GPU code
     #[arg(long, value_name = "ID", env = "PROFMILL_BUILD_ID", value_parser = parse_prefix)]
     build_id: Option<String>,
 
@@ -50,8 +50,10 @@ impl SelectionArgs {
 }
 
 fn parse_prefix(text: &str) -> Result<String, &'static str> {
-    // Mach-O UUIDs are usually printed with dashes.
-    let digits = text.trim_start_matches("0x").replace('-', "").to_ascii_lowercase();
+    let text = text.trim_start_matches("0x").to_ascii_lowercase();
+    // A dash starts a GPU architecture, but Mach-O UUIDs are usually printed with dashes too.
+    let (digits, device) = text.split_at(text.find("-g").unwrap_or(text.len()));
+    let digits = digits.replace('-', "");
     let is_hex = !digits.is_empty() && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
-    is_hex.then_some(digits).ok_or("expected hex digits")
+    is_hex.then(|| digits + device).ok_or("expected hex digits")
 }

@@ -70,7 +70,10 @@ impl Merger {
             self.fold(entry, false);
         }
         let votes = lock(&self.inputs_by_kind).clone();
-        let commonest = votes.iter().max_by_key(|&(_, inputs)| inputs).map(|(&kind, _)| kind);
+        let commonest = votes
+            .iter()
+            .max_by_key(|&(kind, inputs)| (inputs, kind.device().is_none()))
+            .map(|(&kind, _)| kind);
         let winning_kind = self
             .options
             .kind

@@ -29,13 +29,14 @@ pub(crate) use self::table::Table;
 use crate::builds::BuildId;
 use crate::correlate::Correlator;
 use crate::cursor::Cursor;
+use crate::device::Device;
 use crate::error::{Result, bail};
 use crate::format::{Format, decompress};
 use crate::indexed::{self, Origins};
 use crate::kind::Kind;
 use crate::name::Name;
 use crate::parallel::lock;
-use crate::profile::Profile;
+use crate::profile::{Extras, Profile};
 use crate::raw::{self, Context, Layout, Part, Run, Sum};
 use crate::text;
 
@@ -46,7 +47,7 @@ pub struct MergeOptions {
     pub correlators: Vec<Correlator>,
     /// Leave out a function with a counter above 2^56, and not its whole input.
     pub drop_corrupt_records: bool,
-    /// Keep a result for each build whose ID starts with these lower-case hex digits.
+    /// Keep a result for each build that [`BuildId::starts_with`] this.
     /// `None` adds all builds together.
     pub builds: Option<String>,
     /// Count only inputs of this kind. `None` takes the kind that most inputs have.
@@ -198,12 +199,14 @@ impl Merger {
         let indexed::File { version, records, rest } = file;
         let shapes = records.iter().map(|r| [r.name_md5, r.hash, r.counters().len() as u64]);
         let total = records.iter().map(indexed::Record::total).sum();
-        let counted = Counted::new(
-            Format::Indexed,
-            version,
-            (!records.is_empty()).then(|| Kind::of(rest.flags)),
-        );
-        let builds = builds_of(&rest, shapes);
+        let has_uniformity = || {
+            records
+                .iter()
+                .any(|record| record.extras.as_deref().is_some_and(Extras::has_uniformity))
+        };
+        let kind = Kind::new(rest.flags, Device::of(&rest.binary_ids, has_uniformity));
+        let counted = Counted::new(Format::Indexed, version, (!records.is_empty()).then_some(kind));
+        let builds = BuildId::of_profile(&rest.binary_ids, kind, shapes);
         self.add_named(counted, &builds, total, weight, rest, |table| {
             table.add_records(records, weight)
         })
@@ -214,8 +217,8 @@ impl Merger {
         let shapes = functions.iter().map(|f| [f.name.md5(), f.hash, f.counters.len() as u64]);
         let total = functions.iter().map(|function| function.total()).sum();
         let counted =
-            Counted::new(Format::Text, 0, (!functions.is_empty()).then(|| Kind::of(profile.flags)));
-        let builds = builds_of(&profile, shapes);
+            Counted::new(Format::Text, 0, (!functions.is_empty()).then(|| profile.kind()));
+        let builds = BuildId::of_profile(&[], profile.kind(), shapes);
         self.add_named(counted, &builds, total, weight, profile, |table| {
             table.add_functions(functions, weight)
         })
@@ -262,7 +265,7 @@ impl Merger {
     fn group(&self, layout: &Layout) -> Group {
         Group {
             build: self.options.builds.as_ref().map(|_| layout.build.clone()),
-            kind: (!layout.functions.is_empty()).then(|| Kind::of(layout.flags)),
+            kind: (!layout.functions.is_empty()).then_some(layout.kind),
         }
     }
 
@@ -279,12 +282,4 @@ impl Merger {
             lock(&self.table(self.group(&layout))).add_sum(&layout, &sum, origins, &[], copy_names);
         }
     }
-}
-
-/// The builds that an indexed or text profile names, or else its fingerprint.
-fn builds_of(rest: &Profile, shapes: impl Iterator<Item = [u64; 3]>) -> Vec<BuildId> {
-    if rest.binary_ids.is_empty() {
-        return vec![BuildId::fingerprint(rest.flags, shapes)];
-    }
-    rest.binary_ids.iter().unique().cloned().collect()
 }

@@ -9,7 +9,9 @@ use super::Part;
 use super::records::Record;
 use crate::builds::BuildId;
 use crate::correlate::{self, Correlator};
+use crate::device::Device;
 use crate::error::{Result, bail, error};
+use crate::kind::Kind;
 use crate::limits::MAX_COUNTER_SHARING;
 use crate::name::Name;
 use crate::name_section::{self, Chunk, ChunkCache};
@@ -37,6 +39,7 @@ pub(crate) struct Placement {
 pub(crate) struct Layout {
     pub flags: Flags,
     pub binary_ids: Vec<BuildId>,
+    pub kind: Kind,
     pub build: BuildId,
     pub functions: Vec<Placement>,
     /// The index and site numbers of each function that has a value block, in file order.
@@ -77,15 +80,16 @@ impl Layout {
         check_ranges(&functions, part, skew)?;
         let tiled = tiles(&functions, flags, (part.counters.len() - skew) / flags.counter_size());
         let with_sites = (0..).zip(&functions).map(|(index, function)| (index, function.num_sites));
-        let build = binary_ids.first().cloned().unwrap_or_else(|| {
-            let shape = |function: &Placement| {
-                [function.name.md5(), function.hash, function.counts(flags).len() as u64]
-            };
-            BuildId::fingerprint(flags, functions.iter().map(shape))
-        });
+        let kind = Kind::new(flags, Device::of(&binary_ids, || !part.uniform.is_empty()));
+        let shape = |function: &Placement| {
+            [function.name.md5(), function.hash, function.counts(flags).len() as u64]
+        };
+        let build =
+            BuildId::of_profile(&binary_ids, kind, functions.iter().map(shape)).swap_remove(0);
         Ok(Self {
             flags,
             binary_ids,
+            kind,
             build,
             with_sites: with_sites.filter(|(_, sites)| *sites != [0; 3]).collect(),
             functions,

@@ -2,7 +2,7 @@ use serde::Serialize;
 
 use super::{Group, Label, Ranking, clamped};
 use crate::error::{Result, bail};
-use crate::kind::Kind;
+
 use crate::profile::Function;
 
 /// A change of share smaller than this is rounding.
@@ -75,8 +75,11 @@ impl Diff {
     /// Compares two rankings, listing up to `limit` functions in each section.
     /// It fails if their counters are of different kinds.
     pub fn new(base: &Ranking, new: &Ranking, limit: usize) -> Result<Self> {
-        let [base_kind, new_kind] = [base, new].map(|ranking| Kind::of(ranking.profile.flags));
-        if base_kind != new_kind && !base.groups.is_empty() && !new.groups.is_empty() {
+        let [base_kind, new_kind] = [base, new].map(|ranking| ranking.profile.kind());
+        if base_kind.flags() != new_kind.flags()
+            && !base.groups.is_empty()
+            && !new.groups.is_empty()
+        {
             bail!(Incompatible, "{base_kind} counts cannot be compared with {new_kind} counts");
         }
         let mut unpaired = base.by_key();

@@ -9,7 +9,7 @@ mod top;
 pub use check::{Against, Loss, Match, Stale, Staleness};
 pub use diff::{Change, Diff, Section};
 pub use ranking::{Group, Grouping, Ranking};
-pub use top::{CloneRow, Target, Top, TopRow};
+pub use top::{CloneRow, Target, Top, TopRow, Uniformity};
 
 use serde::Serialize;
 

@@ -42,10 +42,22 @@ pub struct TopRow {
     pub share: f64,
     /// That of this row and those above it.
     pub cumulative_share: f64,
+    /// For GPU code, how little its waves diverged.
+    pub uniformity: Option<Uniformity>,
     /// What was folded into it, hottest first, with the parent itself. Empty if nothing was.
     pub clones: Vec<CloneRow>,
     /// What it called through pointers, commonest first.
     pub targets: Vec<Target>,
+}
+
+/// How much of a GPU function ran with whole waves.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Uniformity {
+    /// Its uniform counts over all its counts: 1 if no wave ever diverged.
+    pub share: f64,
+    /// An indexed profile only marks each block as uniform or not, so from one this is
+    /// the share of the counts that is in marked blocks.
+    pub is_estimate: bool,
 }
 
 /// One of the names that make up a [`TopRow`].
@@ -98,6 +110,7 @@ impl Top {
                 counts: clamped(group.counts),
                 share: ranking.share(group),
                 cumulative_share: share(cumulative, ranking.total),
+                uniformity: group.uniformity(),
                 clones: group.clones(),
                 targets: if calls_indirectly {
                     ranking.targets(group, &symbols)
@@ -107,7 +120,7 @@ impl Top {
             }
         };
         Self {
-            kind: Kind::of(ranking.profile.flags),
+            kind: ranking.profile.kind(),
             total_counts: clamped(ranking.total),
             total_functions: ranking.groups.len(),
             functions_run: ranking.groups.partition_point(|group| group.counts > 0),
@@ -117,6 +130,28 @@ impl Top {
 }
 
 impl Group<'_> {
+    /// See [`TopRow::uniformity`].
+    pub fn uniformity(&self) -> Option<Uniformity> {
+        let (mut uniform, mut all, mut is_estimate) = (0, 0, false);
+        for record in self.records.iter().filter(|record| record.extras().has_uniformity()) {
+            let extras = record.extras();
+            all += record.total();
+            if extras.uniform_bits.is_empty() {
+                uniform +=
+                    extras.uniform.iter().map(|block| u128::from(block.whole_wave)).sum::<u128>();
+            } else {
+                let marked = record
+                    .counts()
+                    .iter()
+                    .zip(extras.uniform_blocks())
+                    .filter(|&(_, marked)| marked);
+                uniform += marked.map(|(&count, _)| u128::from(count)).sum::<u128>();
+                is_estimate = true;
+            }
+        }
+        (all > 0).then(|| Uniformity { share: share(uniform, all), is_estimate })
+    }
+
     /// See [`TopRow::clones`].
     pub fn clones(&self) -> Vec<CloneRow> {
         if self.records.iter().all(|record| record.name.as_bytes() == self.name) {

@@ -75,7 +75,7 @@ impl<'a> ShowJson<'a> {
         Self {
             format: file.format,
             version: (file.format != Format::Text).then_some(file.version),
-            kind: Kind::of(profile.flags),
+            kind: profile.kind(),
             context_sensitive: profile.flags.has(Flags::CONTEXT_SENSITIVE),
             binary_ids: &profile.binary_ids,
             summary: Summary::new(profile.pass(options.showcs), options.cutoffs()),
@@ -95,10 +95,7 @@ impl<'a> FunctionJson<'a> {
             function.sites(kind).iter().map(|site| site.iter().map(value).collect()).collect()
         };
         let extras = function.extras();
-        let bits = extras
-            .uniformity()
-            .into_iter()
-            .flat_map(|byte| (0..8).map(move |bit| byte >> bit & 1 == 1));
+
         Self {
             name: &function.name,
             hash: format!("{:#018x}", function.hash),
@@ -108,7 +105,7 @@ impl<'a> FunctionJson<'a> {
             size_sites: sites(ValueKind::MemorySize),
             vtable_sites: sites(ValueKind::Vtable),
             uniform_counters: extras.uniform.iter().map(|block| block.whole_wave).collect(),
-            uniform_blocks: bits.take(function.counters.len()).collect(),
+            uniform_blocks: extras.uniform_blocks().take(function.counters.len()).collect(),
         }
     }
 }

@@ -10,6 +10,9 @@ use crate::messages::some_of;
 use crate::query::{QueryArgs, ViewArgs};
 use crate::table::{Table, number, percent};
 
+const GPU_NOTE: &str = "GPU counts may be sampled: clang counts 1 block in 8 unless built with \
+    -mllvm -offload-pgo-sampling=0.\n\"uniform\" is the share that ran with the whole wave active.";
+
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -44,6 +47,7 @@ impl Args {
 }
 
 fn write_text(top: &Top, knows_calls: bool, sampled: bool, out: &mut impl Write) -> io::Result<()> {
+    let on_gpu = top.kind.device().is_some();
     let (unit, note) = match () {
         _ if sampled => ("samples", ""),
         _ if knows_calls => ("counts", ""),
@@ -60,8 +64,13 @@ fn write_text(top: &Top, knows_calls: bool, sampled: bool, out: &mut impl Write)
         number(top.total_counts)
     )?;
 
-    let headings = ["share", "cumulative", unit, if knows_calls { "calls" } else { "max count" }];
-    let columns = if sampled { 3 } else { 4 };
+    if on_gpu {
+        writeln!(out, "{GPU_NOTE}\n")?;
+    }
+
+    let headings =
+        ["share", "cumulative", unit, if knows_calls { "calls" } else { "max count" }, "uniform"];
+    let columns = if sampled { 3 } else { 4 + usize::from(on_gpu) };
     let mut table = Table::new(&headings[..columns], "function");
     for row in &top.functions {
         let figures = [
@@ -69,6 +78,15 @@ fn write_text(top: &Top, knows_calls: bool, sampled: bool, out: &mut impl Write)
             percent(row.cumulative_share),
             number(row.counts),
             number(row.calls.unwrap_or(row.max_count)),
+            row.uniformity
+                .map(|uniformity| {
+                    format!(
+                        "{}{}",
+                        if uniformity.is_estimate { "~" } else { "" },
+                        percent(uniformity.share)
+                    )
+                })
+                .unwrap_or_default(),
         ];
         table.row(&figures[..columns], &row.label.demangled);
         for clone in &row.clones {

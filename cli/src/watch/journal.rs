@@ -46,7 +46,7 @@ impl Sum {
         indexed::write(&merged.profile, merged.version, &mut bytes)?;
         Ok(Self {
             bytes,
-            kind: (!merged.profile.functions.is_empty()).then(|| Kind::of(merged.profile.flags)),
+            kind: (!merged.profile.functions.is_empty()).then(|| merged.profile.kind()),
         })
     }
 
