@@ -1,6 +1,9 @@
 //! What the threaded parts share.
 
+use std::io::{self, Write};
 use std::sync::{Mutex, MutexGuard};
+
+use rayon::prelude::*;
 
 /// Less work than this is done sooner than another thread wakes up.
 const BYTES_PER_TASK: usize = 256 << 10;
@@ -8,6 +11,33 @@ const BYTES_PER_TASK: usize = 256 << 10;
 /// How many of `items`, which have `bytes` between them, are worth handing to a thread.
 pub(crate) fn items_per_task(items: usize, bytes: usize) -> usize {
     items.div_ceil((bytes / BYTES_PER_TASK).max(1)).max(1)
+}
+
+/// Writes `items` in order. Gathering their bytes from all over memory takes longer than
+/// writing those, so it is done on all threads, a batch at a time.
+pub(crate) fn write_each<T: Sync>(
+    items: &[T],
+    out: &mut impl Write,
+    encode: impl Fn(&T, &mut Vec<u8>) -> io::Result<()> + Sync,
+) -> io::Result<()> {
+    const ITEMS_PER_TASK: usize = 1024;
+    let encode_all = |items: &[T], buffer: &mut Vec<u8>| {
+        buffer.clear();
+        items.iter().try_for_each(|item| encode(item, buffer))
+    };
+    let mut buffers = vec![Vec::new(); items.len().div_ceil(ITEMS_PER_TASK).min(8)];
+    if let [buffer] = &mut buffers[..] {
+        return encode_all(items, buffer).and_then(|()| out.write_all(buffer));
+    }
+    for batch in items.chunks(ITEMS_PER_TASK * buffers.len().max(1)) {
+        let buffers = &mut buffers[..batch.len().div_ceil(ITEMS_PER_TASK)];
+        batch
+            .par_chunks(ITEMS_PER_TASK)
+            .zip(&mut *buffers)
+            .try_for_each(|(items, buffer)| encode_all(items, buffer))?;
+        buffers.iter().try_for_each(|buffer| out.write_all(buffer))?;
+    }
+    Ok(())
 }
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

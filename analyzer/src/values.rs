@@ -140,7 +140,7 @@ impl StoredSites<'_> {
 #[inline]
 pub(crate) fn read_block<'a>(
     cursor: &mut Cursor<'a>,
-    mut visit: impl FnMut(StoredSites<'a>) -> Result<()>,
+    mut visit: impl FnMut(StoredSites<'a>),
 ) -> Result<()> {
     let size = cursor.u32("value data")?;
     if size < 8 || size % 8 != 0 {
@@ -158,7 +158,7 @@ pub(crate) fn read_block<'a>(
         let sizes = block.padded(sites.into(), "the value sites")?;
         let values: u64 = sizes.iter().map(|&size| u64::from(size)).sum();
         let pairs = block.words(2 * values, "the values")?;
-        visit(StoredSites { kind, sizes, pairs, order: block.order })?;
+        visit(StoredSites { kind, sizes, pairs, order: block.order });
     }
     Ok(())
 }

@@ -92,7 +92,7 @@ pub fn expand(named: Vec<(u64, PathBuf)>) -> Result<Vec<Source>> {
     Ok(sources)
 }
 
-/// The files under `folder`, sorted, which tends to keep the runs of one program together.
+/// The files under `folder`, sorted.
 pub fn walk(folder: &Path, follow_links: bool) -> Result<Vec<PathBuf>> {
     let is_ours = |entry: &DirEntry| {
         entry.depth() > 0

@@ -11,6 +11,8 @@ use profmill_analyzer::{
     Account, Conflict, Fate, Input, Merge, MergeOptions, Merger, check_input_start,
 };
 
+use rayon::prelude::*;
+
 use crate::correlation::CorrelationArgs;
 use crate::inputs::Source;
 use crate::messages::{self, count, some_of};
@@ -67,6 +69,10 @@ impl LoadArgs {
         })
     }
 
+    pub fn expects_inputs(&self) -> bool {
+        self.expect_inputs.is_some()
+    }
+
     pub fn merge(&self, sources: Vec<Source>, options: MergeOptions) -> Result<(Merge, Account)> {
         let merger = Merger::new(options);
         let inputs =
@@ -103,13 +109,11 @@ impl LoadArgs {
         let progress =
             ProgressBar::new(sources.len() as u64).with_style(style.expect("a valid template"));
         let fates: Vec<OnceLock<Fate>> = sources.iter().map(|_| OnceLock::new()).collect();
-        let next = AtomicUsize::new(0);
+        let (order, next) = (largest_first(&sources), AtomicUsize::new(0));
         let work = || {
             let mut buffer = Buffer::default();
-            let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            for (source, fate) in
-                indices.map_while(|index| sources.get(index).zip(fates.get(index)))
-            {
+            while let Some(&index) = order.get(next.fetch_add(1, Ordering::Relaxed)) {
+                let (source, fate) = (&sources[index], &fates[index]);
                 let bytes = buffer.read(&source.path, check_start);
                 fate.get_or_init(|| {
                     bytes.map_or_else(Fate::Rejected, |bytes| add(bytes, source.weight))
@@ -178,6 +182,17 @@ impl LoadArgs {
         }
         Ok(())
     }
+}
+
+/// The indices of `sources` by falling size. That brings the runs of each binary together,
+/// so its layout is decoded once however many binaries there are.
+fn largest_first(sources: &[Source]) -> Vec<usize> {
+    let size =
+        |source: &Source| std::fs::metadata(&source.path).map_or(0, |metadata| metadata.len());
+    let sizes: Vec<u64> = sources.par_iter().with_min_len(256).map(size).collect();
+    let mut order: Vec<usize> = (0..sources.len()).collect();
+    order.sort_by_key(|&index| std::cmp::Reverse(sizes[index]));
+    order
 }
 
 fn warn_of_losses(account: &Account) {

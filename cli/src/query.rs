@@ -6,13 +6,13 @@ use std::thread;
 
 use anyhow::{Context, Result};
 use profmill_analyzer::report::Grouping;
-use profmill_analyzer::{MergeOptions, Profile};
+use profmill_analyzer::{Format, MergeOptions, Profile};
 use serde::Serialize;
 
 use crate::inputs::{self, Source};
 use crate::load::LoadArgs;
 use crate::output::{self, Writer};
-use crate::read::STDIO;
+use crate::read::{self, STDIO};
 use crate::selection::SelectionArgs;
 
 #[derive(clap::Args)]
@@ -67,6 +67,8 @@ impl QueryArgs {
             let (merge, account) = self.load.merge_samples(sources, false)?;
             self.load.judge(&account)?;
             merge.samples.to_profile()
+        } else if let Some(profile) = self.already_merged(&sources) {
+            profile
         } else {
             let options = MergeOptions { builds: self.selection.prefix()?, ..self.load.options()? };
             let (merge, account) = self.load.merge(sources, options)?;
@@ -74,6 +76,15 @@ impl QueryArgs {
             self.selection.only_result(merge)?.profile
         };
         Ok(Box::leak(Box::new(profile)))
+    }
+
+    /// A lone indexed profile needs no merging, which would take longer than the report itself.
+    /// If it is bad, the merge says so in the usual way.
+    fn already_merged(&self, sources: &[Source]) -> Option<Profile> {
+        let [Source { path, weight: 1, .. }] = sources else { return None };
+        let is_indexed = Format::detect(&read::start(path)) == Ok(Some(Format::Indexed));
+        let whole = is_indexed && !self.selection.is_given() && !self.load.expects_inputs();
+        whole.then(|| read::profile(path, Vec::new()).ok())?.map(|file| file.profile)
     }
 
     /// The merge of one file or folder.

@@ -88,11 +88,19 @@ pub fn whole(path: &Path) -> Result<Vec<u8>> {
     Ok(buffer.0)
 }
 
-/// Whether `path` is an executable or a library. A pipe is left unread.
-pub fn is_binary(path: &Path) -> bool {
+/// The bytes that tell a file's format. There are none for a pipe, which is left unread.
+pub fn start(path: &Path) -> Vec<u8> {
     let mut head = Vec::new();
-    let mut read_head = || File::open(path)?.take(DETECT_BYTES as u64).read_to_end(&mut head);
-    path.is_file() && read_head().is_ok() && profmill_analyzer::is_binary(&head)
+    if path.is_file() {
+        // Whoever reads the whole file reports why it cannot be read.
+        _ = File::open(path).and_then(|file| file.take(DETECT_BYTES as u64).read_to_end(&mut head));
+    }
+    head
+}
+
+/// Whether `path` is an executable or a library.
+pub fn is_binary(path: &Path) -> bool {
+    profmill_analyzer::is_binary(&start(path))
 }
 
 /// One profile as it stands in its file.

@@ -77,6 +77,20 @@ fn records_may_not_multiply_their_counters_without_bound() {
 }
 
 #[test]
+fn a_record_must_have_the_value_sites_that_it_declares() {
+    let mut caller = function("caller", &[1]);
+    caller.extras.get_or_insert_default().sites[0].count = 8;
+    let file = raw(1, &[caller]);
+    let (sections, _block) = file.split_at(file.len() - 24);
+    assert_refused(
+        [sections, &8u64.to_le_bytes()].concat(),
+        Cause::Damaged,
+        "value sites of caller",
+    );
+    assert_refused(sections, Cause::Truncated, "continuous mode");
+}
+
+#[test]
 fn bytes_after_a_profile_are_not_passed_over() {
     let [raw, indexed] = good_files();
     assert_refused([&indexed[..], &indexed].concat(), Cause::Damaged, "cat");

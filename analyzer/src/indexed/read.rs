@@ -206,10 +206,7 @@ fn read_extras(data: &mut Cursor, version: u32) -> Result<Option<Box<Extras>>> {
         extras.uniform_bits = data.padded(size, "uniformity bits")?.to_vec();
     }
     if version >= since::VALUES {
-        values::read_block(data, |sites| {
-            extras.sites[sites.kind as usize] = sites.decode();
-            Ok(())
-        })?;
+        values::read_block(data, |sites| extras.sites[sites.kind as usize] = sites.decode())?;
     }
     Ok(extras.boxed())
 }

@@ -4,9 +4,13 @@ use profmill_layout::{Flags, ValueKind, padding};
 
 use super::{IndexedVersion, MAGIC, buckets, since};
 use crate::name_section;
+use crate::parallel::write_each;
 use crate::profile::{Extras, Function, Profile};
 use crate::summary::{DEFAULT_CUTOFFS, Summary};
 use crate::values::{self, Sites};
+
+/// Two sizes, six totals, and three words for each cutoff.
+const SUMMARY_WORDS: usize = 8 + 3 * DEFAULT_CUTOFFS.len();
 
 /// Writes a merged profile as `version`, leaving out what [`losses`] lists.
 /// `out` gets many small writes, so it should be buffered.
@@ -21,9 +25,10 @@ pub fn write(profile: &Profile, version: IndexedVersion, out: &mut impl Write) -
 
     let passes: &[bool] =
         if flags.has(Flags::CONTEXT_SENSITIVE) { &[false, true] } else { &[false] };
-    let summaries: Vec<u64> =
-        passes.iter().flat_map(|&pass| summary_words(profile, pass)).collect();
-    let table = Table::new(profile, version, 8 * (header_words + summaries.len()));
+    let (summaries, table): (Vec<u64>, _) = rayon::join(
+        || passes.iter().flat_map(|&pass| summary_words(profile, pass)).collect(),
+        || Table::new(profile, version, 8 * (header_words + passes.len() * SUMMARY_WORDS)),
+    );
 
     let mut trailer = Vec::new();
     let trailer_start = table.end();
@@ -128,7 +133,8 @@ impl<'a> Table<'a> {
     }
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        for bucket in chains(&self.items, self.bucket_offsets.len()) {
+        let buckets: Vec<&[Item]> = chains(&self.items, self.bucket_offsets.len()).collect();
+        write_each(&buckets, out, |&bucket, out| {
             out.write_all(&u16::try_from(bucket.len()).map_err(io::Error::other)?.to_le_bytes())?;
             for item in bucket {
                 write_words(&[item.md5, item.name_size as u64, item.data_size as u64], out)?;
@@ -137,7 +143,8 @@ impl<'a> Table<'a> {
                     write_record(function, self.version, out)?;
                 }
             }
-        }
+            Ok(())
+        })?;
         out.write_all(&[0; 8][..padding(self.items_end)])?;
         write_words(&[self.bucket_offsets.len() as u64, self.items.len() as u64], out)?;
         write_words(&self.bucket_offsets, out)

@@ -88,14 +88,15 @@ fn read_values(layout: &Layout, cursor: &mut Cursor) -> Result<Vec<RunValue>> {
     let mut values = Vec::new();
     for &(function, num_sites) in &layout.with_sites {
         let start = cursor.position();
+        let mut found = [0; 3];
         values::read_block(cursor, |sites| {
-            if sites.sizes.len() != usize::from(num_sites[sites.kind as usize]) {
-                let name = &layout.functions[function as usize].name;
-                bail!(Damaged, "damaged at byte {start}: these are not the value sites of {name}");
-            }
+            found[sites.kind as usize] = sites.sizes.len();
             sites.for_each(|seen| values.push(RunValue { function, kind: sites.kind, seen }));
-            Ok(())
         })?;
+        if found != num_sites.map(usize::from) {
+            let name = &layout.functions[function as usize].name;
+            bail!(Damaged, "damaged at byte {start}: these are not the value sites of {name}");
+        }
     }
     Ok(values)
 }

@@ -2,6 +2,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 use profmill_layout::Flags;
+use rayon::prelude::*;
 
 use crate::clones::Origin;
 use crate::name::md5;
@@ -28,7 +29,7 @@ pub struct Ranking<'a> {
     pub profile: &'a Profile,
     /// How the groups were made.
     pub grouping: Grouping,
-    /// By falling counts. Ties keep the profile's order.
+    /// By falling counts, then by name. Those that never ran keep the profile's order.
     pub groups: Vec<Group<'a>>,
     /// The counts of all groups.
     pub total: u128,
@@ -47,24 +48,36 @@ pub struct Group<'a> {
 }
 
 impl<'a> Ranking<'a> {
-    /// Ranks the functions of a merged profile.
+    /// Ranks the functions of a merged or indexed profile.
     pub fn new(profile: &'a Profile, grouping: Grouping) -> Self {
         let context_sensitive = grouping.context_sensitive || profile.pass(false).next().is_none();
+        let in_pass = || profile.pass(context_sensitive);
+        let parent = |function: &'a Function| {
+            let parent = Origin::of_if(grouping.fold_clones, function.name.as_bytes()).parent;
+            (parent.len() < function.name.as_bytes().len()).then(|| (parent, md5(parent)))
+        };
+        // Namesakes are neighbours, so only the few groups with clones need looking up.
+        let mut with_clones: HashMap<u64, Option<usize>> =
+            in_pass().filter_map(parent).map(|(_, key)| (key, None)).collect();
         let mut groups: Vec<Group> = Vec::with_capacity(profile.functions.len());
-        let mut index =
-            HashMap::with_capacity_and_hasher(profile.functions.len(), Default::default());
-        for function in profile.pass(context_sensitive) {
-            let own_name = function.name.as_bytes();
-            let name = Origin::of_if(grouping.fold_clones, own_name).parent;
-            let key = if name.len() == own_name.len() { function.name.md5() } else { md5(name) };
-            let slot = *index.entry(key).or_insert_with(|| {
+        for function in in_pass() {
+            let as_clone = if with_clones.is_empty() { None } else { parent(function) };
+            let (name, key) = as_clone.unwrap_or((function.name.as_bytes(), function.name.md5()));
+            let slot = match with_clones.get_mut(&key) {
+                Some(slot) => *slot.get_or_insert(groups.len()),
+                None => {
+                    groups.len() - usize::from(groups.last().is_some_and(|last| last.key == key))
+                }
+            };
+            if slot == groups.len() {
                 groups.push(Group { name, key, counts: 0, records: Vec::with_capacity(1) });
-                groups.len() - 1
-            });
+            }
             groups[slot].counts += function.total();
             groups[slot].records.push(function);
         }
-        groups.sort_by_key(|group| Reverse(group.counts));
+        let mut ran: Vec<Group> = groups.extract_if(.., |group| group.counts > 0).collect();
+        ran.par_sort_unstable_by_key(|group| (Reverse(group.counts), group.name));
+        groups.splice(..0, ran);
         let total = groups.iter().map(|group| group.counts).sum();
         Self { profile, grouping, groups, total }
     }

@@ -135,10 +135,12 @@ impl Group<'_> {
         let (mut uniform, mut all, mut is_estimate) = (0, 0, false);
         for record in self.records.iter().filter(|record| record.extras().has_uniformity()) {
             let extras = record.extras();
-            all += record.total();
+
             if extras.uniform_bits.is_empty() {
-                uniform +=
-                    extras.uniform.iter().map(|block| u128::from(block.whole_wave)).sum::<u128>();
+                for block in &extras.uniform {
+                    uniform += u128::from(block.whole_wave);
+                    all += u128::from(block.all);
+                }
             } else {
                 let marked = record
                     .counts()
@@ -146,6 +148,7 @@ impl Group<'_> {
                     .zip(extras.uniform_blocks())
                     .filter(|&(_, marked)| marked);
                 uniform += marked.map(|(&count, _)| u128::from(count)).sum::<u128>();
+                all += record.total();
                 is_estimate = true;
             }
         }

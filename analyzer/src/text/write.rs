@@ -5,6 +5,7 @@ use profmill_layout::{Flags, ValueKind};
 use super::{EXTERNAL, HEADERS, TRACES_HEADER};
 use crate::lines::decimal;
 use crate::name::Name;
+use crate::parallel::write_each;
 use crate::print::put;
 use crate::profile::{Function, Profile, Symbols};
 
@@ -33,7 +34,7 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         }
         put!(out, "\n");
     }
-    profile.functions.iter().try_for_each(|function| write_function(function, &symbols, out))
+    write_each(&profile.functions, out, |function, out| write_function(function, &symbols, out))
 }
 
 pub(crate) fn write_function(
