@@ -25,9 +25,11 @@ pub fn profmill() -> Command {
     Command::new(target_dir().join("debug/profmill"))
 }
 
+/// Debian's Wine fails to start whenever the kernel happens to put its heap at an address that
+/// Windows reserves, so addresses are not randomized.
 pub fn wine() -> Command {
-    let mut wine = Command::new("wine");
-    wine.envs(profmill_tests::wine_settings());
+    let mut wine = Command::new("setarch");
+    wine.args(["--addr-no-randomize", "wine"]).envs(profmill_tests::wine_settings());
     wine
 }
 

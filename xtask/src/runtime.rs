@@ -61,7 +61,7 @@ pub fn prepare_tests(shell: &Shell) -> Result<()> {
     }
     if !tools_dir().join("wine/system.reg").exists() {
         println!("Setting up Wine in {}", tools_dir().join("wine").display());
-        cmd!(shell, "wine wineboot --init")
+        cmd!(shell, "setarch --addr-no-randomize wine wineboot --init")
             .envs(profmill_tests::wine_settings())
             .ignore_stderr()
             .run()?;
