@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::error::{Error, Result, bail, error};
 use crate::indexed;
-use crate::limits::MAX_INPUT_BYTES;
+use crate::limits::{ANY_INFLATION_BYTES, MAX_INFLATION, MAX_INPUT_BYTES};
 
 /// The formats of an input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -33,6 +33,10 @@ pub const DETECT_BYTES: usize = 64;
 
 pub(crate) const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
+/// The two that look like text.
+const ARCHIVE: &[u8] = b"!<arch>\n";
+const YAML_MEMORY_PROFILE: &[u8] = b"---\nHeapProfileRecords";
+
 /// Files that turn up among profiles, by their first bytes.
 const NOT_PROFILES: [(&[u8], &str); 12] = [
     (b"\x7fELF", "an ELF binary"),
@@ -40,7 +44,7 @@ const NOT_PROFILES: [(&[u8], &str); 12] = [
     (b"MZx\0", "a Windows binary"),
     (b"\xcf\xfa\xed\xfe", "a Mach-O binary"),
     (b"\0asm", "a WebAssembly module"),
-    (b"!<arch>\n", "a static library"),
+    (ARCHIVE, "a static library"),
     (b"PK\x03\x04", "a zip archive; unpack it first"),
     (b"\x28\xb5\x2f\xfd", "compressed with zstd; decompress it first"),
     (b"\xfd7zXZ", "compressed with xz; decompress it first"),
@@ -52,7 +56,7 @@ const NOT_PROFILES: [(&[u8], &str); 12] = [
 /// Profiles of other sorts, by their first bytes.
 const OTHER_PROFILES: [(&[u8], &str); 4] = [
     (b"\x81rforpm\xff", "a memory profile (MemProf)"),
-    (b"---\nHeapProfileRecords", "a memory profile (MemProf)"),
+    (YAML_MEMORY_PROFILE, "a memory profile (MemProf)"),
     (b"CTXP", "a contextual profile"),
     (b"adcg", "gcov data or a GCC sample profile (use --sample)"),
 ];
@@ -64,7 +68,7 @@ impl Format {
     /// The format of an uncompressed instrumentation profile, or `None` if it is empty.
     pub fn detect(bytes: &[u8]) -> Result<Option<Self>> {
         let head = &bytes[..bytes.len().min(DETECT_BYTES)];
-        let is_text = |&byte: &u8| byte != 0xff && (byte >= b' ' || byte.is_ascii_whitespace());
+
         let named = |table: &[(&[u8], &'static str)]| {
             table.iter().find(|(magic, _)| head.starts_with(magic)).map(|&(_, name)| name)
         };
@@ -73,6 +77,10 @@ impl Format {
             Some(&indexed::MAGIC) => return Ok(Some(Self::Indexed)),
             _ if head.is_empty() => return Ok(None),
             _ => {}
+        }
+        // A function's name may start like any magic number.
+        if is_text(head) && !head.starts_with(YAML_MEMORY_PROFILE) && !head.starts_with(ARCHIVE) {
+            return Ok(Some(Self::Text));
         }
         if let Some(name) = named(&OTHER_PROFILES) {
             bail!(Unsupported, "it is {name}, not an instrumentation profile");
@@ -87,15 +95,19 @@ impl Format {
         if head.len() < 8 && matches!(head[0], 0x81 | 0xff) {
             bail!(Truncated, "truncated: the file ends at byte {}, inside its header", head.len());
         }
-        if head[0] != 0x81 && head.iter().all(is_text) {
-            return Ok(Some(Self::Text));
-        }
+
         bail!(
             NotAProfile,
             "not a profile: it starts with {}",
             hex::encode(&head[..head.len().min(8)])
         )
     }
+}
+
+/// Whether the first [`DETECT_BYTES`] could start a file of text.
+pub(crate) fn is_text(bytes: &[u8]) -> bool {
+    let is_printable = |&byte: &u8| byte != 0xff && (byte >= b' ' || byte.is_ascii_whitespace());
+    bytes.first() != Some(&0x81) && bytes.iter().take(DETECT_BYTES).all(is_printable)
 }
 
 /// Refuses a file by its first [`DETECT_BYTES`], so that a large stray one need not be read.
@@ -107,6 +119,22 @@ pub fn check_input_start(head: &[u8]) -> Result<()> {
 pub fn check_input_size(size: u64) -> Result<()> {
     if size > MAX_INPUT_BYTES {
         bail!(TooLarge, "it is over the limit of {} GiB for one input", MAX_INPUT_BYTES >> 30);
+    }
+    Ok(())
+}
+
+fn most_inflated(compressed: usize) -> u64 {
+    (compressed as u64 * MAX_INFLATION).max(ANY_INFLATION_BYTES)
+}
+
+/// Refuses data that inflates further than a real profile's would.
+pub(crate) fn check_inflation(compressed: usize, plain: u64, what: &str) -> Result<()> {
+    if plain > most_inflated(compressed) {
+        bail!(
+            TooLarge,
+            "{what} would inflate over {MAX_INFLATION} times, to more than {} MiB",
+            ANY_INFLATION_BYTES >> 20
+        );
     }
     Ok(())
 }
@@ -124,8 +152,12 @@ pub(crate) fn decompress<T>(
     let mut plain = Vec::new();
     decoder.by_ref().take(DETECT_BYTES as u64).read_to_end(&mut plain).map_err(gzip_error)?;
     let format = detect(&plain)?;
-    decoder.take(MAX_INPUT_BYTES).read_to_end(&mut plain).map_err(gzip_error)?;
+    decoder
+        .take(most_inflated(bytes.len()).min(MAX_INPUT_BYTES))
+        .read_to_end(&mut plain)
+        .map_err(gzip_error)?;
     check_input_size(plain.len() as u64)?;
+    check_inflation(bytes.len(), plain.len() as u64, "it")?;
     Ok((plain.into(), format))
 }
 

@@ -3,6 +3,12 @@
 /// Bytes in one input, after any decompression.
 pub const MAX_INPUT_BYTES: u64 = 4 << 30;
 
+/// How many times a gzipped input, or a profile's names, may grow when inflated.
+pub const MAX_INFLATION: u64 = 256;
+
+/// Up to this size they may grow any number of times, as counters that are all zero do.
+pub const ANY_INFLATION_BYTES: u64 = 256 << 20;
+
 /// Bytes of function names in one profile, after decompression.
 pub const MAX_NAME_BYTES: u64 = 2 << 30;
 

@@ -13,6 +13,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::cursor::Cursor;
 use crate::error::{Result, bail, error};
+use crate::format::check_inflation;
 use crate::limits::MAX_NAME_BYTES;
 use crate::name::Name;
 use crate::parallel::{items_per_task, lock};
@@ -121,6 +122,7 @@ fn split(section: &[u8]) -> Result<Vec<StoredChunk<'_>>> {
             return Err(damaged(start));
         }
         total += plain_size;
+        check_inflation(section.len(), total, "its names")?;
         if total > MAX_NAME_BYTES {
             bail!(TooLarge, "its names are over the limit of {} GiB", MAX_NAME_BYTES >> 30);
         }

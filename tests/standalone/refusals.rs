@@ -53,6 +53,32 @@ fn other_sorts_of_file() {
 }
 
 #[test]
+fn text_may_start_like_a_magic_number() {
+    for name in ["adcg_init", "CTXPush"] {
+        assert_eq!(
+            merge(&[format!("{name}\n1\n1\n1\n")]).profile.functions[0].name.to_string(),
+            name
+        );
+        assert!(
+            profmill_analyzer::sample::read(format!("{name}:1:1\n 1: 1\n").as_bytes(), true)
+                .is_ok()
+        );
+    }
+}
+
+#[test]
+fn bombs_are_refused_before_they_fill_memory() {
+    assert_refused(gzip(&vec![b' '; 4 << 20]).repeat(200), Cause::TooLarge, "it would inflate");
+    let mut names = Vec::new();
+    for size in [1 << 30, 2 << 20] {
+        leb128::write::unsigned(&mut names, size).unwrap();
+    }
+    names.resize(3 << 20, 0);
+    let file = [with_word(raw(1, &[]), 9, names.len() as u64), names].concat();
+    assert_refused(file, Cause::TooLarge, "its names would inflate");
+}
+
+#[test]
 fn sizes_are_checked_before_they_are_believed() {
     let [raw, indexed] = good_files();
     for size_field in [2, 3, 4, 5, 6, 7, 8, 9, 13, 14] {

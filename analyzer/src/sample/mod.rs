@@ -1,6 +1,8 @@
 //! Sample profiles, in LLVM's text format and GCC's AutoFDO format. They count samples by
 //! source line, so unlike instrumentation counters, those of a function's clones can be added.
 
+mod convert;
+mod fold;
 mod gcc_read;
 mod gcc_write;
 mod merge;
@@ -19,7 +21,7 @@ pub use model::{Body, Inlined, Line, Location, Samples, Symbol, Target};
 pub use show::{SamplesJson, show};
 
 use crate::error::{Result, bail};
-use crate::format::{Format, GZIP_MAGIC, decompress};
+use crate::format::{Format, GZIP_MAGIC, decompress, is_text};
 
 const GCC_MAGIC: &[u8] = b"adcg";
 
@@ -73,9 +75,7 @@ pub fn recognizes(bytes: &[u8]) -> bool {
     } else {
         bytes
     };
-    head.starts_with(GCC_MAGIC)
-        || matches!(Format::detect(head), Ok(Some(Format::Text)))
-            && text_read::starts_with_function(head)
+    if is_text(head) { text_read::starts_with_function(head) } else { head.starts_with(GCC_MAGIC) }
 }
 
 /// Refuses a file by its first bytes, as [`check_input_start`](crate::check_input_start) does.
@@ -84,7 +84,7 @@ pub fn check_input_start(head: &[u8]) -> Result<()> {
 }
 
 fn is_gcc(head: &[u8]) -> Result<bool> {
-    if head.starts_with(GCC_MAGIC) {
+    if head.starts_with(GCC_MAGIC) && !is_text(head) {
         return Ok(true);
     }
     match Format::detect(head)? {

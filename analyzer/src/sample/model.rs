@@ -1,18 +1,6 @@
-use std::borrow::Cow;
 use std::cmp::{Ordering, Reverse};
-use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
-
-use bstr::ByteSlice;
-use profmill_layout::{Flags, ValueKind};
-
-use super::SampleFormat;
-use crate::clones::Origin;
-use crate::limits::MAX_COUNT;
-use crate::name::{Name, md5};
-use crate::profile::{Extras, Function, Profile};
-use crate::values::SiteValue;
 
 /// A sample profile. Every list in it is sorted and has no repeats.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -107,7 +95,8 @@ impl Symbol {
         Self { name: name.into(), file: None }
     }
 
-    pub(super) fn is_context(&self) -> bool {
+    /// Whether it names a whole chain of calls, as in a context-sensitive profile.
+    pub fn is_context(&self) -> bool {
         self.name.starts_with(b"[") && self.name.ends_with(b"]")
     }
 }
@@ -195,26 +184,6 @@ impl Body {
         });
     }
 
-    /// Gives every clone its parent's name, so that [`Self::normalize`] adds them.
-    pub(super) fn fold_clones(&mut self) {
-        self.visit_mut(&mut |body| {
-            if fold(&mut body.symbol) {
-                body.head = 0;
-            }
-            body.targets.iter_mut().for_each(|target| _ = fold(&mut target.symbol));
-            // A piece that was inlined back into its parent is simply more of the parent's lines.
-            let (own_name, checksum) = (body.symbol.name.clone(), body.checksum);
-            let is_own_piece = |call: &mut Inlined| {
-                Origin::of(&call.body.symbol.name) == Origin { parent: &own_name, is_piece: true }
-                    && call.body.checksum == checksum
-            };
-            for mut piece in body.inlined.extract_if(.., is_own_piece).collect::<Vec<_>>() {
-                piece.body.fold_clones();
-                body.absorb(&mut Self { total: 0, ..piece.body });
-            }
-        });
-    }
-
     /// The targets at `location`, commonest first.
     pub(super) fn targets_at(&self, location: Location) -> Vec<&Target> {
         let mut targets: Vec<&Target> = at(&self.targets, location).iter().collect();
@@ -229,27 +198,6 @@ pub(super) fn at(targets: &[Target], location: Location) -> &[Target] {
     &rest[..rest.partition_point(|target| target.location == location)]
 }
 
-/// Takes the clone suffixes off `symbol`, and tells whether it named a split-off piece.
-fn fold(symbol: &mut Symbol) -> bool {
-    if !symbol.is_context() {
-        let Origin { parent, is_piece } = Origin::of(&symbol.name);
-        if parent.len() < symbol.name.len() {
-            symbol.name = parent.into();
-        }
-        return is_piece;
-    }
-    let stack = &symbol.name[1..symbol.name.len() - 1];
-    let (callers, leaf) = stack.rsplit_once_str(" @ ").unwrap_or((b"", stack));
-    let mut folded = b"[".to_vec();
-    for frame in callers.split_str(" @ ").filter(|frame| !frame.is_empty()) {
-        let (name, location) = frame.split_at(frame.rfind_byte(b':').unwrap_or(frame.len()));
-        folded.extend([Origin::of(name).parent, location, b" @ "].concat());
-    }
-    let Origin { parent, is_piece } = Origin::of(leaf);
-    symbol.name = [&folded, parent, b"]"].concat().into();
-    is_piece
-}
-
 impl Samples {
     pub(super) fn normalize(&mut self) {
         sum_equal(&mut self.functions, |a, b| a.key().cmp(&b.key()), Body::absorb);
@@ -262,90 +210,10 @@ impl Samples {
         found
     }
 
-    /// These samples without what `format` has no room for.
-    pub(super) fn coarsened(&self, format: SampleFormat) -> Cow<'_, Self> {
-        let keeps_files = format == SampleFormat::Gcc3;
-        let discriminator_mask =
-            if format == SampleFormat::Text { u32::MAX } else { u16::MAX.into() };
-        let too_fine = |body: &Body| {
-            let mut locations = body
-                .lines
-                .iter()
-                .map(|line| line.location)
-                .chain(body.inlined.iter().map(|call| call.location));
-            let has_files = body.symbol.file.is_some()
-                || body.targets.iter().any(|target| target.symbol.file.is_some());
-            has_files && !keeps_files
-                || locations.any(|location| location.discriminator > discriminator_mask)
-        };
-        if !self.any_body(too_fine) {
-            return Cow::Borrowed(self);
-        }
-        let mut samples = self.clone();
-        for function in &mut samples.functions {
-            function.visit_mut(&mut |body| {
-                body.symbol.file.take_if(|_| !keeps_files);
-                for target in &mut body.targets {
-                    target.symbol.file.take_if(|_| !keeps_files);
-                    target.location.discriminator &= discriminator_mask;
-                }
-                body.lines
-                    .iter_mut()
-                    .for_each(|line| line.location.discriminator &= discriminator_mask);
-                body.inlined
-                    .iter_mut()
-                    .for_each(|call| call.location.discriminator &= discriminator_mask);
-            });
-        }
-        samples.normalize();
-        Cow::Owned(samples)
-    }
-
     /// Hottest first, as LLVM lists them.
     pub(super) fn by_total(&self) -> Vec<&Body> {
         let mut functions: Vec<&Body> = self.functions.iter().collect();
         functions.sort_by_key(|function| Reverse(function.total));
         functions
-    }
-
-    /// These samples in the form that [`report`](crate::report) takes: each function has its total
-    /// as its one counter, and all its call targets at one site. It is of no use to a compiler.
-    pub fn to_profile(&self) -> Profile {
-        let full_name = |symbol: &Symbol| match &symbol.file {
-            Some(file) => [file, &b";"[..], &symbol.name].concat(),
-            None => symbol.name.to_vec(),
-        };
-        let mut targets = BTreeSet::new();
-        let function = |function: &Body| {
-            let mut extras = Extras::default();
-            let sites = &mut extras.sites[ValueKind::CallTarget as usize];
-            function.visit(&mut |body| {
-                for target in &body.targets {
-                    let name = full_name(&target.symbol);
-                    sites.count = 1;
-                    sites.values.push(SiteValue {
-                        site: 0,
-                        value: md5(&name),
-                        count: target.count,
-                    });
-                    targets.insert(name);
-                }
-            });
-            let counters = vec![function.total.min(MAX_COUNT)];
-            Function {
-                name: Name::new(full_name(&function.symbol)),
-                hash: 0,
-                counters,
-                extras: extras.boxed(),
-            }
-        };
-        let functions = self.functions.iter().map(function).collect();
-        // The IR flag says what is true here too: counter 0 is not the number of calls.
-        Profile {
-            flags: Flags::IR,
-            functions,
-            other_names: targets.into_iter().map(Name::new).collect(),
-            ..Profile::default()
-        }
     }
 }
