@@ -15,7 +15,7 @@ extern "C" {
 #endif
 
 /* Writing. Unless a FILE is set, these three are safe in a signal handler that has 16 KiB of
- * stack to spare. */
+ * stack to spare. With HIP they are not: they also wait for the devices, and read them. */
 
 /* Writes the counts that the file does not have yet. */
 int __llvm_profile_write_file(void);
@@ -26,8 +26,13 @@ void __llvm_profile_reset_counters(void);
 
 /* Stops all writing until the counters are reset. */
 void __llvm_profile_set_dumped(void);
-/* Gathers the counters of registered GPU code. Without any, it does nothing. */
+/* Writes the counts of HIP device code that no file has yet. Without any, it does nothing. */
 int __llvm_profile_hip_collect_device_data(void);
+/* Only with `profmill flags hip`, for a module that is loaded past the runtime's wrappers, as
+ * through dlsym. Call one right after hipModuleLoadData, with its result and its arguments, and
+ * the other before hipModuleUnload. */
+void __llvm_profile_offload_register_dynamic_module(int result, void **module, const void *image);
+void __llvm_profile_offload_unregister_dynamic_module(void *module);
 
 /* Choosing the file. */
 

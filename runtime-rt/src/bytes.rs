@@ -16,6 +16,11 @@ fn array_at<const N: usize>(bytes: &[u8], offset: usize) -> [u8; N] {
     after(bytes, offset).first_chunk().copied().unwrap_or([0; N])
 }
 
+#[cfg(feature = "hip")]
+pub fn u16_at(bytes: &[u8], offset: usize) -> usize {
+    u16::from_le_bytes(array_at(bytes, offset)).into()
+}
+
 #[inline(always)]
 pub fn u32_at(bytes: &[u8], offset: usize) -> usize {
     u32::from_le_bytes(array_at(bytes, offset)) as usize
@@ -41,6 +46,12 @@ pub fn put_u64(bytes: &mut [u8], offset: usize, value: u64) {
 /// The offset of the first byte from `start` on that is not zero.
 pub fn first_nonzero(bytes: &[u8], start: usize) -> Option<usize> {
     after(bytes, start).iter().position(|&byte| byte != 0).map(|skipped| start + skipped)
+}
+
+/// The C string that `bytes` starts with.
+#[cfg(feature = "hip")]
+pub fn until_zero(bytes: &[u8]) -> &[u8] {
+    bytes.split(|&byte| byte == 0).next().unwrap_or_default()
 }
 
 /// Rounds up to a multiple of `unit`, which is a power of two.

@@ -23,6 +23,11 @@ impl Combine {
         if flags.has(Flags::SINGLE_BYTE) { Self::And } else { Self::Add }
     }
 
+    /// For [`Counts::bitmap`].
+    pub fn bitmap(module: &Module) -> Self {
+        if module.device().is_some() { Self::Add } else { Self::Or }
+    }
+
     /// The byte that a program which ran nothing is filled with.
     pub fn neutral(self) -> u8 {
         if self == Self::And { 0xff } else { 0 }
@@ -45,7 +50,7 @@ impl Combine {
     }
 }
 
-fn zip_words(left: &mut [u8], right: &[u8], operation: impl Fn(u64, u64) -> u64) {
+pub fn zip_words(left: &mut [u8], right: &[u8], operation: impl Fn(u64, u64) -> u64) {
     for (left, right) in left.as_chunks_mut().0.iter_mut().zip(right.as_chunks().0) {
         *left = operation(u64::from_le_bytes(*left), u64::from_le_bytes(*right)).to_le_bytes();
     }
@@ -55,6 +60,7 @@ fn zip_words(left: &mut [u8], right: &[u8], operation: impl Fn(u64, u64) -> u64)
 #[derive(Clone, Copy, Default)]
 pub struct Counts<'a> {
     pub counters: &'a [u8],
+    /// Device code has no bitmaps, and its uniform counters take their place.
     pub bitmap: &'a [u8],
 }
 

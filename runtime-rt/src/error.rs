@@ -28,6 +28,11 @@ pub enum Error {
     CannotMap,
     BadInterval,
     BadSignal,
+    #[cfg(feature = "hip")]
+    Device(crate::hip::Fault),
+    /// A `hipError_t`.
+    #[cfg(feature = "hip")]
+    Hip(u16),
 }
 
 pub type Result<T = ()> = core::result::Result<T, Error>;
@@ -58,9 +63,22 @@ impl Error {
             Self::Damaged => "the pool was damaged, and starts afresh",
             Self::DamagedAndInUse => "it is damaged, and in use by a running process",
             Self::CannotMap => sys::WHY_NOT_MAPPED,
+            #[cfg(feature = "hip")]
+            Self::Device(fault) => fault.reason(),
+            #[cfg(feature = "hip")]
+            Self::Hip(_) => "a HIP call failed",
             Self::BadInterval => "expected a time such as 500ms, 30s, 5m or 1h",
             Self::BadSignal if cfg!(windows) => "Windows has no such signals",
             Self::BadSignal => "expected USR1, USR2, HUP, INT, QUIT, TERM or a real-time number",
+        }
+    }
+
+    fn number(self) -> Option<u16> {
+        match self {
+            Self::System(number) => Some(number),
+            #[cfg(feature = "hip")]
+            Self::Hip(number) => Some(number),
+            _ => None,
         }
     }
 
@@ -68,7 +86,7 @@ impl Error {
     #[cold]
     pub fn report(self, what: &str, subject: &[u8]) {
         let code: &mut Text = &mut Short::new();
-        if let Self::System(number) = self {
+        if let Some(number) = self.number() {
             code.push(b" (error ").push_decimal(number.into()).push(b")");
         }
         print(&[what.as_bytes(), b" ", subject, b": ", self.reason().as_bytes(), code]);

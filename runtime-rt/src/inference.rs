@@ -52,6 +52,18 @@ impl Shape {
         Ok(shape)
     }
 
+    /// Device code declares its version, and the sizes of its counters and uniform counters.
+    #[cfg(feature = "hip")]
+    pub fn on_device(
+        version: &'static RawVersion,
+        flags: Flags,
+        records: &[u8],
+        [counters_size, bitmap_size]: [usize; 2],
+    ) -> Self {
+        let shape = Self { counters_size, bitmap_size, ..Self::empty(version, flags) };
+        Self { fingerprint: shape.fingerprint_of(records), ..shape }
+    }
+
     pub fn possible_versions(&self) -> RangeInclusive<u32> {
         self.possible.0..=self.possible.1
     }
@@ -96,9 +108,9 @@ impl Shape {
         mix(hash, identity ^ sizes.rotate_left(45))
     }
 
-    #[inline(never)]
-    fn check(sections: &Sections, version: &'static RawVersion, flags: Flags) -> Option<Self> {
-        let mut shape = Self {
+    #[inline(always)]
+    fn empty(version: &'static RawVersion, flags: Flags) -> Self {
+        Self {
             version,
             record: version.record(PointerWidth::Bits64),
             flags,
@@ -107,7 +119,12 @@ impl Shape {
             bitmap_size: 0,
             has_value_sites: false,
             fingerprint: 0,
-        };
+        }
+    }
+
+    #[inline(never)]
+    fn check(sections: &Sections, version: &'static RawVersion, flags: Flags) -> Option<Self> {
+        let mut shape = Self::empty(version, flags);
         let (counters, mut records) = (sections.counters, sections.records.bytes());
         if records.is_empty() {
             // A correlation build: the records are only in the binary.

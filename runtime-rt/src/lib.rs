@@ -6,9 +6,10 @@
 //! - `session` decides when and where to write; `continuous` and `dumps` are its two opt-in modes.
 //! - `module`, `counts` and `values` say what there is to write, and `run` stores it.
 //! - `file` reads and changes profile files, such that a kill at any point leaves a valid one.
+//! - `hip` does the same for GPU code, in a second build of the runtime.
 //! - `sys` is all that differs between Linux and Windows.
 //!
-//! Writing a profile never uses the C heap, so it is safe in a signal handler, after `fork`, and
+//! Writing the host's profile never uses the C heap, so it is safe in a signal handler, after `fork`, and
 //! when `malloc` itself is instrumented. No path can panic: a test checks that the optimizer
 //! removes the panic handler.
 
@@ -29,6 +30,8 @@ mod counts;
 mod dumps;
 mod error;
 mod file;
+#[cfg_attr(not(feature = "hip"), path = "no_hip.rs")]
+mod hip;
 mod inference;
 mod module;
 mod pattern;

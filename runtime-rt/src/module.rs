@@ -26,6 +26,17 @@ pub struct Module {
     pub bitmap_delta: u64,
     /// Bytes that the file's counter section has before the first counter.
     pub counters_lead: usize,
+    #[cfg(feature = "hip")]
+    pub device: Option<Device>,
+}
+
+/// What only a module of GPU code has. Wherever others have bitmaps, it has uniform counters.
+#[derive(Clone, Copy)]
+pub struct Device {
+    /// A second binary ID, which names the architecture.
+    pub id: &'static [u8],
+    /// Tells one run's profiles from another's, in a header word that readers ignore.
+    pub run: u32,
 }
 
 impl Module {
@@ -64,7 +75,17 @@ impl Module {
             counters_delta: delta(sections.counters),
             bitmap_delta: delta(sections.bitmap),
             counters_lead: if correlated { sys::CORRELATED_COUNTERS_LEAD } else { 0 },
+            #[cfg(feature = "hip")]
+            device: None,
         })
+    }
+
+    #[inline(always)]
+    pub fn device(&self) -> Option<Device> {
+        #[cfg(feature = "hip")]
+        return self.device;
+        #[cfg(not(feature = "hip"))]
+        None
     }
 
     /// Cuts this module's records, or a file's copy of them, into single records.
@@ -107,7 +128,8 @@ impl Module {
         let sizes = [counters_size, self.names.len(), self.vtables.len(), self.vtable_names.len()];
         let start = mix(fingerprint, flags.version_word(0));
         let start = sizes.iter().fold(start, |hash, &size| mix(hash, size as u64));
-        self.build_id.iter().fold(start, |hash, &byte| mix(hash, byte.into()))
+        let add = |start, id: &[u8]| id.iter().fold(start, |hash, &byte| mix(hash, byte.into()));
+        add(self.device().map_or(start, |device| add(start, device.id)), self.build_id)
     }
 
     /// The version in which to start a new profile.

@@ -42,7 +42,10 @@ pub struct Session {
     pub dumped: bool,
     /// Whether a timer or a signal writes, too.
     periodic: bool,
-    writes_at_exit: bool,
+    pub writes_at_exit: bool,
+    /// Whether this module is the one that emptied the file.
+    #[cfg(feature = "hip")]
+    pub began_run: bool,
     pub continuous: bool,
     /// Whether the counters are in the file.
     mapped: bool,
@@ -81,6 +84,8 @@ impl Session {
             dumped: false,
             periodic: false,
             writes_at_exit: false,
+            #[cfg(feature = "hip")]
+            began_run: false,
             continuous: false,
             mapped: false,
             earlier_runs: Snapshot::empty(),
@@ -141,6 +146,10 @@ impl Session {
         let keeps_runs = self.pattern.is_pool() || self.pattern.per_process;
         if is_instrumented() && sys::set_variable_if_unset(STARTED) && !keeps_runs {
             self.empty_file();
+            #[cfg(feature = "hip")]
+            {
+                self.began_run = true;
+            }
         }
         self.start_continuous();
     }
@@ -200,6 +209,13 @@ impl Session {
     pub fn name(&mut self, out: &mut Text) {
         self.require_pattern();
         self.pattern.name(self.process, signature(), out);
+    }
+
+    /// The pattern, the process to fill it in for, and room for a write.
+    #[cfg(feature = "hip")]
+    pub fn output(&mut self) -> (&Pattern, u32, &mut Scratch) {
+        self.require_pattern();
+        (&self.pattern, self.process, &mut self.scratch)
     }
 
     fn require_pattern(&mut self) {

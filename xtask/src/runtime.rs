@@ -1,7 +1,7 @@
 //! Builds the runtime into `target/lib` and `target/include`, where `profmill flags` looks.
 
 use std::env::consts::ARCH;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use profmill_tests::{target_dir, tools_dir};
@@ -12,6 +12,12 @@ use crate::tools;
 /// Its code needs nothing of MSVC's, so MinGW links it too.
 const WINDOWS: &str = "x86_64-pc-windows-msvc";
 
+/// What builds HIP programs with clang 23, and a real HIP library.
+pub const HIP_PACKAGES: [&str; 3] = ["lld-22", "clang-tools-22", "libamdhip64-5"];
+
+/// Each archive's features and name.
+const VARIANTS: [(&str, &str); 2] = [("", "libprofmill_rt.a"), ("hip", "libprofmill_rt_hip.a")];
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Build it for Windows too
@@ -21,17 +27,37 @@ pub struct Args {
 
 pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     build_for_linux(shell)?;
-    if args.windows {
+    for (features, name) in VARIANTS.into_iter().filter(|_| args.windows) {
         let built = target_dir().join("cross").join(WINDOWS).join("runtime/profmill_rt.lib");
-        let object = build(shell, for_windows(shell, "rustc")?, built, "x86_64-windows")?;
-        archive(shell, object)?;
+        let cargo = for_windows(shell, "rustc")?.args(["--features", features]);
+        archive(shell, build(shell, cargo, built, "x86_64-windows")?, name)?;
     }
     Ok(())
 }
 
 pub fn build_for_linux(shell: &Shell) -> Result<()> {
-    let built = target_dir().join("runtime/libprofmill_rt.a");
-    let object = build(shell, cmd!(shell, "cargo rustc"), built, &format!("{ARCH}-linux"))?;
+    let platform = format!("{ARCH}-linux");
+    for (features, name) in VARIANTS {
+        let built = target_dir().join("runtime/libprofmill_rt.a");
+        let cargo = cmd!(shell, "cargo rustc --features={features}");
+        let object = build(shell, cargo, built, &platform)?;
+        trim_and_align(shell, &object)?;
+        archive(shell, object, name)?;
+    }
+    let end = target_dir().join("lib").join(platform).join("profmill_rt_end.o");
+    cmd!(shell, "cc -c -Wa,--noexecstack runtime-rt/src/sys/linux/pages.s -o {end}").run()?;
+    for (file, folder) in
+        [("include/profmill_rt.h", "include"), ("device/profmill_device.c", "lib")]
+    {
+        shell.copy_file(
+            format!("runtime-rt/{file}"),
+            shell.create_dir(target_dir().join(folder))?,
+        )?;
+    }
+    Ok(())
+}
+
+fn trim_and_align(shell: &Shell, object: &Path) -> Result<()> {
     // The runtime reads `.comment` to learn the program's compiler, so ours must not be in it.
     // Nothing unwinds through the runtime, and the tables for that are a sixth of its size.
     cmd!(shell, "objcopy --strip-debug -R .comment -R .eh_frame -R .llvmbc -R .llvmcmd {object}")
@@ -41,19 +67,14 @@ pub fn build_for_linux(shell: &Shell) -> Result<()> {
         let section = format!(".text.__llvm_profile_instrument_{hot}");
         cmd!(shell, "objcopy --set-section-alignment {section}=64 {object}").run()?;
     }
-    let end = object.with_file_name("profmill_rt_end.o");
-    cmd!(shell, "cc -c -Wa,--noexecstack runtime-rt/src/sys/linux/pages.s -o {end}").run()?;
-    shell.copy_file(
-        "runtime-rt/include/profmill_rt.h",
-        shell.create_dir(target_dir().join("include"))?,
-    )?;
-    archive(shell, object)
+    Ok(())
 }
 
-/// Gets the tools of the runtime's tests, and lints its Windows code.
+/// Gets the tools of the runtime's tests, and lints the builds that the workspace leaves out.
 pub fn prepare_tests(shell: &Shell) -> Result<()> {
     let packages = ["cmake", "make", "wine", "wine64", "gcc-mingw-w64-x86-64-win32"];
     tools::debian(shell, &packages)?;
+    tools::debian(shell, &HIP_PACKAGES)?;
     // The only release that writes raw version 9.
     let prefix = tools::conda(shell, "clang-18", &["clang=18", "compiler-rt=18", "llvm-tools=18"])?;
     for tool in ["clang", "llvm-profdata"] {
@@ -67,7 +88,11 @@ pub fn prepare_tests(shell: &Shell) -> Result<()> {
             .run()?;
     }
     let lint = ["--package", "profmill-rt", "--all-targets", "--", "-D", "warnings"];
-    Ok(for_windows(shell, "clippy")?.args(lint).run()?)
+    for (features, _) in VARIANTS {
+        for_windows(shell, "clippy")?.args(["--features", features]).args(lint).run()?;
+    }
+    // The workspace is linted with all features.
+    Ok(cmd!(shell, "cargo clippy {lint...}").run()?)
 }
 
 fn for_windows<'a>(shell: &'a Shell, subcommand: &str) -> Result<Cmd<'a>> {
@@ -88,8 +113,8 @@ fn build(shell: &Shell, cargo_rustc: Cmd, built: PathBuf, platform: &str) -> Res
     Ok(object)
 }
 
-fn archive(shell: &Shell, object: PathBuf) -> Result<()> {
-    let archive = object.with_file_name("libprofmill_rt.a");
+fn archive(shell: &Shell, object: PathBuf, name: &str) -> Result<()> {
+    let archive = object.with_file_name(name);
     cmd!(shell, "ar rcsD {archive} {object}").run()?;
     Ok(shell.remove_path(object)?)
 }

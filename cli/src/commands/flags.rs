@@ -22,6 +22,8 @@ pub struct Args {
 enum Compiler {
     Clang,
     Rustc,
+    /// clang, for a program with HIP device code
+    Hip,
 }
 
 impl Args {
@@ -43,17 +45,22 @@ impl Args {
                 )
             })?;
         let lib = format!("{prefix}/lib/{arch}-{system}");
-        let archive = format!("{lib}/libprofmill_rt.a");
+        let variant = if matches!(self.compiler, Compiler::Hip) { "_hip" } else { "" };
+        let archive = format!("{lib}/libprofmill_rt{variant}.a");
         ensure!(
             path::Path::new(&archive).is_file(),
             "{archive}: there is no runtime here; build it with `cargo xtask runtime`, or say where it is with --prefix"
         );
 
+        // Without the `-u`, a coverage build would link and then write nothing.
+        let clang =
+            format!("-I{prefix}/include -noprofilelib -Wl,-u,__llvm_profile_runtime {archive}");
         let (mut flags, on_linux) = match self.compiler {
-            // Without the `-u`, a coverage build would link and then write nothing.
-            Compiler::Clang => (
-                format!("-I{prefix}/include -noprofilelib -Wl,-u,__llvm_profile_runtime {archive}"),
-                " -lpthread".into(),
+            Compiler::Clang => (clang, " -lpthread".into()),
+            // Libraries that are opened later note their launches in the program's table.
+            Compiler::Hip => (
+                clang,
+                " -Wl,--export-dynamic-symbol=__profmill_hip_launches -lpthread -ldl".into(),
             ),
             // Only a `-l` comes before rustc's own runtime, and only a link argument comes last.
             Compiler::Rustc => (

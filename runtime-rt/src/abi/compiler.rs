@@ -35,8 +35,7 @@ define! {
         }
     }
 
-    /// A module that registers no GPU code has nothing to collect.
     fn hip_collect_device_data() -> c_int {
-        0
+        super::status(crate::hip::collect())
     }
 }

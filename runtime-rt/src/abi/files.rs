@@ -9,7 +9,7 @@ use crate::bytes::part;
 use crate::file::{self, DIRECTORY_MODE};
 use crate::sys::{self, Stream};
 use crate::text::{Long, Text};
-use crate::{pattern, session};
+use crate::{hip, pattern, session};
 
 #[used]
 #[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
@@ -30,6 +30,7 @@ fn start() {
         session.write_at_exit();
         session.start_dumps();
     });
+    hip::start();
 }
 
 /// # Safety
@@ -96,19 +97,22 @@ define! {
     }
 
     fn write_file() -> c_int {
-        status(session::with(|session| session.write(false)))
+        status(session::with(|session| session.write(false)).and(hip::collect()))
     }
 
     fn dump() -> c_int {
-        status(session::with(|session| session.write(true)))
+        let result = session::with(|session| session.write(true));
+        status(result.and(hip::collect().inspect(|()| hip::set_dumped())))
     }
 
     fn set_dumped() {
         session::with(|session| session.dumped = true);
+        hip::set_dumped();
     }
 
     fn reset_counters() {
         session::with(|session| session.reset());
+        hip::reset();
         TIMESTAMPS_GIVEN.store(0, Ordering::Relaxed);
     }
 

@@ -20,6 +20,8 @@ macro_rules! define {
 mod buffers;
 mod compiler;
 mod files;
+#[cfg(feature = "hip")]
+mod hip;
 mod introspection;
 
 fn status(result: Result) -> c_int {

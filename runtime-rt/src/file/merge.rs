@@ -153,7 +153,7 @@ impl Tail<'_> {
         writer.bytes(part(self.old, *tail..counters.start))?;
         writer.combined(old.counters, new.counters, Combine::counters(self.module.shape.flags))?;
         writer.bytes(part(self.old, counters.end..bitmap.start))?;
-        writer.combined(old.bitmap, new.bitmap, Combine::Or)?;
+        writer.combined(old.bitmap, new.bitmap, Combine::bitmap(self.module))?;
         if whole {
             writer.bytes(part(self.old, bitmap.end..values.start))?;
             self.values.pieces(part(self.old, values.clone()), &mut |piece| writer.bytes(piece))?;

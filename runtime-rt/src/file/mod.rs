@@ -16,6 +16,8 @@ mod writer;
 pub use append::append;
 pub use locked::{DIRECTORY_MODE, Locked, Opened, create_parents, empty_if_idle, open};
 pub use merge::merge;
+#[cfg(feature = "hip")]
+pub use profile::decode_header;
 pub use profile::{NewProfile, Profile};
 pub use survey::{Scope, survey};
 pub use writer::{Output, Scratch};

@@ -3,7 +3,7 @@
 use core::ops::Range;
 
 use profmill_layout::HeaderField::*;
-use profmill_layout::{Flags, Header, PointerWidth, RawVersion, padding};
+use profmill_layout::{Flags, Header, HeaderField, PointerWidth, RawVersion, padding};
 
 use super::writer::{Output, Scratch, Writer};
 use crate::bytes::{after, part, put_u64, round_up, u32_at, u64_at};
@@ -64,7 +64,19 @@ fn module_header(module: &Module, version: &RawVersion) -> Header {
     ] {
         header[field] = value as u64;
     }
+    if let Some(device) = module.device() {
+        header[BinaryIdsSize] += 8 + round_up(device.id.len(), 8) as u64;
+        header[NumUniformCounters] = core::mem::take(&mut header[NumBitmapBytes]) / 8;
+        header[UniformCountersDelta] = core::mem::take(&mut header[BitmapDelta]);
+        header[NamesDelta] = device.run.into();
+    }
     header
+}
+
+/// The padding between [`Profile::bitmap`] and the names.
+#[inline(always)]
+fn last_padding(module: &Module) -> HeaderField {
+    if module.device().is_some() { PaddingAfterUniform } else { PaddingAfterBitmap }
 }
 
 /// Where a profile's sections lie in its file.
@@ -98,8 +110,8 @@ impl Profile {
         let records = span(ids + word(BinaryIdsSize), module.records.len());
         let tail = records.end + word(PaddingBeforeCounters);
         let counters_end = tail + word(NumCounters) * module.shape.flags.counter_size();
-        let bitmap = span(counters_end + word(PaddingAfterCounters), word(NumBitmapBytes));
-        let names = span(bitmap.end + word(PaddingAfterBitmap), module.names.len());
+        let bitmap = span(counters_end + word(PaddingAfterCounters), module.shape.bitmap_size);
+        let names = span(bitmap.end + word(last_padding(module)), module.names.len());
         let vtables = span(names.end + padding(names.len()), module.vtables.len());
         let vtable_names = span(vtables.end, module.vtable_names.len());
         let values = span(vtable_names.end + padding(vtable_names.len()), 0);
@@ -135,7 +147,7 @@ impl Profile {
         if module.shape.bitmap_size == 0 {
             expected[BitmapDelta] = header[BitmapDelta];
         }
-        for field in [PaddingBeforeCounters, PaddingAfterCounters, PaddingAfterBitmap] {
+        for field in [PaddingBeforeCounters, PaddingAfterCounters, last_padding(module)] {
             expected[field] = header[field].min(file.len() as u64);
         }
         if expected != header || !module.shape.possible_versions().contains(&version.number) {
@@ -152,10 +164,16 @@ impl Profile {
             [module.vtables, vtables].map(|vtables| vtables.as_chunks::<VTABLE_RECORD_SIZE>().0);
         let vtable = |record: &[u8; _]| (u64_at(record, 0), u32_at(record, VTABLE_SIZE));
         part(file, self.build_id.clone()) == module.build_id
+            && module.device().is_none_or(|it| after(file, self.last_id(it.id)).starts_with(it.id))
             && part(file, self.names.clone()) == module.names
             && part(file, self.vtable_names.clone()) == module.vtable_names
             && ours.iter().map(vtable).eq(theirs.iter().map(vtable))
             && module.shape.fingerprint_of(records) == module.shape.fingerprint
+    }
+
+    /// Where `id` starts, if it is the last of the binary IDs.
+    fn last_id(&self, id: &[u8]) -> usize {
+        self.records.start - round_up(id.len(), 8)
     }
 
     /// The header, were the counts to start at `tail` and the names at `names`.
@@ -163,7 +181,7 @@ impl Profile {
         let mut header = module_header(module, self.version);
         header[PaddingBeforeCounters] = (tail - self.records.end) as u64;
         header[PaddingAfterCounters] = self.counters_padding;
-        header[PaddingAfterBitmap] = (names - tail - (self.bitmap.end - self.tail)) as u64;
+        header[last_padding(module)] = (names - tail - (self.bitmap.end - self.tail)) as u64;
         encode_header(self.version, &header)
     }
 
@@ -202,7 +220,7 @@ impl NewProfile<'_> {
         let (unit, mark) = if self.continuous { (sys::page_size(), 8) } else { (8, 0) };
         header[PaddingBeforeCounters] = (round_up(packed.tail, unit) - packed.tail) as u64;
         header[PaddingAfterCounters] = (round_up(counters + mark, unit) - counters) as u64;
-        header[PaddingAfterBitmap] = (round_up(bitmap, unit) - bitmap) as u64;
+        header[last_padding(module)] = (round_up(bitmap, unit) - bitmap) as u64;
         let mut profile = Profile::locate(module, version, &header, start);
         profile.values.end += self.values.len();
         Ok(profile)
@@ -216,6 +234,11 @@ impl NewProfile<'_> {
         if !module.build_id.is_empty() {
             writer.bytes(&module.build_id.len().to_le_bytes())?;
             writer.bytes(module.build_id)?;
+        }
+        if let Some(device) = module.device() {
+            writer.fill_to(place.last_id(device.id) - 8, 0)?;
+            writer.bytes(&device.id.len().to_le_bytes())?;
+            writer.bytes(device.id)?;
         }
         let unrun = Combine::counters(module.shape.flags).neutral();
         for (range, bytes, otherwise) in [

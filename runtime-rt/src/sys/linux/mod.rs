@@ -3,6 +3,10 @@
 mod exclusive;
 mod file;
 mod image;
+#[cfg(feature = "hip")]
+pub mod library;
+#[cfg(feature = "hip")]
+pub mod process;
 mod producer;
 mod triggers;
 

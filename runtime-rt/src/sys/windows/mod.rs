@@ -2,6 +2,10 @@
 
 mod file;
 mod image;
+#[cfg(feature = "hip")]
+pub mod library;
+#[cfg(feature = "hip")]
+pub mod process;
 mod threads;
 
 use core::ffi::{CStr, c_char, c_int};
@@ -127,12 +131,13 @@ pub fn variable(name: &CStr, out: &mut Text) -> bool {
     })
 }
 
+unsafe extern "C" {
+    /// Unlike the system's call, this also sets the C library's copy, which `spawn` hands on.
+    fn _putenv_s(name: *const c_char, value: *const c_char) -> c_int;
+}
+
 /// Sets an environment variable to its own name. Returns false if it was set already.
 pub fn set_variable_if_unset(name: &CStr) -> bool {
-    // Unlike the system's call, this also sets the C library's copy, which `spawn` hands on.
-    unsafe extern "C" {
-        fn _putenv_s(name: *const c_char, value: *const c_char) -> c_int;
-    }
     let is_set = variable(name, &mut Long::new());
     // SAFETY: the name is a C string.
     !is_set && unsafe { _putenv_s(name.as_ptr(), name.as_ptr()) } == 0

@@ -50,7 +50,7 @@ impl Drop for Exclusive {
 }
 
 /// Waits a moment for `thread` to end.
-fn ends_soon(thread: u32) -> bool {
+pub(super) fn ends_soon(thread: u32) -> bool {
     // SAFETY: the handle is used only while it is open.
     unsafe {
         let handle = OpenThread(THREAD_SYNCHRONIZE, 0, thread);
