@@ -73,8 +73,11 @@ fn a_library_exports_nothing_of_the_runtime() {
 /// The panic handler calls `abort`, and nothing else does.
 #[test]
 fn no_path_in_the_runtime_can_panic() {
-    for project in [Project::new(22, &[]), Project::for_windows(&[])] {
-        let flags = project.runtime_flags();
+    let _builds_profmill = Sandbox::default();
+    let targets = ["x86_64-linux-gnu", "x86_64-w64-mingw32"];
+    for (kind, target) in ["clang", "hip"].into_iter().flat_map(|kind| targets.map(|it| (kind, it)))
+    {
+        let flags = tools::flags(&[kind, "--target", target]);
         let archive = fs::read(flags.iter().find(|flag| flag.ends_with(".a")).unwrap()).unwrap();
         let member = ArchiveFile::parse(&*archive).unwrap().members().next().unwrap().unwrap();
         let object = object::File::parse(member.data(&*archive).unwrap()).unwrap();

@@ -6,6 +6,7 @@ mod counts;
 mod dumps;
 mod equality;
 mod faults;
+mod hip;
 mod linking;
 mod naming;
 mod pools;
