@@ -1,5 +1,6 @@
 //! Times profmill beside its peer on the profiles of real programs.
 
+mod hip;
 mod merging;
 mod programs;
 mod race;
@@ -26,7 +27,7 @@ pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     let mut bench = Bench::new(shell, profmill, args.filter.clone().unwrap_or_default());
     merging::run(&mut bench)?;
     reports::run(&mut bench)?;
-    let timed_runtime = runtime::run(&bench)?;
+    let timed_runtime = runtime::run(&bench)? | hip::run(&bench)?;
     ensure!(bench.print() || timed_runtime, "no case has that in its name");
     Ok(())
 }

@@ -76,8 +76,7 @@ pub fn run(bench: &Bench) -> Result<bool> {
             "",
         );
     }
-    println!("\n| Runtime case | compiler-rt 22 | profmill | Ratio | Target | Note |");
-    println!("|---|--:|--:|--:|--:|---|\n{}", table.0);
+    table.print("Runtime case", "compiler-rt 22");
     Ok(true)
 }
 
@@ -159,16 +158,21 @@ fn time_exits(
     Ok(samples.map(median))
 }
 
-fn median(mut samples: Vec<f64>) -> f64 {
+pub fn median(mut samples: Vec<f64>) -> f64 {
     samples.sort_by(f64::total_cmp);
     samples[samples.len() / 2]
 }
 
 #[derive(Default)]
-struct Table(String);
+pub struct Table(String);
 
 impl Table {
-    fn add(
+    pub fn print(&self, cases: &str, peer: &str) {
+        println!("\n| {cases} | {peer} | profmill | Ratio | Target | Note |");
+        println!("|---|--:|--:|--:|--:|---|\n{}", self.0);
+    }
+
+    pub fn add(
         &mut self,
         name: &str,
         [peer, ours]: [f64; 2],
@@ -176,7 +180,7 @@ impl Table {
         target: Option<f64>,
         note: &str,
     ) {
-        let (ratio, decimals) = (peer / ours, usize::from(unit != "µs"));
+        let (ratio, decimals) = (peer / ours, usize::from(!["µs", "calls"].contains(&unit)));
         let target = super::race::verdict(ratio, target);
         let costs = format!("{peer:.decimals$} {unit} | {ours:.decimals$} {unit}");
         _ = writeln!(self.0, "| {name} | {costs} | {ratio:.2}x | {target} | {note} |");
