@@ -1,8 +1,7 @@
 //! Libraries, the real HIP, and Windows.
 
-use profmill_tests::wine_settings;
-
 use super::rig::Rig;
+use crate::tools;
 
 #[test]
 fn a_library_collects_its_own_code() {
@@ -60,7 +59,6 @@ fn debians_hip_without_a_gpu_leaves_the_host_profile() {
 
 #[test]
 fn windows_programs_collect_too() {
-    let wine = wine_settings().map(|(name, value)| format!("{name}={value:?}")).join(" ");
     let rig = Rig::new(
         "mingw=--target=x86_64-w64-mingw32; kernels first $mingw; module bundle
          clang-22 $mingw -shared -w $HIP/stand_in.c -o amdhip64_6.dll -Wl,--out-implib,libamdhip64.a
@@ -71,7 +69,8 @@ fn windows_programs_collect_too() {
          done",
     );
     for linker in ["bfd", "lld"] {
-        let program = format!("env {wine} wine {linker}.exe");
+        // A command prints as a line of shell.
+        let program = format!("{:?} {linker}.exe", tools::wine());
         rig.run(&format!(
             "{program} first 16
              {program} first 2 collect stream 1 first 4 stream 0 load-path bundle loaded 8"
