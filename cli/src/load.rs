@@ -75,8 +75,8 @@ impl LoadArgs {
 
     pub fn merge(&self, sources: Vec<Source>, options: MergeOptions) -> Result<(Merge, Account)> {
         let merger = Merger::new(options);
-        let inputs =
-            self.read_all(sources, check_input_start, |bytes, weight| merger.add(bytes, weight));
+        let inputs = self
+            .read_all(sources, check_input_start, |bytes, source| merger.add(bytes, source.weight));
         let merge = merger.finish()?;
         let account = Account::new(inputs, &merge);
         Ok((merge, account))
@@ -88,21 +88,21 @@ impl LoadArgs {
         fold_clones: bool,
     ) -> Result<(SampleMerge, Account)> {
         let merger = SampleMerger::new(fold_clones);
-        let inputs = self.read_all(sources, sample::check_input_start, |bytes, weight| {
-            merger.add(bytes, weight)
+        let inputs = self.read_all(sources, sample::check_input_start, |bytes, source| {
+            merger.add(bytes, source.weight)
         });
         let merge = merger.finish()?;
         let account = merge.account(inputs);
         Ok((merge, account))
     }
 
-    /// Hands each file's bytes and weight to `add`. These threads are not rayon's, because
+    /// Hands each file's bytes to `add`. These threads are not rayon's, because
     /// `add` may wait for work that it gives to those.
     pub fn read_all(
         &self,
         sources: Vec<Source>,
         check_start: StartCheck,
-        add: impl Fn(&[u8], u64) -> Fate + Sync,
+        add: impl Fn(&[u8], &Source) -> Fate + Sync,
     ) -> Vec<Input> {
         let threads = self.threads();
         let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} inputs, {eta} left");
@@ -115,9 +115,7 @@ impl LoadArgs {
             while let Some(&index) = order.get(next.fetch_add(1, Ordering::Relaxed)) {
                 let (source, fate) = (&sources[index], &fates[index]);
                 let bytes = buffer.read(&source.path, check_start);
-                fate.get_or_init(|| {
-                    bytes.map_or_else(Fate::Rejected, |bytes| add(bytes, source.weight))
-                });
+                fate.get_or_init(|| bytes.map_or_else(Fate::Rejected, |bytes| add(bytes, source)));
                 progress.inc(1);
             }
         };

@@ -5,11 +5,13 @@ mod commands;
 mod correlation;
 mod encoding;
 mod inputs;
+mod journal;
 mod load;
 mod messages;
 mod output;
 mod query;
 mod read;
+mod remote;
 mod selection;
 mod table;
 mod text_file;
@@ -42,6 +44,14 @@ enum Command {
     Check(commands::check::Args),
     /// Print the flags that link profmill's runtime into a program
     Flags(commands::flags::Args),
+    /// Run the merge service on a folder or an S3 bucket
+    Serve(commands::serve::Args),
+    /// Merge the profiles that a service does not have yet, and send them
+    Upload(commands::upload::Args),
+    /// List a service's builds, or show or delete one
+    Builds(commands::builds::Args),
+    /// Get the merged profile of a build, or of all builds with a label
+    Download(commands::download::Args),
 }
 
 fn run() -> anyhow::Result<()> {
@@ -53,6 +63,10 @@ fn run() -> anyhow::Result<()> {
         Command::Diff(args) => args.run(),
         Command::Check(args) => args.run(),
         Command::Flags(args) => args.run(),
+        Command::Serve(args) => args.run(),
+        Command::Upload(args) => args.run(),
+        Command::Builds(args) => args.run(),
+        Command::Download(args) => args.run(),
     }
 }
 

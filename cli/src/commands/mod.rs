@@ -1,9 +1,13 @@
 //! One module for each subcommand: its arguments, and a `run` method on them.
 
+pub mod builds;
 pub mod check;
 pub mod diff;
+pub mod download;
 pub mod flags;
 pub mod merge;
 pub mod overlap;
+pub mod serve;
 pub mod show;
 pub mod top;
+pub mod upload;

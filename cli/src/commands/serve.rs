@@ -1,0 +1,40 @@
+use std::net::TcpListener;
+
+use anyhow::{Context, Result};
+use axum::Router;
+use profmill_service::http::{Access, AccessArgs};
+use profmill_service::{Service, Settings, server, store};
+
+use crate::messages;
+use crate::remote::DEFAULT_ADDRESS;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A folder, or s3://BUCKET/PREFIX; a new one must be empty
+    #[arg(long, value_name = "PLACE", env = "PROFMILL_STORE", default_value = "profmill-store")]
+    store: String,
+
+    /// Any address but loopback needs a token; port 0 takes a free one
+    #[arg(long, value_name = "ADDRESS:PORT", env = "PROFMILL_LISTEN", default_value = DEFAULT_ADDRESS)]
+    listen: String,
+
+    #[command(flatten)]
+    access: AccessArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let listener = TcpListener::bind(&self.listen)
+            .with_context(|| format!("cannot listen on {}", self.listen))?;
+        let address = listener.local_addr()?;
+        let access = Access::new(self.access, address.ip().is_loopback())?;
+        let open = || -> Result<Service> {
+            let service = Service::new(store::open(&self.store)?, Settings::default());
+            service.open()?;
+            Ok(service)
+        };
+        let service = open().with_context(|| format!("cannot use {} as the store", self.store))?;
+        messages::status(format_args!("serving {} at http://{address}", self.store));
+        server::run(listener, service, access, Router::new())
+    }
+}

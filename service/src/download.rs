@@ -1,0 +1,210 @@
+//! Reads that include every upload acknowledged before they began.
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use axum::http::{HeaderMap, Method};
+use chrono::{DateTime, TimeDelta, Utc};
+use profmill_analyzer::BuildId;
+use profmill_analyzer::indexed::{self, IndexedVersion};
+
+use crate::api::{Contents, DownloadQuery};
+use crate::builds::{Card, no_such_build};
+use crate::error::{Error, Result};
+use crate::limits::MAX_LAMBDA_BODY_BYTES;
+use crate::manifest::Manifest;
+use crate::names::{BuildKey, Label, random_name};
+use crate::sum::{Sum, Total};
+use crate::{Service, keys};
+
+/// How far the store's clock may be ahead of this machine's.
+const CLOCK_SKEW: TimeDelta = TimeDelta::seconds(5);
+
+/// Which builds to add up.
+#[derive(Clone, Debug)]
+pub enum Selection {
+    Build(BuildKey),
+    /// Those that have all of these.
+    Labelled(Vec<Label>),
+}
+
+pub enum Download {
+    Bytes(Vec<u8>),
+    /// A presigned URL.
+    Elsewhere(String),
+}
+
+/// How long, and for which uploads, one request folds.
+#[derive(Clone, Copy)]
+struct Wait {
+    stale: bool,
+    before: Option<DateTime<Utc>>,
+    deadline: Instant,
+}
+
+struct Settled {
+    build: BuildKey,
+    card: Card,
+    manifest: Manifest,
+}
+
+impl Service {
+    /// The merged profile, as `profmill merge` would write it.
+    pub fn download(
+        &self,
+        selection: &Selection,
+        query: &DownloadQuery,
+    ) -> Result<(Download, Contents)> {
+        let version = query.llvm.map(version_for).transpose()?;
+        let (mut total, mut contents) = self.total(selection, query, true)?;
+        if let Total::Instrumented(merged) = &mut total {
+            merged.profile.vtable_names.clear();
+            let lost = version.map(|version| indexed::losses(&merged.profile, version));
+            contents.left_out = lost.into_iter().flatten().map(String::from).collect();
+        }
+        let mut bytes = Vec::new();
+        total.write(version, &mut bytes).map_err(anyhow::Error::from)?;
+        if !self.settings.presign || bytes.len() as u64 <= MAX_LAMBDA_BODY_BYTES {
+            return Ok((Download::Bytes(bytes), contents));
+        }
+        let key = format!("{}/{}", keys::OUT, random_name());
+        self.store.create(&key, bytes.into())?;
+        let url = self.store.presign(Method::GET, &key, HeaderMap::new())?;
+        Ok((Download::Elsewhere(url), contents))
+    }
+
+    pub(crate) fn total(
+        &self,
+        selection: &Selection,
+        query: &DownloadQuery,
+        fold_sample_clones: bool,
+    ) -> Result<(Total, Contents)> {
+        let wait = Wait {
+            stale: query.stale,
+            // A shard that has been counted must be in the result whole, however late it came.
+            before: query.before.filter(|_| query.expect_uploads.is_none()),
+            deadline: Instant::now() + self.settings.patience,
+        };
+        if let Some(expected) = query.expect_uploads {
+            self.expect(selection, expected, wait)?;
+        }
+        // Having counted the shards, look again: one of them may have added to a build seen early.
+        let mut builds = self.settle_all(selection, wait)?;
+        loop {
+            if let Some(total) =
+                self.add_builds(selection, &builds, Sum::new(fold_sample_clones))?
+            {
+                return Ok(total);
+            }
+            builds = self.settle_all(selection, Wait { stale: true, ..wait })?;
+        }
+    }
+
+    fn expect(&self, selection: &Selection, expected: u64, wait: Wait) -> Result<()> {
+        let builds = self.settle_all(selection, wait)?;
+        let count = |of: fn(&Manifest) -> u64| builds.iter().map(|b| of(&b.manifest)).sum::<u64>();
+        let merged = match selection {
+            Selection::Build(_) => count(|manifest| manifest.merged),
+            Selection::Labelled(_) => count(|manifest| manifest.shards),
+        };
+        if merged >= expected {
+            return Ok(());
+        }
+        let rejected = count(|manifest| manifest.rejected);
+        let reason = format!("{merged} of {expected} uploads are merged, and {rejected} rejected");
+        Err(Error::NotReady { reason, before: None })
+    }
+
+    fn settle_all(&self, selection: &Selection, wait: Wait) -> Result<Vec<Settled>> {
+        if self.settings.presign {
+            self.settle(&BuildKey::unsorted(), wait)?;
+        }
+        let builds = match selection {
+            Selection::Build(build) => vec![build.clone()],
+            Selection::Labelled(labels) if labels.is_empty() => {
+                return Err(Error::BadRequest("give at least one `label`".into()));
+            }
+            Selection::Labelled(labels) => self.find(labels, None, usize::MAX)?,
+        };
+        let mut settled = Vec::new();
+        for build in builds {
+            let manifest = self.settle(&build, wait)?;
+            settled.extend(self.card(&build)?.map(|card| Settled { build, card, manifest }));
+        }
+        Ok(settled)
+    }
+
+    /// A manifest that has every upload that was in the inbox.
+    fn settle(&self, build: &BuildKey, wait: Wait) -> Result<Manifest> {
+        if !wait.stale {
+            let (pending, manifest) = self.pending(build, wait.before)?;
+            if pending.is_empty() {
+                return Ok(manifest);
+            }
+            let left = self.fold(build, pending, wait.deadline)?.len();
+            if left > 0 {
+                return Err(Error::NotReady {
+                    reason: format!("{left} uploads are still to be merged"),
+                    before: wait.before.or_else(|| Some(Utc::now() + CLOCK_SKEW)),
+                });
+            }
+        }
+        Ok(self.manifest(build)?)
+    }
+
+    /// `None` if a segment was replaced meanwhile.
+    fn add_builds(
+        &self,
+        selection: &Selection,
+        builds: &[Settled],
+        sum: Sum,
+    ) -> Result<Option<(Total, Contents)>> {
+        let manifests = || builds.iter().map(|build| &build.manifest);
+        let mut contents = Contents {
+            builds: builds.len(),
+            merged: manifests().map(|manifest| manifest.merged).sum(),
+            rejected: manifests().map(|manifest| manifest.rejected).sum(),
+            ..Contents::default()
+        };
+        check_mergeable(selection, builds, &contents)?;
+        for Settled { build, manifest, .. } in builds {
+            if !self.add_segments(build, &manifest.segments, &sum)? {
+                return Ok(None);
+            }
+        }
+        let mut total = sum.finish().map_err(anyhow::Error::from)?;
+        let earlier = manifests().flat_map(|manifest| manifest.mismatches.iter().cloned());
+        contents.mismatches = earlier.chain(total.mismatches()).collect::<BTreeSet<_>>().len();
+        if let Total::Instrumented(merged) = &mut total {
+            let known = builds.iter().flat_map(|build| &build.card.binary_ids);
+            let known = known.filter_map(|id| Some(BuildId::new(&hex::decode(id).ok()?)));
+            let ids: BTreeSet<BuildId> = known.chain(merged.profile.binary_ids.drain(..)).collect();
+            merged.profile.binary_ids = ids.into_iter().collect();
+        }
+        Ok(Some((total, contents)))
+    }
+}
+
+fn check_mergeable(selection: &Selection, builds: &[Settled], contents: &Contents) -> Result<()> {
+    let kinds: BTreeSet<&str> = builds.iter().filter_map(|b| b.manifest.kind.as_deref()).collect();
+    Err(match selection {
+        Selection::Build(build) if builds.is_empty() => no_such_build(build),
+        _ if builds.is_empty() => Error::NotFound("no build has those labels".into()),
+        _ if contents.merged == 0 => Error::NotFound(format!(
+            "no upload has been merged, and {} rejected",
+            contents.rejected
+        )),
+        _ if kinds.len() > 1 => Error::Conflict(format!(
+            "those builds have counts that cannot be added: {}",
+            Vec::from_iter(kinds).join(" and ")
+        )),
+        _ => return Ok(()),
+    })
+}
+
+fn version_for(llvm: u32) -> Result<IndexedVersion> {
+    IndexedVersion::for_llvm(llvm).ok_or_else(|| {
+        let (oldest, newest) = IndexedVersion::LLVM_RELEASES.into_inner();
+        Error::BadRequest(format!("`llvm` is a major release, from {oldest} to {newest}"))
+    })
+}

@@ -1,0 +1,38 @@
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
+
+/// Maps `items` on up to `threads` threads, in order, and starts no more after a failure.
+/// The threads are not rayon's: they wait for the store, and for work that a merger gives those.
+pub(crate) fn map<T: Sync, R: Send, E: Send>(
+    threads: usize,
+    items: &[T],
+    job: impl Fn(&T) -> Result<R, E> + Sync,
+) -> Result<Vec<R>, E> {
+    let next = AtomicUsize::new(0);
+    let done = Mutex::new(Vec::with_capacity(items.len()));
+    let work = || {
+        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        for index in indices.take_while(|&index| index < items.len()) {
+            let result = job(&items[index]);
+            if result.is_err() {
+                next.store(items.len(), Ordering::Relaxed);
+            }
+            lock(&done).push((index, result));
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 1..threads.min(items.len()) {
+            scope.spawn(work);
+        }
+        work();
+    });
+    let mut done = std::mem::take(&mut *lock(&done));
+    done.sort_unstable_by_key(|&(index, _)| index);
+    done.into_iter().map(|(_, result)| result).collect()
+}
+
+/// One request's panic must not fail all later ones. No lock here guards a half-made change.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

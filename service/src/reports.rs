@@ -1,0 +1,45 @@
+//! The analyzer's reports on stored builds.
+
+use profmill_analyzer::report::{Diff, Grouping, Ranking, Top};
+
+use crate::Service;
+use crate::api::{DownloadQuery, ReportQuery};
+use crate::builds::row_limit;
+use crate::download::Selection;
+use crate::error::{Error, Result};
+use crate::names::BuildKey;
+use crate::sum::Total;
+
+const DEFAULT_ROWS: usize = 20;
+
+impl Service {
+    pub fn top(&self, build: BuildKey, query: &ReportQuery) -> Result<Top> {
+        let limit = row_limit(query.limit, DEFAULT_ROWS)?;
+        let profile = self.total_for(build, query)?.into_profile();
+        Ok(Top::new(&Ranking::new(&profile, query.grouping()), limit))
+    }
+
+    pub fn diff(&self, base: BuildKey, new: BuildKey, query: &ReportQuery) -> Result<Diff> {
+        let limit = row_limit(query.limit, DEFAULT_ROWS)?;
+        let totals = [self.total_for(base, query)?, self.total_for(new, query)?];
+        if std::mem::discriminant(&totals[0]) != std::mem::discriminant(&totals[1]) {
+            return Err(Error::Conflict("samples cannot be compared with counters".into()));
+        }
+        let profiles = totals.map(Total::into_profile);
+        let [base, new] =
+            profiles.each_ref().map(|profile| Ranking::new(profile, query.grouping()));
+        Diff::new(&base, &new, limit).map_err(|error| Error::Conflict(error.to_string()))
+    }
+
+    fn total_for(&self, build: BuildKey, query: &ReportQuery) -> Result<Total> {
+        let wait = DownloadQuery { before: query.before, stale: query.stale, ..Default::default() };
+        // The report folds the clones, so that it can list them.
+        Ok(self.total(&Selection::Build(build), &wait, false)?.0)
+    }
+}
+
+impl ReportQuery {
+    fn grouping(&self) -> Grouping {
+        Grouping { fold_clones: !self.no_fold_clones, context_sensitive: self.cs }
+    }
+}

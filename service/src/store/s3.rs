@@ -1,0 +1,141 @@
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use axum::http::{HeaderMap, Method};
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use object_store::aws::AmazonS3Builder;
+use object_store::path::Path;
+use object_store::signer::{SignedUrlOptions, Signer};
+use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
+use tokio::runtime::{Builder, Runtime};
+
+use super::{Entry, Store, Tag};
+
+const PRESIGNED_LIFE: Duration = Duration::from_secs(15 * 60);
+
+/// The client's default, 30 s for a whole request, is too short for a large profile.
+const REQUEST_TIMEOUT: &str = "10m";
+const SILENCE_TIMEOUT: &str = "2m";
+
+/// Drives the connections for the threads that block on them.
+static CONNECTIONS: LazyLock<Runtime> = LazyLock::new(|| {
+    Builder::new_multi_thread().enable_all().build().expect("threads for the S3 client")
+});
+
+/// A store in an S3 bucket. The server must honour `If-Match` and `If-None-Match` on writes.
+pub struct S3 {
+    client: object_store::aws::AmazonS3,
+    /// Empty, or ends with a slash.
+    prefix: String,
+}
+
+impl S3 {
+    /// Opens `s3://BUCKET/PREFIX`. `variables` win over the environment's of the same names.
+    pub fn open(url: &str, variables: &[(&str, &str)]) -> Result<Self> {
+        crate::use_ring_for_tls();
+        let location = url.strip_prefix("s3://").context("expected s3://BUCKET/PREFIX")?;
+        let (bucket, prefix) = location.split_once('/').unwrap_or((location, ""));
+        let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
+        let timeouts = [("timeout", REQUEST_TIMEOUT), ("read_timeout", SILENCE_TIMEOUT)];
+        for (name, value) in timeouts.iter().chain(variables) {
+            builder = builder.with_config(name.to_lowercase().parse()?, *value);
+        }
+        let prefix =
+            Path::parse(prefix)?.parts().map(|part| format!("{}/", part.as_ref())).collect();
+        Ok(Self { client: builder.build()?, prefix })
+    }
+
+    fn path(&self, key: &str) -> Result<Path> {
+        Ok(Path::parse(format!("{}{key}", self.prefix))?)
+    }
+}
+
+impl Store for S3 {
+    fn get_tagged(&self, key: &str) -> Result<Option<(Bytes, Tag)>> {
+        let path = self.path(key)?;
+        unless_missing(async {
+            let object = self.client.get(&path).await?;
+            let tag = Tag(object.meta.e_tag.clone().unwrap_or_default().into());
+            Ok((object.bytes().await?, tag))
+        })
+    }
+
+    fn size(&self, key: &str) -> Result<Option<u64>> {
+        Ok(unless_missing(self.client.head(&self.path(key)?))?.map(|object| object.size))
+    }
+
+    fn put_if(&self, key: &str, bytes: Bytes, tag: Option<&Tag>) -> Result<bool> {
+        let mode = tag.map_or(PutMode::Create, |Tag(tag)| {
+            let e_tag = Some(String::from_utf8_lossy(tag).into_owned());
+            PutMode::Update(UpdateVersion { e_tag, version: None })
+        });
+        let path = self.path(key)?;
+        match CONNECTIONS.block_on(self.client.put_opts(&path, bytes.into(), mode.into())) {
+            Ok(_) => Ok(true),
+            Err(Error::AlreadyExists { .. } | Error::Precondition { .. }) => Ok(false),
+            Err(error) => Err(without_secrets(error)),
+        }
+    }
+
+    fn copy(&self, from: &str, to: &str) -> Result<()> {
+        unless_missing(self.client.copy(&self.path(from)?, &self.path(to)?)).map(drop)
+    }
+
+    fn delete(&self, keys: &[String]) -> Result<()> {
+        let paths = keys.iter().map(|key| self.path(key)).collect::<Result<Vec<_>>>()?;
+        wait(self.client.delete_stream(stream::iter(paths).map(Ok).boxed()).try_collect::<Vec<_>>())
+            .map(drop)
+    }
+
+    fn list(&self, folder: &str, after: Option<&str>, limit: usize) -> Result<Vec<Entry>> {
+        let folder = self.path(folder)?;
+        let objects = match after {
+            Some(after) => self.client.list_with_offset(Some(&folder), &self.path(after)?),
+            None => self.client.list(Some(&folder)),
+        };
+        let entries = objects.take(limit).map_ok(|object| Entry {
+            key: object.location.as_ref().get(self.prefix.len()..).unwrap_or_default().into(),
+            size: object.size,
+            modified: object.last_modified,
+        });
+        wait(entries.try_collect())
+    }
+
+    fn presign(&self, method: Method, key: &str, headers: HeaderMap) -> Result<String> {
+        let mut options = SignedUrlOptions::new();
+        options.signed_headers = headers;
+        let path = self.path(key)?;
+        Ok(wait(self.client.signed_url_opts(method, &path, PRESIGNED_LIFE, &options))?.into())
+    }
+}
+
+fn wait<T>(request: impl Future<Output = Result<T, Error>>) -> Result<T> {
+    CONNECTIONS.block_on(request).map_err(without_secrets)
+}
+
+fn unless_missing<T>(request: impl Future<Output = Result<T, Error>>) -> Result<Option<T>> {
+    match CONNECTIONS.block_on(request) {
+        Err(Error::NotFound { .. }) => Ok(None),
+        result => result.map(Some).map_err(without_secrets),
+    }
+}
+
+/// After its message, an error from S3 may repeat the request, session token included.
+fn without_secrets(error: Error) -> anyhow::Error {
+    let text = error.to_string();
+    anyhow!("{}", text.split("</Message>").next().unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_error_loses_what_s3_repeats_of_the_request() {
+        let body = "<Error><Code>ExpiredToken</Code><Message>It has expired.</Message>\
+                    <Token-0>hush</Token-0></Error>";
+        let error = object_store::Error::Generic { store: "S3", source: body.into() };
+        let text = super::without_secrets(error).to_string();
+        assert!(text.contains("It has expired.") && !text.contains("hush"), "{text}");
+    }
+}

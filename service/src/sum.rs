@@ -1,0 +1,138 @@
+//! Adds up profiles of one build, whichever sort they are.
+
+use std::io;
+
+use profmill_analyzer::indexed::{self, IndexedVersion};
+use profmill_analyzer::sample::{self, SampleFormat, SampleMerge, SampleMerger};
+use profmill_analyzer::{Cause, Fate, Merged, Merger, Profile, Result, check_input_start};
+
+use crate::error::refusal;
+
+/// Formats are told by their first bytes, so no function's name may come first in what is read again.
+const SAMPLE_TEXT_HEADING: &[u8] =
+    b"# A sum of sample profiles, in LLVM's text format, with clones kept apart.\n";
+
+pub(crate) struct Sum {
+    instrumented: Merger,
+    sampled: SampleMerger,
+}
+
+/// A finished sum.
+pub enum Total {
+    Instrumented(Merged),
+    Sampled(SampleMerge),
+}
+
+/// Refuses a file that does not start as either sort of profile.
+pub fn check_start(head: &[u8]) -> Result<()> {
+    sample::check_input_start(head).or_else(|_| check_input_start(head))
+}
+
+/// Sample profiles change with every run, so they have no fingerprint either.
+pub fn samples_need_a_key() -> profmill_analyzer::Error {
+    refusal(
+        Cause::Unsupported,
+        "a sample profile names no build; give a key with --build or `build=`",
+    )
+}
+
+/// The kind of the counts that were added, if there were any.
+pub(crate) fn kind_of(fate: Fate) -> Result<Option<String>> {
+    match fate {
+        Fate::Merged(counted) => Ok(counted.kind.map(|kind| kind.to_string())),
+        Fate::Rejected(error) => Err(error),
+        Fate::Empty | Fate::OtherBuild => Err(refusal(
+            Cause::Truncated,
+            "it is empty: its program was probably killed before it wrote anything",
+        )),
+    }
+}
+
+/// Tells apart the sample profiles that cannot be added, or that no one compiler reads.
+fn kind_of_samples(plain: &[u8]) -> Result<String> {
+    let alone = SampleMerger::new(false);
+    kind_of(alone.add(plain, 1))?;
+    let SampleMerge { samples, format, .. } = alone.finish()?;
+    let first = samples.functions.first();
+    let words = [
+        (first.is_some_and(|function| function.symbol.is_context()), "context-sensitive "),
+        (first.is_some_and(|function| function.checksum.is_some()), "pseudo-probe "),
+        (format != SampleFormat::Text, "GCC "),
+        (true, "sample"),
+    ];
+    Ok(words.into_iter().filter_map(|(applies, word)| applies.then_some(word)).collect())
+}
+
+impl Default for Sum {
+    /// Clones stay apart in the store, so that reports can list them.
+    fn default() -> Self {
+        Self::new(false)
+    }
+}
+
+impl Sum {
+    pub fn new(fold_sample_clones: bool) -> Self {
+        Self { instrumented: Merger::default(), sampled: SampleMerger::new(fold_sample_clones) }
+    }
+
+    /// Adds all of an inflated profile or none of it, and returns its kind. Only one kind
+    /// survives [`Self::finish`], so the caller must see to it that all agree.
+    pub fn add(&self, plain: &[u8]) -> Result<Option<String>> {
+        if !sample::recognizes(plain) {
+            return kind_of(self.instrumented.add(plain, 1));
+        }
+        let kind = kind_of_samples(plain)?;
+        kind_of(self.sampled.add(plain, 1)).map(|_| Some(kind))
+    }
+
+    pub fn finish(self) -> Result<Total> {
+        let sampled = self.sampled.finish()?;
+        Ok(if sampled.samples.functions.is_empty() {
+            Total::Instrumented(self.instrumented.finish()?.into_one())
+        } else {
+            Total::Sampled(sampled)
+        })
+    }
+}
+
+impl Total {
+    /// As a standard profile, which its compiler reads. Merging that again keeps the version,
+    /// and whatever else a compiler is given but the binary IDs.
+    pub fn to_stored(&self) -> io::Result<Vec<u8>> {
+        let is_text = matches!(self, Self::Sampled(merge) if merge.format == SampleFormat::Text);
+        let mut bytes = if is_text { SAMPLE_TEXT_HEADING.to_vec() } else { Vec::new() };
+        self.write(None, &mut bytes).map(|()| bytes)
+    }
+
+    pub(crate) fn write(
+        &self,
+        version: Option<IndexedVersion>,
+        out: &mut Vec<u8>,
+    ) -> io::Result<()> {
+        match self {
+            Self::Instrumented(merged) => {
+                indexed::write(&merged.profile, version.unwrap_or(merged.version), out)
+            }
+            Self::Sampled(merge) => sample::write(&merge.samples, merge.format, out),
+        }
+    }
+
+    /// In hex.
+    pub fn binary_ids(&self) -> Vec<String> {
+        let Self::Instrumented(merged) = self else { return Vec::new() };
+        merged.profile.binary_ids.iter().map(|id| hex::encode(id.as_bytes())).collect()
+    }
+
+    pub(crate) fn mismatches(&self) -> Vec<String> {
+        let (Self::Instrumented(Merged { mismatches, .. })
+        | Self::Sampled(SampleMerge { mismatches, .. })) = self;
+        mismatches.iter().map(|mismatch| mismatch.function.to_string()).collect()
+    }
+
+    pub(crate) fn into_profile(self) -> Profile {
+        match self {
+            Self::Instrumented(merged) => merged.profile,
+            Self::Sampled(merge) => merge.samples.to_profile(),
+        }
+    }
+}
