@@ -236,7 +236,7 @@ impl Service {
         }
         let segment =
             fold.total.as_ref().map(|total| self.write_segment(build, total)).transpose()?;
-        self.register(build, &[], &fold.total.as_ref().map(Total::binary_ids).unwrap_or_default())?;
+        self.keep_listed(build, epoch, &fold)?;
 
         let committed = self.update_manifest(build, |mut manifest| {
             if segment.as_ref().is_some_and(|segment| manifest.segments.contains(segment)) {
@@ -266,6 +266,17 @@ impl Service {
             uploads().map(|id| keys::upload(build, id)).chain(fold.replaced.iter().cloned());
         self.store.delete(&inputs.collect::<Vec<_>>())?;
         Ok(true)
+    }
+
+    /// Puts the fold's binary IDs on the build's card. An upload that came during a deletion
+    /// needs a new card, but a fold from before the deletion must not make one.
+    fn keep_listed(&self, build: &BuildKey, epoch: u64, fold: &Fold) -> Result<()> {
+        let ids = fold.total.as_ref().map(Total::binary_ids).unwrap_or_default();
+        let is_needed = match self.card(build)? {
+            Some(card) => !ids.iter().all(|id| card.binary_ids.contains(id)),
+            None => self.manifest(build)?.epoch == epoch,
+        };
+        if is_needed { self.register(build, &[], &ids) } else { Ok(()) }
     }
 
     fn write_segment(&self, build: &BuildKey, total: &Total) -> Result<String> {

@@ -3,6 +3,7 @@
 pub mod raw_writer;
 mod records;
 mod sandbox;
+pub mod servers;
 
 use std::path::{Path, PathBuf};
 

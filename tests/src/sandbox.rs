@@ -25,7 +25,9 @@ impl Default for Sandbox {
         BUILD.call_once(|| {
             // Cargo builds another package's binary for no test, so it could be stale.
             let mut build = Command::new(env!("CARGO"));
-            build.args(["build", "--quiet", "--package", "profmill"]).current_dir(root());
+            build
+                .args(["build", "--quiet", "--package=profmill", "--package=profmill-lambda"])
+                .current_dir(root());
             assert!(build.status().expect("cargo runs").success(), "profmill does not build");
         });
         Self(TempDir::new().expect("a scratch folder"))

@@ -1,0 +1,209 @@
+//! The real `bootstrap` under AWS's emulator, on MinIO.
+
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::extract::DefaultBodyLimit;
+use axum::http::{HeaderMap, HeaderName, Method, StatusCode, Uri};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use profmill_service::sha256;
+use profmill_service::store::{Entry, Store};
+use profmill_tests::servers::{BUCKET, SECRET_KEY, Server, aws_variables, function_url_event};
+use profmill_tests::{Outcome, Sandbox, root, target_dir};
+use serde_json::{Value, json};
+
+use crate::{A, B, Reply, call, calling, raw, serve};
+
+const TOKEN: &str = "admin-0123456789abcdef";
+const LAMBDA_PAYLOAD_BYTES: usize = 6 << 20;
+
+struct Stack {
+    sandbox: Sandbox,
+    bucket: Arc<dyn Store>,
+    /// Stands in for the Function URL.
+    url: String,
+    api: Server,
+    worker: Server,
+    _minio: Server,
+}
+
+fn invoke(function: &str, event: &Value) -> Value {
+    let event = event.to_string();
+    let reply = call(function, "POST ", &[], event.as_bytes()).is(200);
+    assert!(event.len().max(reply.body.len()) <= LAMBDA_PAYLOAD_BYTES);
+    reply.json()
+}
+
+fn function(minio: &Server, variables: &[(&str, &str)]) -> Server {
+    let store = format!("s3://{BUCKET}");
+    let variables = [&aws_variables(&minio.url)[..], &[("PROFMILL_STORE", &store)], variables];
+    Server::lambda(&target_dir().join("debug/bootstrap"), &variables.concat())
+}
+
+fn function_url(api: String) -> String {
+    let relay = move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| async move {
+        let headers = headers.iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap()));
+        let event = function_url_event(
+            method.as_str(),
+            &uri.to_string(),
+            headers,
+            &BASE64_STANDARD.encode(body),
+        );
+        let answer = invoke(&api, &event);
+        let body = answer["body"].as_str().unwrap_or_default();
+        let encoded = answer["isBase64Encoded"] == true;
+        let body = if encoded { BASE64_STANDARD.decode(body).unwrap() } else { body.into() };
+        let headers = answer["headers"].as_object().unwrap().iter();
+        let headers = headers.map(|(name, value)| {
+            (name.parse::<HeaderName>().unwrap(), value.as_str().unwrap().parse().unwrap())
+        });
+        let status = StatusCode::from_u16(answer["statusCode"].as_u64().unwrap() as u16).unwrap();
+        (status, HeaderMap::from_iter(headers), body)
+    };
+    serve(axum::Router::new().fallback(relay).layer(DefaultBodyLimit::disable()))
+}
+
+impl Stack {
+    fn new() -> Self {
+        let (sandbox, minio) = (Sandbox::default(), Server::minio());
+        let api = function(&minio, &[("PROFMILL_ROLE", "api"), ("PROFMILL_ADMIN_TOKEN", TOKEN)]);
+        let worker = function(&minio, &[("PROFMILL_ROLE", "worker")]);
+        let (bucket, url) = (super::open(&minio, ""), function_url(api.url.clone()));
+        Self { sandbox, bucket, url, api, worker, _minio: minio }
+    }
+
+    #[track_caller]
+    fn run(&self, script: &str) -> Outcome {
+        self.sandbox.run(&calling(&self.url, &format!("export PROFMILL_TOKEN={TOKEN}\n{script}")))
+    }
+
+    fn call(&self, line: &str, body: &[u8]) -> Reply {
+        let headers = [("Authorization", &*format!("Bearer {TOKEN}")), ("Idempotency-Key", "key")];
+        call(&self.url, line, &headers, body)
+    }
+
+    /// Asks leave to upload `declared`, and returns a function that sends some bytes.
+    fn presign(&self, query: &str, declared: &[u8]) -> impl Fn(&[u8]) -> u16 + use<> {
+        let digest: String = sha256(declared).iter().map(|byte| format!("{byte:02x}")).collect();
+        let request = json!({ "size": declared.len(), "sha256": digest }).to_string();
+        let leave = self.call(&format!("POST /v1/uploads/presign?{query}"), request.as_bytes());
+        let leave = leave.is(200).json();
+        move |bytes| {
+            let headers = leave["headers"].as_object().unwrap().iter();
+            let headers =
+                Vec::from_iter(headers.map(|(name, value)| (&**name, value.as_str().unwrap())));
+            call(leave["url"].as_str().unwrap(), "PUT ", &headers, bytes).status
+        }
+    }
+
+    /// The SQS event for everything in the inbox, twice over, and for S3's own test.
+    fn batch(&self) -> Value {
+        let notice = |Entry { key, size, .. }: &Entry| {
+            let object = json!({ "key": key.replace('/', "%2F"), "size": size });
+            json!({ "Records": [{ "eventName": "ObjectCreated:Put", "s3": { "object": object } }] })
+        };
+        let entries = self.bucket.list_all("inbox").unwrap();
+        let bodies =
+            entries.iter().chain(&entries).map(notice).chain([json!({ "Event": "s3:TestEvent" })]);
+        let messages = bodies.enumerate().map(|(number, body)| {
+            json!({ "messageId": number.to_string(), "body": body.to_string(), "eventSource": "aws:sqs" })
+        });
+        json!({ "Records": Vec::from_iter(messages) })
+    }
+
+    fn tally(&self, build: &str) -> [u64; 3] {
+        let account = self.call(&format!("GET /v1/builds/{build}"), &[]).is(200).json();
+        ["merged", "pending", "rejected"].map(|field| account[field].as_u64().unwrap())
+    }
+}
+
+/// Counters that do not compress, so that both upload and download are too large for Lambda.
+fn large(seed: u64) -> Vec<u8> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    raw(B, &Vec::from_iter((0..640_000).map(|_| random.u64(..1 << 55))))
+}
+
+#[test]
+fn direct_and_presigned_uploads_are_folded_from_a_batch() {
+    let stack = Stack::new();
+    call(&stack.url, "GET /v1/builds", &[], &[]).is(401);
+    let both = [raw(A, &[10, 20]), large(1)].concat();
+    stack.sandbox.write("by-hand/small", raw(A, &[1, 2]));
+    stack.sandbox.write("by-hand/both", &both);
+    stack.sandbox.write("by-command/large", large(2));
+
+    stack.call("POST /v1/uploads?label=a=b&label=c=d", &raw(A, &[1, 2])).is(200);
+    stack.call("POST /v1/uploads", &vec![0; (4 << 20) + 1]).says(413, "presigned");
+    stack.run("profmill upload by-command");
+    let put = stack.presign("label=c=d", &both);
+    assert_eq!([put(&large(3)), put(&both), put(&both)], [400, 200, 412]);
+    assert_eq!(stack.presign("", b"\x7fELF")(b"\x7fELF"), 200);
+    assert_eq!(stack.presign(&format!("build={A}"), &both[..99])(&both[..99]), 200);
+    assert_eq!([stack.tally(A), stack.tally(B)], [[0, 2, 0], [0, 1, 0]]);
+
+    // The unsorted upload's parts make events of their own, and the first batch comes again.
+    let first = stack.batch();
+    let deliver =
+        |batch| assert_eq!(invoke(&stack.worker.url, batch)["batchItemFailures"], json!([]));
+    deliver(&first);
+    let second = stack.batch();
+    deliver(&second);
+    deliver(&first);
+    assert_eq!(
+        [A, B, "unsorted"].map(|build| stack.tally(build)),
+        [[2, 0, 1], [2, 0, 0], [0, 0, 1]]
+    );
+    assert_eq!(put(&both), 200);
+    stack.run(&format!(
+        "profmill merge by-hand by-command --by-build-id -o each
+         for build in {A} {B}; do profmill download $build | cmp - each/$build.profdata; done
+         profmill builds --label a=b --label c=d | grep {A}
+         profmill builds --label c=d | grep {B}"
+    ));
+    assert_eq!(stack.bucket.list_all("out").unwrap().len(), 1);
+
+    assert_eq!(invoke(&stack.worker.url, &json!({ "sweep": "inbox" })), json!({ "overdue": 0 }));
+    assert_eq!(invoke(&stack.worker.url, &json!({ "sweep": "garbage" })), json!({}));
+    let logs = stack.api.log() + &stack.worker.log();
+    assert!(logs.contains("set aside") && !logs.contains(TOKEN) && !logs.contains(SECRET_KEY));
+}
+
+#[test]
+fn a_build_that_cannot_be_folded_fails_only_its_own_messages() {
+    let stack = Stack::new();
+    for build in [A, B] {
+        stack.call("POST /v1/uploads", &raw(build, &[1])).is(200);
+    }
+    stack.bucket.create(&format!("manifests/{B}"), r#"{"format":2}"#.into()).unwrap();
+    let failures = json!([{ "itemIdentifier": "1" }, { "itemIdentifier": "3" }]);
+    assert_eq!(invoke(&stack.worker.url, &stack.batch())["batchItemFailures"], failures);
+    assert_eq!(stack.tally(A), [1, 0, 0]);
+    assert_eq!(stack.bucket.list_all("inbox").unwrap().len(), 1);
+}
+
+#[test]
+fn the_smoke_test_passes() {
+    let stack = Stack::new();
+    let smoke = format!("{}/infra/smoke-test $PROFMILL_URL", root().display());
+    let outcome = std::thread::scope(|scope| {
+        let script = scope.spawn(|| stack.run(&smoke));
+        while !script.is_finished() {
+            invoke(&stack.worker.url, &stack.batch());
+            std::thread::sleep(std::time::Duration::from_millis(500));
+        }
+        script.join().unwrap()
+    });
+    assert!(outcome.stdout.contains("The service works."));
+    assert_eq!(stack.call("GET /v1/builds", &[]).json()["builds"], json!([]));
+}
+
+#[test]
+fn the_api_does_not_start_without_a_credential() {
+    let sandbox = Sandbox::default();
+    let variables =
+        aws_variables("http://127.0.0.1:1").map(|(name, value)| format!("{name}={value}"));
+    let start =
+        format!("{} PROFMILL_ROLE=api PROFMILL_STORE=s3://b bootstrap", variables.join(" "));
+    sandbox.fails(&start, &["PROFMILL_READ_TOKEN"]);
+}

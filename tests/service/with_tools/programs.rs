@@ -1,0 +1,56 @@
+//! Real compilers' profiles, through the service and back into their compilers.
+
+use profmill_tests::{comparable, root};
+
+use crate::Site;
+
+#[test]
+fn a_download_equals_a_local_merge_and_suits_its_compiler() {
+    for (release, generate, consume) in [
+        (14, "-fprofile-generate", "-fprofile-use"),
+        (19, "-fprofile-instr-generate", "-fprofile-instr-use"),
+        (22, "-fprofile-instr-generate", "-fprofile-instr-use"),
+    ] {
+        Site::new().run(&format!(
+            "clang++-{release} {generate} -Wl,--build-id $PROGRAMS/shapes.cpp -o program
+             for n in 7 40 300; do
+               LLVM_PROFILE_FILE=runs/$n.profraw ./program $n
+               build=$(profmill upload runs)
+             done
+             readelf -n program | grep -q $build
+             profmill download $build --llvm 22 | cmp - <(profmill merge runs --llvm 22)
+             profmill download $build -o out
+             profmill merge runs | cmp - out
+             clang++-{release} {consume}=out -Werror -c $PROGRAMS/shapes.cpp"
+        ));
+    }
+}
+
+#[test]
+fn a_real_pool_file_is_counted_once_as_it_grows() {
+    let site = Site::new();
+    site.run(
+        "clang++-22 -fprofile-generate -no-pie $PROGRAMS/shapes.cpp -o program
+         for n in 7 40 300 7; do
+           LLVM_PROFILE_FILE=runs/%m.profraw ./program $n
+           profmill upload runs --build app
+         done
+         profmill download app -o ours
+         llvm-profdata-22 merge runs/* -o theirs",
+    );
+    let [ours, theirs] =
+        ["ours", "theirs"].map(|file| comparable(site.sandbox.profile(file).profile));
+    assert!(ours.iter().any(|function| function.extras.is_some()));
+    assert_eq!(ours, theirs);
+}
+
+#[test]
+fn the_curl_lines_in_the_manual_work() {
+    let manual = std::fs::read_to_string(root().join("docs/service.md")).unwrap();
+    let script = manual.split("```sh\n").find(|block| block.starts_with("curl")).unwrap();
+    let site = Site::new();
+    site.sandbox.write("default.profraw", crate::raw(crate::A, &[3]));
+    let script = script.split("```").next().unwrap();
+    site.run(&format!("PROFMILL_TOKEN=unused RUN=1 JOB=2\n{script}\n{script}"));
+    assert_eq!(crate::counters(&site.sandbox.read("app.profdata")), [3]);
+}
