@@ -15,7 +15,9 @@ use crate::tools_dir;
 
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 
-pub const BUCKET: &str = "profiles";
+const BUCKET: &str = "profiles";
+/// The bucket that MinIO starts with.
+pub const STORE: &str = "s3://profiles";
 const ACCESS_KEY: &str = "testkey";
 pub const SECRET_KEY: &str = "testsecret123";
 
@@ -46,6 +48,17 @@ pub fn aws_variables(endpoint: &str) -> [(&'static str, &str); 5] {
         ("AWS_ENDPOINT_URL_S3", endpoint),
         ("AWS_ALLOW_HTTP", "true"),
     ]
+}
+
+/// Puts a file in MinIO's bucket.
+pub fn put_object(minio: &Server, key: &str, file: &Path) {
+    let mut curl = Command::new("curl");
+    curl.args(["--fail", "--silent", "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:s3"])
+        .args(["--user", &format!("{ACCESS_KEY}:{SECRET_KEY}")])
+        .args(["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "--upload-file"])
+        .arg(file)
+        .arg(format!("{}/{BUCKET}/{key}", minio.url));
+    assert!(curl.status().expect("curl runs").success(), "MinIO did not take {key}");
 }
 
 /// What a Function URL makes of a request. `target` is a path and any query.
@@ -103,7 +116,7 @@ impl Server {
         server
     }
 
-    /// A real S3 server with the empty bucket [`BUCKET`].
+    /// A real S3 server with the empty bucket [`STORE`].
     pub fn minio() -> Self {
         let (folder, address) = (TempDir::new().expect("a scratch folder"), free_address());
         std::fs::create_dir_all(folder.path().join("data").join(BUCKET)).expect("a bucket");

@@ -1,4 +1,7 @@
-use anyhow::Result;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use profmill_tests::servers::Server;
 use xshell::{Shell, cmd};
 
 pub fn run(shell: &Shell) -> Result<()> {
@@ -13,10 +16,20 @@ pub fn run(shell: &Shell) -> Result<()> {
     let runtime = runtime.split_whitespace();
     cmd!(shell, "rustc -C instrument-coverage {runtime...} {source}").run()?;
     let primes = folder.join("primes");
+    // The service would run elsewhere, and each machine would upload what it has.
+    let server =
+        Server::profmill(Command::new(&profmill).arg("serve").current_dir(&folder).env_clear());
+    let _url = shell.push_env("PROFMILL_URL", &server.url);
     for limit in ["1000", "20000", "300000"] {
         cmd!(shell, "{primes} {limit}").env("LLVM_PROFILE_FILE", "runs/%p.profraw").run()?;
+        cmd!(shell, "{profmill} upload runs --label project=primes --journal .").run()?;
     }
-    cmd!(shell, "{profmill} merge runs -o primes.profdata").run()?;
+    cmd!(shell, "{profmill} builds").run()?;
+    cmd!(shell, "{profmill} download --label project=primes -o primes.profdata").run()?;
+    cmd!(shell, "{profmill} merge runs -o local.profdata").run()?;
+    let same =
+        shell.read_binary_file("primes.profdata")? == shell.read_binary_file("local.profdata")?;
+    ensure!(same, "the download differs from the local merge");
     cmd!(shell, "{profmill} top primes.profdata -n 5").run()?;
     Ok(())
 }

@@ -2,7 +2,9 @@
 
 mod bench;
 mod demo;
+mod dist;
 mod runtime;
+mod service;
 mod test;
 mod tools;
 
@@ -15,7 +17,7 @@ use xshell::{Shell, cmd};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Profile a small Rust program and print its hottest functions
+    /// Profile a small Rust program through the service, and print its hottest functions
     Demo,
     /// Run the linters and every test
     Test,
@@ -23,6 +25,8 @@ enum Task {
     Bench(bench::Args),
     /// Build the profile runtime into target/lib
     Runtime(runtime::Args),
+    /// Build the Lambda zips into target/dist/profmill
+    Dist,
 }
 
 fn main() -> Result<()> {
@@ -33,6 +37,7 @@ fn main() -> Result<()> {
         Task::Test => test::run(&shell),
         Task::Bench(args) => bench::run(&shell, &args),
         Task::Runtime(args) => runtime::run(&shell, &args),
+        Task::Dist => dist::run(&shell),
     }
 }
 

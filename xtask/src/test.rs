@@ -12,6 +12,7 @@ pub fn run(shell: &Shell) -> Result<()> {
     tools::debian(shell, &packages)?;
     tools::clang_23(shell)?;
     crate::runtime::prepare_tests(shell)?;
+    crate::service::prepare_tests(shell)?;
 
     cmd!(shell, "cargo fmt --all --check").run()?;
     cmd!(shell, "cargo clippy --locked --workspace --all-targets --all-features -- -D warnings")

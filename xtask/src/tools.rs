@@ -62,6 +62,12 @@ pub fn conda(shell: &Shell, name: &str, packages: &[impl AsRef<str>]) -> Result<
     Ok(prefix)
 }
 
+/// Installs a Python package in the conda-forge folder whose programs are in `bin`.
+pub fn pip(shell: &Shell, bin: &Path, package: &str) -> Result<()> {
+    Ok(cmd!(shell, "{bin}/python -m pip install --quiet --root-user-action=ignore {package}")
+        .run()?)
+}
+
 /// Puts `clang-23` and `clang++-23` on the tests' `PATH`.
 pub fn clang_23(shell: &Shell) -> Result<()> {
     let prefix = conda(shell, "clang-23", &["clang=23", "clangxx=23", "compiler-rt=23"])?;

@@ -9,7 +9,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use profmill_service::sha256;
 use profmill_service::store::{Entry, Store};
-use profmill_tests::servers::{BUCKET, SECRET_KEY, Server, aws_variables, function_url_event};
+use profmill_tests::servers::{SECRET_KEY, STORE, Server, aws_variables, function_url_event};
 use profmill_tests::{Outcome, Sandbox, root, target_dir};
 use serde_json::{Value, json};
 
@@ -36,8 +36,7 @@ fn invoke(function: &str, event: &Value) -> Value {
 }
 
 fn function(minio: &Server, variables: &[(&str, &str)]) -> Server {
-    let store = format!("s3://{BUCKET}");
-    let variables = [&aws_variables(&minio.url)[..], &[("PROFMILL_STORE", &store)], variables];
+    let variables = [&aws_variables(&minio.url)[..], &[("PROFMILL_STORE", STORE)], variables];
     Server::lambda(&target_dir().join("debug/bootstrap"), &variables.concat())
 }
 

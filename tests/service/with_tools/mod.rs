@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use profmill_service::store::{S3, Store};
 use profmill_tests::Sandbox;
-use profmill_tests::servers::{BUCKET, Server, aws_variables};
+use profmill_tests::servers::{STORE, Server, aws_variables};
 
 use crate::{A, Site, raw};
 
 fn open(minio: &Server, prefix: &str) -> Arc<dyn Store> {
-    Arc::new(S3::open(&format!("s3://{BUCKET}/{prefix}"), &aws_variables(&minio.url)).unwrap())
+    Arc::new(S3::open(&format!("{STORE}/{prefix}"), &aws_variables(&minio.url)).unwrap())
 }
 
 mod on_minio {
@@ -29,7 +29,7 @@ fn two_servers_share_a_bucket() {
     let minio = Server::minio();
     let [one, other] = [(); 2].map(|()| {
         let sandbox = Sandbox::default();
-        let mut serve = sandbox.command(&format!("exec profmill serve --store s3://{BUCKET}/team"));
+        let mut serve = sandbox.command(&format!("exec profmill serve --store {STORE}/team"));
         Site { server: Server::profmill(serve.envs(aws_variables(&minio.url))), sandbox }
     });
     for (site, key) in [(&one, "1"), (&other, "1"), (&other, "2")] {

@@ -78,7 +78,7 @@ pub fn same_bytes(shell: &Shell) -> Result<&'static str> {
     Ok("same bytes")
 }
 
-fn same_profile(shell: &Shell) -> Result<&'static str> {
+pub fn same_profile(shell: &Shell) -> Result<&'static str> {
     same_bytes(shell).or_else(|_| {
         let read = |file| -> Result<_> {
             Ok(profmill_analyzer::read(&shell.read_binary_file(file)?, Vec::new())?.profile)

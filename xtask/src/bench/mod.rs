@@ -7,6 +7,7 @@ mod race;
 mod reports;
 mod runtime;
 mod samples;
+mod service;
 
 use anyhow::{Result, ensure};
 use xshell::Shell;
@@ -28,6 +29,7 @@ pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     merging::run(&mut bench)?;
     reports::run(&mut bench)?;
     let timed_runtime = runtime::run(&bench)? | hip::run(&bench)?;
-    ensure!(bench.print() || timed_runtime, "no case has that in its name");
+    let timed_service = service::run(&mut bench)?;
+    ensure!(bench.print() || timed_runtime || timed_service, "no case has that in its name");
     Ok(())
 }

@@ -39,8 +39,8 @@ pub struct Case<'a> {
 }
 
 #[derive(Clone, Copy)]
-struct Cost {
-    time: Duration,
+pub struct Cost {
+    pub time: Duration,
     peak_bytes: u64,
 }
 
@@ -97,7 +97,7 @@ impl<'a> Bench<'a> {
         !self.rows.is_empty()
     }
 
-    fn measure(&self, line: &str) -> Result<Cost> {
+    pub fn measure(&self, line: &str) -> Result<Cost> {
         let mut words = line.split_whitespace();
         let program = words.next().context("an empty command")?;
         let mut command =
@@ -156,7 +156,7 @@ pub fn cores() -> usize {
     thread::available_parallelism().map_or(1, usize::from)
 }
 
-fn milliseconds(time: Duration) -> String {
+pub fn milliseconds(time: Duration) -> String {
     let milliseconds = time.as_secs_f64() * 1e3;
     format!("{milliseconds:.*} ms", usize::from(milliseconds < 10.0))
 }

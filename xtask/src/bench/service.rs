@@ -1,0 +1,258 @@
+//! The cases for the merge service. Everything runs on this machine, over loopback.
+
+use std::fs;
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use profmill_tests::servers::{self, Server, aws_variables, function_url_event, http};
+use serde_json::{Value, json};
+use xshell::cmd;
+
+use super::merging::same_profile;
+use super::programs::{self, COVERAGE, LUA};
+use super::race::{Bench, Case, cores, milliseconds, verdict};
+
+const UPLOADS: usize = 10_000;
+const CLIENTS: usize = 32;
+const ROUNDS: usize = 3;
+const STORE: &str = "service-store";
+const TOKEN: &str = "bench-0123456789abcdef";
+
+/// Prints a table of its own, and returns whether that has any rows.
+pub fn run(bench: &mut Bench) -> Result<bool> {
+    round_trip(bench)?;
+    let cases: [(&str, fn(&Bench) -> Result<String>); 4] = [
+        ("service: 10,000 uploads of Lua runs from 32 clients", load),
+        ("service: fold 200 coverage runs of wasm-tools, in a folder", fold_in_folder),
+        ("service: fold the same with bootstrap, from MinIO", fold_on_minio),
+        ("service: start bootstrap", start),
+    ];
+    let mut rows = Vec::new();
+    for (name, measure) in cases.into_iter().filter(|case| bench.wants(case.0)) {
+        println!("Timing {name}");
+        rows.push(format!("| {name} | {} |", measure(bench)?));
+    }
+    if !rows.is_empty() {
+        println!("\n| Case | Result | Target |\n|---|---|---|\n{}", rows.join("\n"));
+    }
+    Ok(!rows.is_empty())
+}
+
+fn serve(bench: &Bench) -> Server {
+    let mut command = Command::new(&bench.profmill);
+    command.args(["serve", "--store", STORE]).current_dir(bench.shell.current_dir());
+    Server::profmill(command.env_clear())
+}
+
+fn serve_anew(bench: &Bench) -> Result<Server> {
+    bench.shell.remove_path(STORE)?;
+    Ok(serve(bench))
+}
+
+/// Each round deletes its build and its journal, so that none profits from the one before.
+fn round_trip(bench: &mut Bench) -> Result<()> {
+    let name = "service: upload and download 200 coverage runs of wasm-tools";
+    if !bench.wants(name) {
+        return Ok(());
+    }
+    programs::prepare(bench.shell, COVERAGE)?;
+    let server = serve_anew(bench)?;
+    let (profmill, url) = (bench.profmill.display(), &server.url);
+    let script = format!(
+        "export PROFMILL_URL={url}
+         rm -rf journal
+         build=$('{profmill}' upload --journal journal {COVERAGE})
+         '{profmill}' download $build --llvm 22 -o ours.out
+         '{profmill}' builds --delete $build"
+    );
+    bench.shell.write_file("round-trip.sh", script)?;
+    let (ours, peers) = ("sh -e round-trip.sh".into(), vec![llvm_merge()]);
+    bench.race(&Case { name, target: Some(10.0), ours, peers, inputs: &[COVERAGE] }, same_profile)
+}
+
+fn llvm_merge() -> String {
+    format!("llvm-profdata-22 merge -j {} {COVERAGE} -o peer.out", cores())
+}
+
+fn load(bench: &Bench) -> Result<String> {
+    let (shell, profmill) = (bench.shell, &bench.profmill);
+    programs::prepare(shell, LUA)?;
+    let runs = shell.read_dir(LUA)?;
+    let server = serve_anew(bench)?;
+    let (url, next) = (&server.url, AtomicUsize::new(0));
+    let client = || -> Result<Vec<Duration>> {
+        let agent = http();
+        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        let upload = |number: usize| {
+            let (body, start) = (fs::read(&runs[number % runs.len()])?, Instant::now());
+            let request = agent.post(format!("{url}/v1/uploads?label=case=load"));
+            let mut response = request.header("Idempotency-Key", number).send(&body)?;
+            let answer = response.body_mut().read_to_string()?;
+            ensure!(response.status() == 200, "{answer}");
+            Ok(start.elapsed())
+        };
+        numbers.take_while(|&number| number < UPLOADS).map(upload).collect()
+    };
+    let start = Instant::now();
+    let latencies: Result<Vec<_>> = thread::scope(|scope| {
+        let clients = Vec::from_iter((0..CLIENTS).map(|_| scope.spawn(client)));
+        clients.into_iter().map(|client| client.join().expect("no panic")).collect()
+    });
+    let rate = UPLOADS as f64 / start.elapsed().as_secs_f64();
+    let mut latencies = latencies?.concat();
+    latencies.sort();
+
+    let (weight, expected) = ((UPLOADS / runs.len()).to_string(), UPLOADS.to_string());
+    cmd!(shell, "{profmill} merge -q --weighted-input {weight},{LUA} -o peer.out").read()?;
+    let download = cmd!(shell, "{profmill} download -q --url {url} --label case=load -o ours.out");
+    download.args(["--wait", "0", "--expect-uploads", &expected]).read()?;
+    let [median, p99] = [50, 99].map(|percent| milliseconds(latencies[UPLOADS * percent / 100]));
+    Ok(format!(
+        "{rate:.0} a second, median {median}, p99 {p99}, server {} MB, {} | none lost",
+        peak_megabytes(server.id())?,
+        same_profile(shell)?
+    ))
+}
+
+/// The time from the start of a server to the end of the fold that it finds waiting.
+fn fold_in_folder(bench: &Bench) -> Result<String> {
+    programs::prepare(bench.shell, COVERAGE)?;
+    let runs = bench.shell.read_dir(COVERAGE)?;
+    let fold = |files: usize| -> Result<(Duration, u64)> {
+        drop(serve_anew(bench)?);
+        let inbox = bench.shell.create_dir(format!("{STORE}/inbox/batch"))?;
+        for (number, run) in runs.iter().cycle().take(files).enumerate() {
+            fs::hard_link(run, inbox.join(format!("{number:032x}")))?;
+        }
+        let (start, server) = (Instant::now(), serve(bench));
+        while fs::read_dir(&inbox)?.next().is_some() {
+            thread::sleep(Duration::from_millis(2));
+        }
+        let cost = (start.elapsed(), peak_megabytes(server.id())?);
+        let profile = http().get(format!("{}/v1/builds/batch/profile", server.url)).call()?;
+        let mut file = fs::File::create(bench.shell.current_dir().join("ours.out"))?;
+        std::io::copy(&mut profile.into_body().into_reader(), &mut file)?;
+        Ok(cost)
+    };
+    let larger = [fold(20)?.1, fold(2000)?.1];
+    let (time, memory) = best(|| fold(runs.len()))?;
+    let (result, target) = against_llvm(bench, time)?;
+    Ok(format!(
+        "{result}; {} MB for 20 files, {memory} MB for 200, {} MB for 2,000 | {target}",
+        larger[0], larger[1]
+    ))
+}
+
+/// One SQS batch under AWS's emulator. MinIO shares the cores, as S3 would not.
+fn fold_on_minio(bench: &Bench) -> Result<String> {
+    let shell = bench.shell;
+    programs::prepare(shell, COVERAGE)?;
+    let (bootstrap, minio) = (bootstrap(bench)?, Server::minio());
+    let worker = Server::lambda(&bootstrap, &variables(&minio.url, "worker"));
+    invoke(&worker, &json!({ "sweep": "inbox" }))?;
+    let mut round = 0;
+    let (time, memory) = best(|| {
+        round += 1;
+        let mut messages = Vec::new();
+        for (number, run) in shell.read_dir(COVERAGE)?.iter().enumerate() {
+            let key = format!("inbox/batch{round}/{number:032x}");
+            servers::put_object(&minio, &key, run);
+            let object = json!({ "key": key, "size": run.metadata()?.len() });
+            let body = json!({ "Records": [{ "s3": { "object": object } }] });
+            messages.push(json!({ "messageId": key, "body": body.to_string() }));
+        }
+        let start = Instant::now();
+        let answer = invoke(&worker, &json!({ "Records": messages }))?;
+        ensure!(answer == json!({ "batchItemFailures": [] }), "{answer}");
+        Ok((start.elapsed(), peak_megabytes(only_child(worker.id())?)?))
+    })?;
+    let mut serve = Command::new(&bench.profmill);
+    serve.args(["serve", "--store", servers::STORE]).env_clear();
+    let server = Server::profmill(serve.envs(aws_variables(&minio.url)));
+    let (profmill, url) = (&bench.profmill, &server.url);
+    cmd!(shell, "{profmill} download -q --url {url} --stale batch1 -o ours.out").read()?;
+    let (result, target) = against_llvm(bench, time)?;
+    Ok(format!("{result}; {memory} MB | {target}"))
+}
+
+/// Compares a time and `ours.out` with llvm-profdata's.
+fn against_llvm(bench: &Bench, time: Duration) -> Result<(String, String)> {
+    let peer = best(|| Ok(bench.measure(&llvm_merge())?.time))?;
+    let ratio = peer.as_secs_f64() / time.as_secs_f64();
+    let (ours, peer, same) = (milliseconds(time), milliseconds(peer), same_profile(bench.shell)?);
+    Ok((format!("{ours} against {peer}, {ratio:.1}x, {same}"), verdict(ratio, Some(10.0))))
+}
+
+/// Lambda takes a function as ready when it asks for its first event.
+fn start(bench: &Bench) -> Result<String> {
+    let (bootstrap, minio) = (bootstrap(bench)?, Server::minio());
+    let variables = variables(&minio.url, "api");
+    let ready = best(|| {
+        let lambda = TcpListener::bind("127.0.0.1:0")?;
+        let mut command = Command::new(&bootstrap);
+        command.env_clear().envs(variables.clone()).stderr(Stdio::null());
+        command.env("AWS_LAMBDA_RUNTIME_API", lambda.local_addr()?.to_string());
+        for setting in ["NAME", "VERSION", "MEMORY_SIZE"] {
+            command.env(format!("AWS_LAMBDA_FUNCTION_{setting}"), "1024");
+        }
+        let (start, mut function) = (Instant::now(), command.spawn()?);
+        let time = lambda.accept().map(|_| start.elapsed());
+        function.kill()?;
+        function.wait()?;
+        Ok(time?)
+    })?;
+    let first_answer = best(|| {
+        let (api, bearer) = (Server::lambda(&bootstrap, &variables), format!("Bearer {TOKEN}"));
+        let headers = [("authorization", &*bearer), ("host", "localhost")].into_iter();
+        let start = Instant::now();
+        let answer = invoke(&api, &function_url_event("GET", "/v1/builds", headers, ""))?;
+        ensure!(answer["statusCode"] == 200, "{answer}");
+        Ok(start.elapsed())
+    })?;
+    let missed = if ready < Duration::from_millis(100) { "" } else { ", missed" };
+    let (ready, first_answer) = (milliseconds(ready), milliseconds(first_answer));
+    Ok(format!("ready in {ready}; first answer from the store in {first_answer} | 100 ms{missed}"))
+}
+
+fn bootstrap(bench: &Bench) -> Result<PathBuf> {
+    crate::service::prepare(bench.shell)?;
+    cmd!(bench.shell, "cargo build --release --locked --package profmill-lambda").run()?;
+    Ok(bench.profmill.with_file_name("bootstrap"))
+}
+
+fn variables<'a>(endpoint: &'a str, role: &'a str) -> Vec<(&'a str, &'a str)> {
+    let own = [
+        ("PROFMILL_ROLE", role),
+        ("PROFMILL_STORE", servers::STORE),
+        ("PROFMILL_READ_TOKEN", TOKEN),
+    ];
+    aws_variables(endpoint).into_iter().chain(own).collect()
+}
+
+fn invoke(function: &Server, event: &Value) -> Result<Value> {
+    let mut response = http().post(&function.url).send(event.to_string())?;
+    Ok(serde_json::from_str(&response.body_mut().read_to_string()?)?)
+}
+
+fn best<T: Ord>(round: impl FnMut() -> Result<T>) -> Result<T> {
+    let costs: Result<Vec<T>> = std::iter::repeat_with(round).take(ROUNDS).collect();
+    costs?.into_iter().min().context("nothing ran")
+}
+
+fn peak_megabytes(process: u32) -> Result<u64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status"))?;
+    let field = status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next());
+    Ok(field.context("no peak memory")?.parse::<u64>()? * 1024 / 1_000_000)
+}
+
+fn only_child(process: u32) -> Result<u32> {
+    let threads = fs::read_dir(Path::new("/proc").join(process.to_string()).join("task"))?;
+    let children =
+        threads.flatten().flat_map(|thread| fs::read_to_string(thread.path().join("children")));
+    Ok(children.collect::<String>().trim().parse()?)
+}
