@@ -17,7 +17,7 @@ use crate::names::{BuildKey, UploadId, random_name};
 use crate::parallel::{self, lock};
 use crate::sum::{Sum, Total};
 use crate::unpack::check_size;
-use crate::{Service, keys, log};
+use crate::{Service, keys};
 
 /// A crash or a lost race costs no more than the work on this many uploads.
 const UPLOADS_PER_COMMIT: usize = 1000;
@@ -260,7 +260,7 @@ impl Service {
             return Ok(false);
         }
         for (id, why) in &fold.rejected {
-            log(format_args!("set aside upload {id} of build {build}: {why}"));
+            (self.settings.log)(format!("set aside upload {id} of build {build}: {why}"));
         }
         let inputs =
             uploads().map(|id| keys::upload(build, id)).chain(fold.replaced.iter().cloned());

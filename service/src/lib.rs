@@ -70,6 +70,8 @@ pub struct Settings {
     pub max_segments: usize,
     /// A build with this many uploads takes no more.
     pub max_uploads: u64,
+    /// Hears of uploads that are set aside, and of sweeps that fail.
+    pub log: fn(String),
 }
 
 impl Default for Settings {
@@ -80,6 +82,7 @@ impl Default for Settings {
             patience: Duration::from_secs(20),
             max_segments: 32,
             max_uploads: limits::MAX_UPLOADS_PER_BUILD,
+            log,
         }
     }
 }

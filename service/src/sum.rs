@@ -12,6 +12,9 @@ use crate::error::refusal;
 const SAMPLE_TEXT_HEADING: &[u8] =
     b"# A sum of sample profiles, in LLVM's text format, with clones kept apart.\n";
 
+/// The first release whose indexed version holds binary IDs.
+const LLVM_WITH_BINARY_IDS: u32 = 16;
+
 pub(crate) struct Sum {
     instrumented: Merger,
     sampled: SampleMerger,
@@ -117,9 +120,12 @@ impl Total {
         }
     }
 
-    /// In hex.
+    /// In hex: those that [`Self::to_stored`] has no room for.
     pub fn binary_ids(&self) -> Vec<String> {
         let Self::Instrumented(merged) = self else { return Vec::new() };
+        if merged.version.oldest_llvm() >= LLVM_WITH_BINARY_IDS {
+            return Vec::new();
+        }
         merged.profile.binary_ids.iter().map(|id| hex::encode(id.as_bytes())).collect()
     }
 

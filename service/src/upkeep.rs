@@ -15,7 +15,7 @@ use crate::fold::Pending;
 use crate::manifest::{Change, Manifest};
 use crate::names::{BuildKey, random_name};
 use crate::store::Entry;
-use crate::{Service, keys, log};
+use crate::{Service, keys};
 
 /// An upload is set aside once this many sweeps have died while they folded nothing else.
 const TRIES_ALONE: usize = 3;
@@ -34,7 +34,7 @@ impl Service {
                 builds.entry(build).or_default().push(Pending { id, size: entry.size });
             }
         }
-        each_build(builds, |build, uploads| self.fold_warily(build, uploads, deadline))?;
+        self.each_build(builds, |build, uploads| self.fold_warily(build, uploads, deadline))?;
         Ok(entries.len())
     }
 
@@ -79,7 +79,7 @@ impl Service {
                 builds.entry(build).or_default().push(entry);
             }
         }
-        each_build(builds, |build, segments| self.delete_unlisted(build, segments))?;
+        self.each_build(builds, |build, segments| self.delete_unlisted(build, segments))?;
 
         let is_old = |entry: &Entry| entry.modified <= written_by - KEEP_LEFTOVERS;
         let mut leftovers = self.store.list_all(keys::TICKETS)?;
@@ -124,20 +124,21 @@ impl Service {
     fn delete_entries(&self, entries: impl IntoIterator<Item = Entry>) -> Result<()> {
         self.store.delete(&entries.into_iter().map(|entry| entry.key).collect::<Vec<_>>())
     }
-}
 
-/// One build's trouble does not hold up the others.
-fn each_build<T>(
-    builds: BTreeMap<BuildKey, T>,
-    job: impl Fn(&BuildKey, T) -> Result<()>,
-) -> Result<()> {
-    let mut failures = 0;
-    for (build, work) in builds {
-        if let Err(error) = job(&build, work) {
-            log(format_args!("cannot sweep build {build}: {error:#}"));
-            failures += 1;
+    /// One build's trouble does not hold up the others.
+    fn each_build<T>(
+        &self,
+        builds: BTreeMap<BuildKey, T>,
+        job: impl Fn(&BuildKey, T) -> Result<()>,
+    ) -> Result<()> {
+        let mut failures = 0;
+        for (build, work) in builds {
+            if let Err(error) = job(&build, work) {
+                (self.settings.log)(format!("cannot sweep build {build}: {error:#}"));
+                failures += 1;
+            }
         }
+        ensure!(failures == 0, "the sweep failed for {failures} builds");
+        Ok(())
     }
-    ensure!(failures == 0, "the sweep failed for {failures} builds");
-    Ok(())
 }

@@ -84,13 +84,21 @@ impl World {
         &self,
         hook: impl Fn(usize, bool) -> Option<Fault> + Send + Sync + 'static,
     ) -> Service {
+        self.process_with(2, hook)
+    }
+
+    fn process_with(
+        &self,
+        max_segments: usize,
+        hook: impl Fn(usize, bool) -> Option<Fault> + Send + Sync + 'static,
+    ) -> Service {
         let mut store: Arc<dyn Store> = Arc::new(Faulty::new(self.store.clone(), hook));
         if let Some(safeguard) = self.without {
             store = Arc::new(Without { safeguard, inner: store, read_early: Mutex::default() });
         }
         Service::new(
             store,
-            Settings { presign: true, readers: 1, max_segments: 2, ..Settings::default() },
+            Settings { presign: true, readers: 1, max_segments, log: drop, ..Settings::default() },
         )
     }
 
@@ -131,7 +139,9 @@ impl World {
     /// Runs jobs in a process that nothing goes wrong for.
     fn run(&self, jobs: &[Job]) {
         for &job in jobs {
-            if let Err(error) = self.work(&self.process(|_, _| None), job) {
+            // A download leaves the segments alone, so that a rival's stale manifest stays usable.
+            let max_segments = if matches!(job, Job::Download) { 32 } else { 2 };
+            if let Err(error) = self.work(&self.process_with(max_segments, |_, _| None), job) {
                 self.clients.lock().unwrap().complaints.push(format!("{job:?}: {error:#}"));
             }
         }
@@ -231,7 +241,7 @@ fn races(new_store: NewStore, without: Option<Safeguard>) -> Result<()> {
     const RACES: [(Job, bool, &[Job]); 3] = [
         (Job::Download, false, &[Job::Download]),
         (Job::Fold, true, &[Job::SweepGarbage]),
-        (Job::Fold, true, &[Job::Upload(FREE_SLOT), Job::Fold, Job::SweepGarbage]),
+        (Job::Download, false, &[Job::Upload(FREE_SLOT), Job::Fold]),
     ];
     RACES.into_iter().try_for_each(|(job, writes_only, others)| {
         let meddle = move |world: &World| {
@@ -289,7 +299,8 @@ fn an_upload_that_kills_its_worker_is_set_aside() -> Result<()> {
     let deadly = format!("inbox/{A}/{:030x}01", 8);
     let sweep = || {
         let store = Faulty::dying_on(world.store.clone(), deadly.clone());
-        Service::new(Arc::new(store), Settings::default()).sweep_inbox(Utc::now(), later())
+        Service::new(Arc::new(store), Settings { log: drop, ..Settings::default() })
+            .sweep_inbox(Utc::now(), later())
     };
     assert_eq!((0..10).position(|_| sweep().is_ok()), Some(4));
     let service = world.process(|_, _| None);

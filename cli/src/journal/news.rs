@@ -6,9 +6,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Result, anyhow, ensure};
 use profmill_analyzer::sample::{self, SampleMerger};
-use profmill_analyzer::{
-    Account, Counted, Fate, Format, Kind, Merge, MergeOptions, Merged, Merger,
-};
+use profmill_analyzer::{Account, Counted, Fate, Format, Merge, MergeOptions, Merged, Merger};
 use profmill_service::{BuildKey, Total, check_start, samples_need_a_key};
 
 use super::change::{Change, Sent, Stamp, Tracker};
@@ -128,7 +126,7 @@ fn difference(
 ) -> Result<Vec<(BuildKey, Total)>> {
     ensure!(earlier.winning_kind.is_none(), "the inputs are of several kinds; upload them apart");
     let total = |mut merged: Merged| {
-        let identity = |merged: &Merged| (merged.build.clone(), Kind::of(merged.profile.flags));
+        let identity = |merged: &Merged| (merged.build.clone(), merged.profile.kind());
         if let Some(old) = earlier.results.iter().find(|old| identity(old) == identity(&merged)) {
             subtract(&mut merged.profile, &old.profile);
         }
