@@ -120,10 +120,11 @@ impl Client {
             let request = self.http.put(url).body(body.clone());
             let request =
                 headers.iter().fold(request, |put, (name, value)| put.header(name, value));
-            match request.send()?.status() {
+            let response = request.send()?;
+            match response.status() {
                 StatusCode::OK | StatusCode::PRECONDITION_FAILED => Ok(()),
                 // A race, a time-out and an expired URL are 4xx as well.
-                status => Err(Failure::Passing(format!("the bucket answered {status}"))),
+                _ => Err(bucket_failure(response)),
             }
         })
     }
@@ -149,7 +150,7 @@ impl Client {
             }
             match response.status() {
                 StatusCode::OK => Ok((response.bytes()?, contents)),
-                status => Err(Failure::Passing(format!("the bucket answered {status}"))),
+                _ => Err(bucket_failure(response)),
             }
         })
     }
@@ -236,6 +237,16 @@ fn send(request: RequestBuilder) -> Result<Response> {
 
 fn json<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
     serde_json::from_slice(&send(request)?.bytes()?).map_err(|_| not_profmill())
+}
+
+/// Only the error's code is shown: the rest of it may repeat the URL's signature.
+fn bucket_failure(response: Response) -> Failure {
+    let (status, body) = (response.status(), response.text().unwrap_or_default());
+    let code = body.split_once("<Code>").and_then(|(_, rest)| rest.split('<').next());
+    Failure::Passing(format!(
+        "the bucket answered {status}: {}",
+        printable(code.unwrap_or("no reason"))
+    ))
 }
 
 fn not_profmill() -> Failure {

@@ -37,7 +37,15 @@ impl S3 {
         crate::use_ring_for_tls();
         let location = url.strip_prefix("s3://").context("expected s3://BUCKET/PREFIX")?;
         let (bucket, prefix) = location.split_once('/').unwrap_or((location, ""));
-        let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
+        let mut builder = AmazonS3Builder::new();
+        // Not `from_env`: it would sign URLs with an empty session token, which S3 refuses.
+        for (name, value) in std::env::vars_os().filter(|(_, value)| !value.is_empty()) {
+            let name = name.to_string_lossy().to_lowercase();
+            if let (true, Ok(key)) = (name.starts_with("aws_"), name.parse()) {
+                builder = builder.with_config(key, value.to_string_lossy());
+            }
+        }
+        builder = builder.with_bucket_name(bucket);
         let timeouts = [("timeout", REQUEST_TIMEOUT), ("read_timeout", SILENCE_TIMEOUT)];
         for (name, value) in timeouts.iter().chain(variables) {
             builder = builder.with_config(name.to_lowercase().parse()?, *value);
