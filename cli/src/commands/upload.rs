@@ -63,6 +63,13 @@ impl Args {
         let mut news = News::gather(&files, tracker, self.build.as_ref(), &self.load)?;
         let totals = std::mem::take(&mut news.totals);
         let builds = totals.len();
+        if totals.iter().any(
+            |(_, total)| matches!(total, Total::Instrumented(merged) if merged.version_is_a_guess),
+        ) {
+            messages::status(
+                "so small a program hardly shows its clang; for clang 19 to 21, download with --llvm 19",
+            );
+        }
         let parcels = (1..).zip(totals).map(|(number, (build, total))| {
             let mut binary_id = total.binary_ids();
             binary_id.truncate(MAX_BINARY_IDS_PER_UPLOAD);

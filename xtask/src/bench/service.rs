@@ -23,10 +23,13 @@ const ROUNDS: usize = 3;
 const STORE: &str = "service-store";
 const TOKEN: &str = "bench-0123456789abcdef";
 
+/// Returns the last two cells of a row.
+type Measure = fn(&Bench) -> Result<String>;
+
 /// Prints a table of its own, and returns whether that has any rows.
 pub fn run(bench: &mut Bench) -> Result<bool> {
     round_trip(bench)?;
-    let cases: [(&str, fn(&Bench) -> Result<String>); 4] = [
+    let cases: [(&str, Measure); 4] = [
         ("service: 10,000 uploads of Lua runs from 32 clients", load),
         ("service: fold 200 coverage runs of wasm-tools, in a folder", fold_in_folder),
         ("service: fold the same with bootstrap, from MinIO", fold_on_minio),
