@@ -7,7 +7,7 @@ pub const MAX_UPLOAD_BYTES: u64 = 2 << 30;
 pub const MAX_LAMBDA_BODY_BYTES: u64 = 4 << 20;
 
 /// An upload may inflate to this many times its size, or to [`LARGE_BYTES`] if that is more.
-pub const MAX_INFLATION: u64 = 256;
+pub use profmill_analyzer::limits::MAX_INFLATION;
 
 /// A process works on one upload above this size at a time.
 pub const LARGE_BYTES: u64 = 64 << 20;

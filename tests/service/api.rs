@@ -209,8 +209,9 @@ fn reports_fold_clones_and_downloads_keep_exact_names() {
 fn sample_profiles_are_merged_under_a_key() {
     let site = Site::new();
     site.sandbox.write("text/1", "main:30:1\n 1: 10 f.isra.0:4\n 2: 20\nf.isra.0:7:4\n 1: 7\n");
-    // Written first, this name would pass for the start of a GCC file.
-    site.sandbox.write("text/2", "f:5:1\n 1: 5\nadcg_init:900:1\n 1: 900\n");
+    // A file that started with the hottest of these names would not be taken for text.
+    let padding = "#".repeat(64);
+    site.sandbox.write("text/2", format!("f:5:1\n 1: 5\n{padding}\n\x01init:900:1\n 1: 900\n"));
     site.fails("profmill upload text", &["names no build"]);
     site.post("1", "build=app", &gzip(&site.sandbox.read("text/1"))).is(200);
     site.run(
