@@ -67,7 +67,7 @@ fn bad_uploads_are_refused_with_their_cause() {
     let cases: [(&[u8], u16, &str); 9] = [
         (b"", 422, "empty"),
         (&good[..150], 422, "truncated"),
-        (b"\x7fELF....", 422, "ELF binary"),
+        (b"\x7fELF\x02\x01\x01\0", 422, "ELF binary"),
         (&gzip(&good)[..40], 422, "gzip stream"),
         (&gzip(&gzip(&good)), 422, "gzipped twice"),
         (&raw(A, &[u64::MAX / 2]), 422, "above 2^56"),

@@ -6,7 +6,7 @@ use std::sync::Once;
 use profmill_analyzer::ProfileFile;
 use tempfile::TempDir;
 
-use crate::{root, target_dir, tools_dir};
+use crate::{package_variables, root, target_dir, tools_dir};
 
 /// A scratch folder in which shell commands run as a user would type them. `profmill` and the
 /// project's tools are on the `PATH`, and `$PROGRAMS` is the folder of test programs.
@@ -25,6 +25,9 @@ impl Default for Sandbox {
         BUILD.call_once(|| {
             // Cargo builds another package's binary for no test, so it could be stale.
             let mut build = Command::new(env!("CARGO"));
+            for name in package_variables() {
+                build.env_remove(name);
+            }
             build
                 .args(["build", "--quiet", "--package=profmill", "--package=profmill-lambda"])
                 .current_dir(root());

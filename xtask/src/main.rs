@@ -30,6 +30,10 @@ enum Task {
 }
 
 fn main() -> Result<()> {
+    for name in profmill_tests::package_variables() {
+        // SAFETY: there is no other thread yet.
+        unsafe { std::env::remove_var(name) };
+    }
     let shell = Shell::new()?;
     shell.change_dir(profmill_tests::root());
     match Task::parse() {
