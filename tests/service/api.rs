@@ -280,3 +280,23 @@ fn fields(schema: &Value, schemas: &Value) -> Vec<String> {
         .chain(schema["properties"].as_object().into_iter().flat_map(|own| own.keys().cloned()))
         .collect()
 }
+
+#[test]
+fn host_and_gpu_profiles_of_one_binary_are_builds_of_their_own() {
+    let site = Site::new();
+    let mut on_gpu = profile(A, &[("main", &[100, 300])]);
+    on_gpu.binary_ids.push(profmill_analyzer::BuildId::new(b"hip:gfx90a:xnack-"));
+    on_gpu.functions[0].extras.get_or_insert_default().uniform =
+        [100, 300].map(|all| profmill_analyzer::Uniform { whole_wave: 100, all }).to_vec();
+    let on_gpu = Machine::new(11).write(&on_gpu);
+    site.sandbox.write("runs/host", raw(A, &[1, 2]));
+    site.sandbox.write("runs/device", &on_gpu);
+    site.run("profmill upload runs --label commit=1");
+    site.post("by-curl", "", &on_gpu);
+
+    let device = format!("{A}-gfx90a_xnack_off");
+    assert_eq!((site.counters(A), site.counters(&device)), (vec![1, 2], vec![200, 600]));
+    let top = site.get(&format!("builds/{device}/top")).json();
+    assert_eq!(top["functions"][0]["uniformity"]["share"], 0.25);
+    site.fails("profmill download --label commit=1 -o both", &["device"]);
+}

@@ -29,7 +29,9 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         let input = format!("{set}{file}");
         let ours = format!("profmill merge --llvm 22 {input} -o ours.out");
         let peer = |threads| format!("llvm-profdata-22 merge -j {threads} {input} -o peer.out");
-        let peers = thread_counts().into_iter().map(peer).collect();
+        // The largest case takes minutes, and is there for its memory.
+        let counts = if set == LUA_TIMES_50 { vec![cores()] } else { thread_counts() };
+        let peers = counts.into_iter().map(peer).collect();
         bench.race(&Case { name, target, ours, peers, inputs: &[&input] }, same_profile)?;
     }
 
