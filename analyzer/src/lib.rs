@@ -7,11 +7,13 @@
 //! - [`show`] and [`overlap`] print what `llvm-profdata` prints.
 //! - [`sample`] reads, merges and writes sample profiles.
 //! - [`report`] has the hottest functions, diffs and staleness checks, with clones folded.
+//! - [`explore`] takes archives too, and answers the queries of the viewer.
 //!
 //! No input makes it panic, and [`limits`] lists the sizes past which one is refused.
 
 #![deny(missing_docs)]
 
+mod archive;
 mod binary;
 mod builds;
 mod clones;
@@ -20,6 +22,7 @@ mod cursor;
 mod demangle;
 mod device;
 mod error;
+pub mod explore;
 mod format;
 pub mod indexed;
 mod kind;
@@ -44,6 +47,7 @@ mod summary;
 pub mod text;
 mod values;
 
+pub use archive::is_hidden_clutter;
 pub use binary::is_binary;
 pub use builds::BuildId;
 pub use clones::Origin;

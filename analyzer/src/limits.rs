@@ -24,3 +24,12 @@ pub const MAX_COUNTER_SHARING: u64 = 16;
 
 /// Levels of inlined calls in a sample profile.
 pub const MAX_INLINE_DEPTH: usize = 256;
+
+/// Archives inside archives, the outermost included.
+pub const MAX_ARCHIVE_DEPTH: usize = 3;
+
+/// Members of one archive, with those of the archives in it.
+pub const MAX_ARCHIVE_MEMBERS: usize = 1_000_000;
+
+/// How many times its size an archive may unpack to. Deflate reaches 1,032 on nothing but zeros.
+pub const MAX_ARCHIVE_INFLATION: u64 = 2_000;

@@ -10,6 +10,8 @@ use multiversion::multiversion;
 pub(crate) fn equal_under_mask(a: &[u8], b: &[u8], mask: &[u8]) -> bool {
     let mut difference = 0;
     for (a, b) in a.chunks(mask.len()).zip(b.chunks(mask.len())) {
+        #[cfg(target_feature = "simd128")]
+        let (a, b, mask) = wasm::compare_whole_vectors(a, b, mask, &mut difference);
         for ((a, b), mask) in a.iter().zip(b).zip(mask) {
             difference |= (a ^ b) & mask;
         }
@@ -55,5 +57,35 @@ pub(crate) fn add(sums: &mut [u64], counters: &[[u8; 8]], weight: u64) {
         for (sum, &counter) in sums.iter_mut().zip(counters) {
             *sum = sum.saturating_add(u64::from_le_bytes(counter).saturating_mul(weight));
         }
+    }
+}
+
+/// The wasm module is built for size, so the compiler vectorizes none of its loops.
+#[cfg(target_feature = "simd128")]
+mod wasm {
+    use std::arch::wasm32::*;
+
+    /// Sets `difference` if the leading vectors differ under `mask`, and returns what is left.
+    pub fn compare_whole_vectors<'a>(
+        a: &'a [u8],
+        b: &'a [u8],
+        mask: &'a [u8],
+        difference: &mut u8,
+    ) -> (&'a [u8], &'a [u8], &'a [u8]) {
+        let vectors = |bytes: &'a [u8]| {
+            // SAFETY: each chunk is 16 bytes, and this load needs no alignment.
+            bytes
+                .as_chunks::<16>()
+                .0
+                .iter()
+                .map(|chunk| unsafe { v128_load(chunk.as_ptr().cast()) })
+        };
+        let mut bits = u8x16_splat(0);
+        for ((a, b), mask) in vectors(a).zip(vectors(b)).zip(vectors(mask)) {
+            bits = v128_or(bits, v128_and(v128_xor(a, b), mask));
+        }
+        *difference |= u8::from(v128_any_true(bits));
+        let done = a.len().min(b.len()) / 16 * 16;
+        (&a[done..], &b[done..], &mask[done..])
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
-use profmill_analyzer::content_lines;
+use profmill_analyzer::{content_lines, is_hidden_clutter};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::messages::{self, count};
@@ -116,20 +116,12 @@ pub fn walk(folder: &Path, follow_links: bool) -> Result<Vec<PathBuf>> {
             }
             entry => entry?,
         };
-        if entry.file_type().is_file() && !is_hidden_clutter(&entry) {
+        if entry.file_type().is_file() && !is_hidden_clutter(entry.file_name().as_encoded_bytes()) {
             files.push(entry.into_path());
         }
     }
     files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     Ok(files)
-}
-
-/// Such as `.gitkeep` and `.DS_Store`. A hidden file that is named like a profile is an input.
-fn is_hidden_clutter(entry: &DirEntry) -> bool {
-    let name = entry.file_name().as_encoded_bytes();
-    let extension =
-        name.strip_suffix(b".gz").unwrap_or(name).rsplit_once_str(".").unwrap_or_default().1;
-    name.starts_with(b".") && (name.starts_with(b"._") || !extension.starts_with(b"prof"))
 }
 
 fn list_entry(line: &[u8]) -> Result<(u64, PathBuf)> {

@@ -1,8 +1,10 @@
 //! Suites that need nothing but Rust.
 
 mod account;
+mod archives;
 mod builds;
 mod command_line;
+mod explore;
 mod generate;
 mod merging;
 mod properties;

@@ -35,11 +35,11 @@ impl Label {
 }
 
 /// `part` of `whole`, or zero of nothing.
-fn share(part: u128, whole: u128) -> f64 {
+pub(crate) fn share(part: u128, whole: u128) -> f64 {
     part as f64 / whole.max(1) as f64
 }
 
 /// A sum as reports give it.
-fn clamped(sum: u128) -> u64 {
+pub(crate) fn clamped(sum: u128) -> u64 {
     sum.try_into().unwrap_or(u64::MAX)
 }

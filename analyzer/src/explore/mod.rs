@@ -1,0 +1,94 @@
+//! What an interactive viewer asks of profiles: to take files and archives one at a time, then to
+//! answer queries a page at a time. All the answers serialize.
+
+mod comparison;
+mod detail;
+mod download;
+mod hotness;
+mod intake;
+mod scopes;
+mod search;
+mod table;
+mod treemap;
+
+use std::cell::OnceCell;
+
+use serde::Serialize;
+
+pub use comparison::{ChangeQuery, ChangeRow, Comparison, ComparisonSummary, SectionName};
+pub use detail::{Detail, Record, SampledLine, SizeRange};
+pub use download::{Download, Encoding, Preview};
+pub use hotness::Hotness;
+pub use intake::{Build, Intake, Loaded};
+pub use scopes::Scoping;
+pub use table::{Column, Query, Row};
+pub use treemap::{Tile, TileGroup, Treemap};
+
+use self::table::FunctionTable;
+use crate::kind::Kind;
+use crate::profile::Symbols;
+use crate::report::{Grouping, Ranking, clamped};
+use crate::sample::Samples;
+
+/// One merged profile, ready for questions. It indexes the functions when first asked for them.
+pub struct Explorer<'a> {
+    ranking: Ranking<'a>,
+    /// What the ranking's profile was made from, if it is of samples.
+    samples: Option<&'a Samples>,
+    table: OnceCell<FunctionTable>,
+    symbols: OnceCell<Symbols<'a>>,
+}
+
+/// A profile in a few figures.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Outline {
+    /// What the counters mean; `None` for a sample profile.
+    pub kind: Option<Kind>,
+    /// Whether it says how often functions were called.
+    pub knows_calls: bool,
+    /// The sum of all counters.
+    pub total_counts: u64,
+    /// How many functions there are, with clones folded.
+    pub total_functions: usize,
+    /// How many of them ran.
+    pub functions_run: usize,
+}
+
+/// Some consecutive rows of an answer.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Page<T> {
+    /// How many rows the whole answer has.
+    pub total: usize,
+    /// Those that were asked for.
+    pub rows: Vec<T>,
+}
+
+impl<'a> Explorer<'a> {
+    /// Ranks the functions of a merged profile.
+    pub fn new(merge: &'a Download) -> Self {
+        let ranking = Ranking::new(merge.profile(), Grouping::default());
+        Self { ranking, samples: merge.samples(), table: OnceCell::new(), symbols: OnceCell::new() }
+    }
+
+    /// See [`Outline`].
+    pub fn outline(&self) -> Outline {
+        let Ranking { profile, groups, total, .. } = &self.ranking;
+        Outline {
+            kind: self.samples.is_none().then(|| profile.kind()),
+            knows_calls: self.ranking.knows_calls(),
+            total_counts: clamped(*total),
+            total_functions: groups.len(),
+            functions_run: groups.partition_point(|group| group.counts > 0),
+        }
+    }
+
+    fn table(&self) -> &FunctionTable {
+        self.table.get_or_init(|| FunctionTable::new(&self.ranking))
+    }
+}
+
+impl<T> Page<T> {
+    fn of<Item>(items: &[Item], offset: usize, limit: usize, row: impl Fn(&Item) -> T) -> Self {
+        Self { total: items.len(), rows: items.iter().skip(offset).take(limit).map(row).collect() }
+    }
+}

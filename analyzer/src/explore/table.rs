@@ -1,0 +1,179 @@
+//! The table of functions. Every order is sorted once, so a query only filters.
+
+use std::cell::{OnceCell, RefCell};
+
+use itertools::Either;
+use serde::{Deserialize, Serialize};
+
+use super::scopes::{Scopes, Scoping, segments};
+use super::search::NameSearch;
+use super::{Explorer, Page};
+use crate::demangle::Demangled;
+use crate::report::{Group, Ranking, clamped, share};
+
+/// What to sort functions by. Names rise and numbers fall, unless reversed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Column {
+    /// See [`Row::counts`].
+    #[default]
+    Counts,
+    /// See [`Row::calls`].
+    Calls,
+    /// See [`Row::max_count`].
+    MaxCount,
+    /// See [`Row::demangled`].
+    Name,
+}
+
+/// Which functions to list, and in what order.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Query {
+    /// Words that must all be in the readable name or file, in either case.
+    pub search: String,
+    /// Only the functions of this crate, namespace or file.
+    pub scope: Option<(Scoping, String)>,
+    /// What to sort by.
+    pub sort: Column,
+    /// Turns the order around.
+    pub reverse: bool,
+    /// The [`Row::rank`] of each function whose clones are to follow it.
+    pub expanded: Vec<u32>,
+}
+
+/// A function, or one of the clones that were folded into it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Row {
+    /// The function's place among all, from 0 for the hottest.
+    pub rank: u32,
+    /// As the compiler wrote it.
+    pub name: String,
+    /// As people read it.
+    pub demangled: String,
+    /// That, cut in three around the function's own name.
+    pub segments: [String; 3],
+    /// The source file of a `static` function.
+    pub file: Option<String>,
+    /// How often it was called, if the profile says.
+    pub calls: Option<u64>,
+    /// Its largest counter.
+    pub max_count: u64,
+    /// The sum of its counters.
+    pub counts: u64,
+    /// Its part of all counts.
+    pub share: f64,
+    /// How many rows it expands to.
+    pub clones: usize,
+    /// Whether this is one of those rows.
+    pub is_clone: bool,
+}
+
+pub(super) struct FunctionTable {
+    /// By rank, like all that follows.
+    pub names: Vec<Demangled>,
+    search: NameSearch,
+    /// The ranks in the order of each [`Column`].
+    orders: [Vec<u32>; 4],
+    scopes: [OnceCell<Scopes>; 3],
+    /// Scrolling asks for page after page of one query.
+    last: RefCell<Option<(Query, Vec<Line>)>>,
+}
+
+#[derive(Clone, Copy)]
+struct Line {
+    rank: u32,
+    clone: Option<u32>,
+}
+
+impl FunctionTable {
+    pub fn new(ranking: &Ranking) -> Self {
+        let names: Vec<_> = ranking.groups.iter().map(|group| Demangled::new(group.name)).collect();
+        let search = NameSearch::new(names.iter());
+        let falling = |key: &dyn Fn(&Group) -> u64| {
+            let mut ranks: Vec<u32> = (0..names.len() as u32).collect();
+            ranks.sort_by_cached_key(|&rank| !key(&ranking.groups[rank as usize]));
+            ranks
+        };
+        let orders = [
+            (0..names.len() as u32).collect(),
+            falling(&|group| ranking.calls(group).unwrap_or(0)),
+            falling(&|group| group.max_count()),
+            search.alphabetical(),
+        ];
+        Self { names, search, orders, scopes: Default::default(), last: RefCell::default() }
+    }
+
+    pub fn scopes(&self, scoping: Scoping) -> &Scopes {
+        self.scopes[scoping as usize].get_or_init(|| Scopes::new(&self.names, scoping))
+    }
+
+    fn lines(&self, query: &Query, ranking: &Ranking) -> Vec<Line> {
+        let mut matches = self.search.matches(&query.search);
+        if let Some((scoping, name)) = &query.scope {
+            let scopes = self.scopes(*scoping);
+            let wanted = scopes.names.get_index_of(name);
+            for (matched, &scope) in matches.iter_mut().zip(&scopes.of_function) {
+                *matched &= Some(scope as usize) == wanted;
+            }
+        }
+        let order = self.orders[query.sort as usize].iter().copied();
+        let order = if query.reverse { Either::Left(order.rev()) } else { Either::Right(order) };
+        let mut lines = Vec::new();
+        for rank in order.filter(|&rank| matches[rank as usize]) {
+            lines.push(Line { rank, clone: None });
+            if query.expanded.contains(&rank) {
+                let clones = 0..ranking.groups[rank as usize].clones().len() as u32;
+                lines.extend(clones.map(|clone| Line { rank, clone: Some(clone) }));
+            }
+        }
+        lines
+    }
+}
+
+impl Explorer<'_> {
+    /// Up to `limit` rows of the answer to `query`, from `offset` on.
+    pub fn functions(&self, query: Query, offset: usize, limit: usize) -> Page<Row> {
+        let table = self.table();
+        let mut last = table.last.borrow_mut();
+        last.take_if(|(answered, _)| *answered != query);
+        let (_, lines) =
+            last.get_or_insert_with(|| (query.clone(), table.lines(&query, &self.ranking)));
+        Page::of(lines, offset, limit, |&Line { rank, clone }| match clone {
+            None => self.row(rank),
+            Some(clone) => self.clone_row(rank, clone),
+        })
+    }
+
+    pub(super) fn row(&self, rank: u32) -> Row {
+        let group = &self.ranking.groups[rank as usize];
+        Row { clones: group.clones().len(), ..self.group_row(rank, group) }
+    }
+
+    fn clone_row(&self, rank: u32, clone: u32) -> Row {
+        let parent = &self.ranking.groups[rank as usize];
+        let name = parent.clones().swap_remove(clone as usize).label.name;
+        let mut records = parent.records.clone();
+        records.retain(|record| record.name.to_text() == name);
+        let counts = records.iter().map(|record| record.total()).sum();
+        let group = Group { name: name.as_bytes(), key: 0, counts, records };
+        Row { is_clone: true, ..self.group_row(rank, &group) }
+    }
+
+    fn group_row(&self, rank: u32, group: &Group) -> Row {
+        let Demangled { name: demangled, file } = Demangled::new(group.name);
+        Row {
+            rank,
+            name: String::from_utf8_lossy(group.name).into_owned(),
+            segments: segments(&demangled),
+            demangled,
+            file,
+            calls: self.ranking.calls(group),
+            max_count: group.max_count(),
+            counts: clamped(group.counts),
+            share: share(group.counts, self.ranking.total),
+            clones: 0,
+            is_clone: false,
+        }
+    }
+}

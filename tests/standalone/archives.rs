@@ -1,0 +1,144 @@
+//! Zip and tar archives as inputs of the viewer.
+
+use std::io::{Cursor, Write};
+
+use profmill_analyzer::explore::{Encoding, Intake, Loaded};
+use profmill_analyzer::{Cause, Fate, MergeOptions};
+use proptest::prelude::*;
+use zip::write::{SimpleFileOptions, ZipWriter};
+
+use crate::{function, gzip, raw};
+
+type Members<'a> = &'a [(&'a str, &'a [u8])];
+
+fn tar(members: Members) -> Vec<u8> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for &(path, bytes) in members {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(bytes.len() as u64);
+        archive.append_data(&mut header, path, bytes).unwrap();
+    }
+    archive.into_inner().unwrap()
+}
+
+fn zip(members: Members) -> Vec<u8> {
+    let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
+    for &(path, bytes) in members {
+        archive.start_file(path, SimpleFileOptions::default()).unwrap();
+        archive.write_all(bytes).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
+}
+
+const PACKERS: [fn(Members) -> Vec<u8>; 3] = [zip, tar, |members| gzip(&tar(members))];
+
+/// Loads one file, starting again as the page does if it spoils the merge.
+fn load(bytes: &[u8]) -> Loaded {
+    let mut intake = Intake::new(MergeOptions::default());
+    if let Err(error) = intake.add("ci", bytes, &[]) {
+        assert!(intake.finish().is_err(), "a spoiled merge has a result");
+        intake = Intake::new(MergeOptions::default());
+        intake.reject("ci", error);
+    }
+    intake.finish().unwrap()
+}
+
+fn fates(loaded: &Loaded) -> Vec<(&str, Result<bool, Cause>)> {
+    let fate = |fate: &Fate| match fate {
+        Fate::Rejected(error) => Err(error.cause()),
+        other => Ok(matches!(other, Fate::Merged(_))),
+    };
+    loaded.account.inputs.iter().map(|input| (&*input.path, fate(&input.fate))).collect()
+}
+
+fn text(loaded: &Loaded) -> Vec<u8> {
+    loaded.download.write(Encoding { text: true, llvm: None }).unwrap()
+}
+
+fn run(count: u64) -> Vec<u8> {
+    raw(1, &[function("main", &[count])])
+}
+
+#[test]
+fn every_member_but_clutter_has_a_fate() {
+    let (one, two) = (run(1), gzip(&run(2)));
+    for pack in PACKERS {
+        let loaded = load(&pack(&[
+            ("a/one", &one),
+            ("__MACOSX/a/._one", b"\0\x05\x16\x07"),
+            ("two.gz", &two),
+            ("app", b"\x7fELF"),
+            ("killed", b""),
+        ]));
+        let expected = [
+            ("ci/a/one", Ok(true)),
+            ("ci/two.gz", Ok(true)),
+            ("ci/app", Err(Cause::NotAProfile)),
+            ("ci/killed", Ok(false)),
+        ];
+        assert_eq!(fates(&loaded), expected);
+        assert_eq!(text(&loaded), text(&load(&run(3))));
+    }
+    assert_eq!(fates(&load(&zip(&[]))), [("ci", Ok(false))]);
+}
+
+#[test]
+fn a_link_is_not_passed_over_in_silence() {
+    let mut archive = tar::Builder::new(Vec::new());
+    let mut header = tar::Header::new_gnu();
+    header.set_entry_type(tar::EntryType::Link);
+    header.set_size(0);
+    archive.append_link(&mut header, "copy", "original").unwrap();
+    let loaded = load(&archive.into_inner().unwrap());
+    assert_eq!(fates(&loaded), [("ci/copy", Err(Cause::Unsupported))]);
+}
+
+#[test]
+fn archives_nest_up_to_the_limit() {
+    for pack in PACKERS {
+        let nest = |depth| (0..depth).fold(run(1), |inner, _| pack(&[("x", &inner)]));
+        assert_eq!(fates(&load(&nest(3))), [("ci/x/x/x", Ok(true))]);
+        assert_eq!(fates(&load(&nest(4))), [("ci", Err(Cause::TooLarge))]);
+    }
+}
+
+#[test]
+fn bombs_are_refused() {
+    let mut padded = run(1);
+    padded.resize(8 << 20, 0);
+    let twice_deflated = zip(&[("inner", &zip(&[("padded", &padded)]))]);
+    let long_name = tar(&[(&"n".repeat(2 << 20), &run(1))]);
+    for bomb in [twice_deflated, long_name] {
+        assert_eq!(fates(&load(&bomb)), [("ci", Err(Cause::TooLarge))]);
+    }
+}
+
+#[test]
+fn a_cut_archive_counts_whole_or_not_at_all() {
+    let (one, two) = (run(1), run(2));
+    for pack in PACKERS {
+        let whole = pack(&[("one", &one), ("two", &two)]);
+        for length in (1..whole.len()).step_by(4) {
+            let loaded = load(&whole[..length]);
+            let tally = loaded.account.tally();
+            assert!(tally.merged == 2 || (tally.merged, tally.rejected) == (0, 1), "{length}");
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::generate::seeded(300))]
+
+    /// A plain tar has no checksum of its contents, so it is not here.
+    #[test]
+    fn a_damaged_archive_gives_no_wrong_count(is_zip: bool, place: prop::sample::Index, bit in 0..8) {
+        let members = [("one", &run(1)[..]), ("two", &run(2))];
+        let mut archive = if is_zip { zip(&members) } else { gzip(&tar(&members)) };
+        let place = place.index(archive.len());
+        archive[place] ^= 1u8 << bit;
+        let loaded = load(&archive);
+        let counted: Vec<u128> = loaded.account.merged().map(|(_, counted)| counted.total).collect();
+        prop_assert!([&[][..], &[1], &[2], &[1, 2]].contains(&&counted[..]), "{counted:?}");
+        prop_assert!(counted.len() == 2 || loaded.account.tally().rejected > 0, "{:?}", fates(&loaded));
+    }
+}
