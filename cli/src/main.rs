@@ -44,6 +44,8 @@ enum Command {
     Check(commands::check::Args),
     /// Print the flags that link profmill's runtime into a program
     Flags(commands::flags::Args),
+    /// Open profiles in a browser
+    View(commands::view::Args),
     /// Run the merge service on a folder or an S3 bucket
     Serve(commands::serve::Args),
     /// Merge the profiles that a service does not have yet, and send them
@@ -63,6 +65,7 @@ fn run() -> anyhow::Result<()> {
         Command::Diff(args) => args.run(),
         Command::Check(args) => args.run(),
         Command::Flags(args) => args.run(),
+        Command::View(args) => args.run(),
         Command::Serve(args) => args.run(),
         Command::Upload(args) => args.run(),
         Command::Builds(args) => args.run(),

@@ -4,12 +4,14 @@ mod worker;
 
 use std::sync::Arc;
 
-use axum::Router;
+use anyhow::Context;
+use axum::http::{HeaderMap, Method, Uri};
 use clap::Parser;
 use lambda_runtime::{Error, service_fn};
 use profmill_service::http::{self, Access, AccessArgs};
-use profmill_service::store::S3;
+use profmill_service::store::{S3, Store};
 use profmill_service::{Service, Settings};
+use profmill_viewer::Host;
 
 /// A read from S3 mostly waits, so there are more at once than cores.
 const READERS: usize = 8;
@@ -40,12 +42,15 @@ enum Role {
 async fn main() -> Result<(), Error> {
     let args = Args::parse();
     let settings = Settings { presign: true, readers: READERS, ..Settings::default() };
-    let service = Arc::new(Service::new(Arc::new(S3::open(&args.store, &[])?), settings));
+    let store = Arc::new(S3::open(&args.store, &[])?);
+    let service = Arc::new(Service::new(store.clone(), settings));
     match args.role {
         Role::Api => {
             let access = Access::new(args.access, false)?;
+            let bucket = tokio::task::spawn_blocking(move || origin(&store)).await??;
+            let pages = profmill_viewer::router("/", Host::service(Some(bucket)));
             // The bucket itself tells the queue of each upload.
-            lambda_http::run(http::router(service, access, Router::new(), |_| ())).await
+            lambda_http::run(http::router(service, access, pages, |_| ())).await
         }
         Role::Worker => {
             let handle = async |event| {
@@ -56,4 +61,11 @@ async fn main() -> Result<(), Error> {
             lambda_runtime::run(service_fn(handle)).await
         }
     }
+}
+
+/// Where presigned URLs lead. Signing one asks nothing of the network.
+fn origin(store: &S3) -> anyhow::Result<String> {
+    let url: Uri = store.presign(Method::GET, "any", HeaderMap::new())?.parse()?;
+    let (scheme, host) = url.scheme().zip(url.authority()).context("the bucket has no address")?;
+    Ok(format!("{scheme}://{host}"))
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use profmill_tests::{root, target_dir};
 use xshell::{Shell, cmd};
 
-use crate::tools;
+use crate::{tools, viewer};
 
 /// Lambda's names for its processors, and Rust's.
 const ARCHITECTURES: [(&str, &str); 2] =
@@ -18,6 +18,8 @@ const GLIBC_MINOR: u32 = 34;
 pub fn run(shell: &Shell) -> Result<()> {
     let dist = target_dir().join("dist/profmill");
     shell.remove_path(&dist)?;
+    // The Lambda holds the page, so this comes first.
+    viewer::package(shell, &dist)?;
     lambda(shell, &shell.create_dir(dist.join("lambda"))?)?;
     println!("Wrote {}", dist.display());
     Ok(())

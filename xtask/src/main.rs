@@ -7,6 +7,7 @@ mod runtime;
 mod service;
 mod test;
 mod tools;
+mod viewer;
 
 use std::path::PathBuf;
 
@@ -25,8 +26,10 @@ enum Task {
     Bench(bench::Args),
     /// Build the profile runtime into target/lib
     Runtime(runtime::Args),
-    /// Build the Lambda zips into target/dist/profmill
+    /// Build the static viewer, the npm package and the Lambda zips into target/dist/profmill
     Dist,
+    /// Build the viewer and the npm package; the command has the viewer once it is built again
+    Viewer,
 }
 
 fn main() -> Result<()> {
@@ -42,6 +45,7 @@ fn main() -> Result<()> {
         Task::Bench(args) => bench::run(&shell, &args),
         Task::Runtime(args) => runtime::run(&shell, &args),
         Task::Dist => dist::run(&shell),
+        Task::Viewer => viewer::build(&shell),
     }
 }
 

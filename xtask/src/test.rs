@@ -1,9 +1,7 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::tools;
-
-const WASM: &str = "wasm32-unknown-unknown";
+use crate::{tools, viewer};
 
 pub fn run(shell: &Shell) -> Result<()> {
     tools::rust_components(shell)?;
@@ -14,6 +12,9 @@ pub fn run(shell: &Shell) -> Result<()> {
     crate::runtime::prepare_tests(shell)?;
     crate::service::prepare_tests(shell)?;
 
+    // First, because the command holds the page, and would otherwise be built twice.
+    viewer::build(shell)?;
+
     cmd!(shell, "cargo fmt --all --check").run()?;
     cmd!(shell, "cargo clippy --locked --workspace --all-targets --all-features -- -D warnings")
         .run()?;
@@ -23,17 +24,11 @@ pub fn run(shell: &Shell) -> Result<()> {
     )
     .env("RUSTDOCFLAGS", "-D warnings")
     .run()?;
-    let analyzer_for_wasm =
-        ["build", "--locked", "--package", "profmill-analyzer", "--target", WASM];
-    tools::cargo_for(shell, WASM)?
-        .args(analyzer_for_wasm)
-        .arg("--target-dir")
-        .arg(profmill_tests::target_dir().join("cross"))
-        .run()?;
 
     if shell.var_os("PROFMILL_PUBLIC_PROFILES").is_none() {
         println!("PROFMILL_PUBLIC_PROFILES is not set, so LLVM's own test profiles are not tried.");
     }
     cmd!(shell, "cargo test --locked --workspace --all-features").run()?;
+    viewer::test(shell)?;
     crate::demo::run(shell)
 }

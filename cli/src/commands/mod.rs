@@ -11,3 +11,4 @@ pub mod serve;
 pub mod show;
 pub mod top;
 pub mod upload;
+pub mod view;

@@ -1,9 +1,9 @@
 use std::net::TcpListener;
 
 use anyhow::{Context, Result};
-use axum::Router;
 use profmill_service::http::{Access, AccessArgs};
 use profmill_service::{Service, Settings, server, store};
+use profmill_viewer::Host;
 
 use crate::messages;
 use crate::remote::DEFAULT_ADDRESS;
@@ -35,6 +35,6 @@ impl Args {
         };
         let service = open().with_context(|| format!("cannot use {} as the store", self.store))?;
         messages::status(format_args!("serving {} at http://{address}", self.store));
-        server::run(listener, service, access, Router::new())
+        server::run(listener, service, access, profmill_viewer::router("/", Host::service(None)))
     }
 }

@@ -84,6 +84,16 @@ pub fn router(
     pages.nest("/v1", api).layer(middleware::from_fn_with_state(app, check_site))
 }
 
+/// Guards `pages` as a service without tokens is guarded.
+pub fn local_only(pages: Router) -> anyhow::Result<Router> {
+    let access = Arc::new(Access::new(AccessArgs::default(), true)?);
+    let check = async |State(access): State<Arc<Access>>, request: Request, next: Next| {
+        access.check_site(request.headers())?;
+        Result::<_>::Ok(next.run(request).await)
+    };
+    Ok(pages.layer(middleware::from_fn_with_state(access, check)))
+}
+
 async fn check_site(State(app): State<Arc<App>>, request: Request, next: Next) -> Result<Response> {
     app.access.check_site(request.headers())?;
     Ok(next.run(request).await)

@@ -25,7 +25,7 @@ struct Stack {
     url: String,
     api: Server,
     worker: Server,
-    _minio: Server,
+    minio: Server,
 }
 
 fn invoke(function: &str, event: &Value) -> Value {
@@ -69,7 +69,7 @@ impl Stack {
         let api = function(&minio, &[("PROFMILL_ROLE", "api"), ("PROFMILL_ADMIN_TOKEN", TOKEN)]);
         let worker = function(&minio, &[("PROFMILL_ROLE", "worker")]);
         let (bucket, url) = (super::open(&minio, ""), function_url(api.url.clone()));
-        Self { sandbox, bucket, url, api, worker, _minio: minio }
+        Self { sandbox, bucket, url, api, worker, minio }
     }
 
     #[track_caller]
@@ -205,4 +205,18 @@ fn the_api_does_not_start_without_a_credential() {
     let start =
         format!("{} PROFMILL_ROLE=api PROFMILL_STORE=s3://b bootstrap", variables.join(" "));
     sandbox.fails(&start, &["PROFMILL_READ_TOKEN"]);
+}
+
+#[test]
+fn the_viewer_needs_no_token_and_may_reach_the_bucket() {
+    let stack = Stack::new();
+    let page = String::from_utf8(call(&stack.url, "GET /", &[], &[]).is(200).body).unwrap();
+    assert!(page.contains(&format!("connect-src 'self' {};", stack.minio.url)), "{page}");
+
+    for asset in std::fs::read_dir(root().join("web/build/site/assets")).unwrap().flatten() {
+        let line = format!("GET /assets/{}", asset.file_name().display());
+        assert!(
+            call(&stack.url, &line, &[], &[]).is(200).body == std::fs::read(asset.path()).unwrap()
+        );
+    }
 }

@@ -8,6 +8,7 @@ mod reports;
 mod runtime;
 mod samples;
 mod service;
+mod viewer;
 
 use anyhow::{Result, ensure};
 use xshell::Shell;
@@ -23,13 +24,21 @@ pub struct Args {
 
 pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     tools::debian(shell, &tools::llvm_packages(22))?;
+    let filter = args.filter.clone().unwrap_or_default();
+    if viewer::NAME.contains(&filter) {
+        crate::viewer::build(shell)?;
+    }
     let profmill = crate::build_profmill(shell)?;
     let _inside = shell.push_dir(shell.create_dir(profmill_tests::target_dir().join("bench"))?);
-    let mut bench = Bench::new(shell, profmill, args.filter.clone().unwrap_or_default());
+    let mut bench = Bench::new(shell, profmill, filter);
     merging::run(&mut bench)?;
     reports::run(&mut bench)?;
     let timed_runtime = runtime::run(&bench)? | hip::run(&bench)?;
     let timed_service = service::run(&mut bench)?;
-    ensure!(bench.print() || timed_runtime || timed_service, "no case has that in its name");
+    let timed_viewer = viewer::run(&bench)?;
+    ensure!(
+        bench.print() || timed_runtime || timed_service || timed_viewer,
+        "no case has that in its name"
+    );
     Ok(())
 }

@@ -1,0 +1,18 @@
+//! The one step of wasm-bindgen's command that the project needs. As a library it builds in a
+//! fraction of the time, and `Cargo.lock` keeps it at the module's version.
+
+use anyhow::{Result, bail};
+use wasm_bindgen_cli_support::Bindgen;
+
+fn main() -> Result<()> {
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let [module, folder] = &arguments[..] else { bail!("usage: profmill-bindgen MODULE FOLDER") };
+    Bindgen::new()
+        .input_path(module)
+        .out_name("profmill")
+        .web(true)?
+        .omit_default_module_path(false)
+        .remove_name_section(true)
+        .typescript(true)
+        .generate(folder)
+}

@@ -1,0 +1,127 @@
+// The viewer's cases of `cargo xtask bench`, which makes their inputs and names them here.
+
+import { execFileSync } from "node:child_process";
+import { readdirSync, writeFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { join } from "node:path";
+
+import type { Page } from "@playwright/test";
+
+import { expect, test } from "../tests/fixtures";
+
+const { RUNS = "", MILLION = "", TABLE = "" } = process.env;
+const ROUNDS = 3;
+const SEARCHES = ["e", "parse", "wast lexer", "core::ops::function", "matches nothing at all", ""];
+const SORTS = ["Function", "Function", "Calls", "Largest counter", "Share"];
+
+const runs = () => readdirSync(RUNS).map((name) => join(RUNS, name));
+
+function report(name: string, figure: string, target: string, isMet: boolean) {
+  writeFileSync(TABLE, `| ${name} | ${figure} | ${target}${isMet ? "" : ", missed"} |\n`, {
+    flag: "a",
+  });
+}
+
+async function time(work: () => unknown) {
+  const start = performance.now();
+  await work();
+  return Math.round(performance.now() - start);
+}
+
+test("first load", async ({ page, context, start }) => {
+  const sizes: Promise<{ responseBodySize: number }>[] = [];
+  context.on("request", (request) => sizes.push(request.sizes()));
+  const module = context.waitForEvent("requestfinished", (request) =>
+    request.url().endsWith(".wasm"),
+  );
+  await page.goto(await start(["view", "--no-open"]));
+  await module;
+  const bytes = (await Promise.all(sizes)).reduce((sum, size) => sum + size.responseBodySize, 0);
+  report("First load, gzipped", `${Math.round(bytes / 1000)} KB`, "600 KB", bytes < 600_000);
+});
+
+test("pick to download", async ({ viewer, sandbox, page }) => {
+  const [ours, peers]: number[][] = [[], []];
+  const expected = sandbox.merge(RUNS);
+  for (let round = 0; round < ROUNDS; round++) {
+    await page.goto(viewer.site, { waitUntil: "networkidle" });
+    // The driver's own polling would add up to half a second, so the page is watched from inside.
+    await page.evaluate(() => {
+      const observer = new MutationObserver(() => {
+        const button = document.querySelector<HTMLElement>(".split button:enabled");
+        if (!button?.textContent.startsWith("Download")) return;
+        observer.disconnect();
+        button.click();
+      });
+      observer.observe(document.body, { subtree: true, childList: true, attributes: true });
+    });
+    const download = page.waitForEvent("download");
+    const input = page.locator("input[type=file]").first();
+    ours.push(
+      await time(() => input.setInputFiles(runs()).then(async () => (await download).path())),
+    );
+    expect(sandbox.read(await (await download).path()).equals(expected)).toBe(true);
+
+    await page.goto("about:blank");
+    for (const threads of new Set([1, availableParallelism()])) {
+      const args = ["merge", "-j", `${threads}`, RUNS, "-o", sandbox.path("peer.out")];
+      peers.push(await time(() => execFileSync("llvm-profdata-22", args)));
+    }
+  }
+  await page.goto(viewer.site);
+  const [best, peer] = [Math.min(...ours), Math.min(...peers)];
+  const figure = `${best} ms against llvm-profdata's ${peer} ms: ${(peer / best).toFixed(1)}x`;
+  report(
+    "From picking 200 coverage runs of wasm-tools to the saved download",
+    figure,
+    "4x",
+    peer >= 4 * best,
+  );
+});
+
+/** The time from typing a search or clicking a heading until the new rows have been drawn. */
+function answer(page: Page, action: { search: string } | { sort: string }) {
+  return page.evaluate(async (action) => {
+    const table = document.querySelector("[role=treegrid]") as HTMLElement;
+    const answered = new Promise((resolve) => {
+      const observer = new MutationObserver(() => {
+        if (table.ariaBusy === "true") return;
+        observer.disconnect();
+        requestAnimationFrame(() => setTimeout(resolve));
+      });
+      observer.observe(table, { attributeFilter: ["aria-busy"] });
+    });
+    const start = performance.now();
+    if ("sort" in action) {
+      [...table.querySelectorAll("button")].find((it) => it.textContent === action.sort)?.click();
+    } else {
+      const box = document.querySelector("[type=search]") as HTMLInputElement;
+      box.value = action.search;
+      box.dispatchEvent(new Event("input"));
+    }
+    await answered;
+    return Math.round(performance.now() - start);
+  }, action);
+}
+
+for (const [size, files, target] of [
+  ["46,000", runs, 50],
+  ["a million", () => [MILLION], 200],
+] as const) {
+  test(`search and sort ${size}`, async ({ viewer, page }) => {
+    const actions = [...SEARCHES.map((search) => ({ search })), ...SORTS.map((sort) => ({ sort }))];
+    const best = actions.map(() => Infinity);
+    for (let round = 0; round < ROUNDS; round++) {
+      await viewer.open(files());
+      await expect(viewer.rows.first()).toBeVisible();
+      for (const [index, action] of actions.entries()) {
+        best[index] = Math.min(best[index], await answer(page, action));
+      }
+    }
+    const slowest = { search: best.slice(0, SEARCHES.length), sort: best.slice(SEARCHES.length) };
+    for (const [name, times] of Object.entries(slowest)) {
+      const most = Math.max(...times);
+      report(`Slowest ${name}, ${size} functions`, `${most} ms`, `${target} ms`, most <= target);
+    }
+  });
+}

@@ -1,0 +1,23 @@
+import { execSync } from "node:child_process";
+
+import { defineConfig } from "@playwright/test";
+
+export default defineConfig({
+  workers: 1,
+  forbidOnly: true,
+  reporter: "list",
+  timeout: 120_000,
+  expect: { timeout: 20_000 },
+  use: {
+    actionTimeout: 20_000,
+    viewport: { width: 1360, height: 760 },
+    launchOptions: {
+      args: ["--js-flags=--expose-gc"],
+      executablePath: process.env.CHROMIUM ?? execSync("command -v chromium").toString().trim(),
+    },
+  },
+  projects: [
+    { name: "tests", testDir: "tests" },
+    { name: "bench", testDir: "bench", timeout: 900_000, expect: { timeout: 120_000 } },
+  ],
+});

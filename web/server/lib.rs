@@ -1,0 +1,120 @@
+//! Serves the page that `cargo xtask viewer` built before this crate was. Without one, the crate
+//! still builds, and its routes say how to get it.
+
+use std::borrow::Cow;
+use std::io::Read;
+use std::path::Path;
+
+use axum::http::header::{self, HeaderMap};
+use axum::http::{StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use flate2::Compression;
+use flate2::read::GzEncoder;
+use include_dir::{Dir, include_dir};
+use serde::Serialize;
+
+static BUILD: Dir = include_dir!("$CARGO_MANIFEST_DIR/build");
+
+const POLICY: &str = include_str!("../content-security-policy.txt").trim_ascii();
+const OWN_CONNECTIONS: &str = "connect-src 'self'";
+
+/// What to tell a user if the page is not [`is_built`].
+pub const HOW_TO_BUILD: &str = "this profmill was built without its viewer: \
+    run `cargo xtask viewer` in its checkout, then build or install it again";
+
+/// What the page finds at `host.json`.
+#[derive(Clone, Serialize)]
+pub struct Host {
+    /// To be opened at once. The caller serves file N at `files/N`.
+    files: Vec<HostedFile>,
+    /// Whether the service's API is at `v1/`.
+    service: bool,
+    /// The origin of the service's bucket, if it redirects large downloads there.
+    #[serde(skip)]
+    bucket_origin: Option<String>,
+}
+
+impl Host {
+    pub fn service(bucket_origin: Option<String>) -> Self {
+        Self { files: Vec::new(), service: true, bucket_origin }
+    }
+
+    pub fn files(files: Vec<HostedFile>) -> Self {
+        Self { files, service: false, bucket_origin: None }
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct HostedFile {
+    pub path: String,
+    pub size: u64,
+}
+
+pub fn is_built() -> bool {
+    BUILD.contains("site/index.html")
+}
+
+/// The page, at `base`, which starts and ends with a slash.
+pub fn router(base: &str, host: Host) -> Router {
+    let (start, bucket) = (base.len(), host.bucket_origin.clone());
+    let page = async move |uri: Uri, headers: HeaderMap| {
+        serve(&uri.path()[start..], &headers, bucket.as_deref())
+    };
+    Router::new()
+        .route(base, get(page.clone()))
+        .route(&format!("{base}{{*file}}"), get(page))
+        .route(&format!("{base}host.json"), get(async move || Json(host)))
+}
+
+fn serve(name: &str, request: &HeaderMap, bucket: Option<&str>) -> Response {
+    let name = if name.is_empty() { "index.html" } else { name };
+    let Some(file) = BUILD.get_file(format!("site/{name}")) else {
+        let reason = if is_built() { "no such page" } else { HOW_TO_BUILD };
+        return (StatusCode::NOT_FOUND, reason).into_response();
+    };
+    let widen = |policy: &str| match bucket {
+        Some(origin) => policy.replace(OWN_CONNECTIONS, &format!("{OWN_CONNECTIONS} {origin}")),
+        None => policy.to_owned(),
+    };
+    // The page repeats the policy for static hosts, and a browser enforces both copies.
+    let body = match file.contents_utf8().filter(|_| name == "index.html") {
+        Some(html) => Cow::Owned(widen(html).into_bytes()),
+        None => Cow::Borrowed(file.contents()),
+    };
+    // An asset's name holds the hash of its contents.
+    let caching =
+        if name.starts_with("assets/") { "max-age=31536000, immutable" } else { "no-cache" };
+    let headers = [
+        (header::CONTENT_TYPE, media_type(file.path()).to_owned()),
+        (header::CONTENT_SECURITY_POLICY, widen(POLICY) + "; frame-ancestors 'none'"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff".into()),
+        (header::CACHE_CONTROL, caching.into()),
+        (header::VARY, "accept-encoding".into()),
+    ];
+    let accepted = request.get(header::ACCEPT_ENCODING).and_then(|value| value.to_str().ok());
+    if accepted.is_some_and(|list| list.split(',').any(|coding| coding.trim() == "gzip")) {
+        return (headers, [(header::CONTENT_ENCODING, "gzip")], gzip(&body)).into_response();
+    }
+    (headers, body).into_response()
+}
+
+fn media_type(path: &Path) -> &'static str {
+    match path.extension().and_then(|extension| extension.to_str()) {
+        Some("html") => "text/html; charset=utf-8",
+        Some("js") => "text/javascript",
+        Some("css") => "text/css",
+        Some("svg") => "image/svg+xml",
+        Some("wasm") => "application/wasm",
+        Some("md") => "text/plain; charset=utf-8",
+        _ => "application/octet-stream",
+    }
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut packed = Vec::new();
+    let mut encoder = GzEncoder::new(bytes, Compression::default());
+    encoder.read_to_end(&mut packed).expect("memory can be read");
+    packed
+}

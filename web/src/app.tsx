@@ -1,0 +1,69 @@
+import type { VNode } from "preact";
+import { useEffect, useState } from "preact/hooks";
+
+import { adjust, go } from "./state/address";
+import { add, attempt, type NewSource, setBaseline } from "./state/files";
+import { fromDrop } from "./state/picked";
+import { Header } from "./views/header";
+import { availableViews, currentView } from "./views/index";
+import { Notices, ProgressBar } from "./views/notices";
+
+export function App(): VNode {
+  const isDragging = useDrops();
+  useShortcuts();
+  const { title, Content } = currentView();
+  return (
+    <div class={isDragging ? "app dragging" : "app"}>
+      <Header />
+      <main aria-label={title}>
+        <Notices />
+        <Content />
+      </main>
+      <ProgressBar />
+    </div>
+  );
+}
+
+/** Takes files dropped anywhere, and returns whether some are over the page. */
+function useDrops(): boolean {
+  const [isDragging, setDragging] = useState(false);
+  useEffect(() => {
+    const hasFiles = (event: DragEvent): boolean => !!event.dataTransfer?.types.includes("Files");
+    document.ondragover = (event) => {
+      if (!hasFiles(event)) return;
+      event.preventDefault();
+      setDragging(true);
+    };
+    document.ondragleave = (event) => {
+      if (!event.relatedTarget) setDragging(false);
+    };
+    document.ondrop = (event) => {
+      if (!event.dataTransfer || !hasFiles(event)) return;
+      event.preventDefault();
+      setDragging(false);
+      const isBaseline = event.target instanceof Element && event.target.closest(".takes-baseline");
+      const take = (files: NewSource[]): void => {
+        if (files.length === 0) throw new Error("there are no files in it");
+        (isBaseline ? setBaseline : add)(files);
+      };
+      attempt("Cannot open what was dropped", fromDrop(event.dataTransfer).then(take));
+    };
+  }, []);
+  return isDragging;
+}
+
+function useShortcuts(): void {
+  useEffect(() => {
+    document.onkeydown = (event) => {
+      const isTyping = event.target instanceof Element && event.target.matches("input, select");
+      if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+      const view = availableViews()[Number(event.key) - 1];
+      if (view) go({ view: view.name });
+      else if (event.key === "/") document.querySelector<HTMLElement>(".search input")?.focus();
+      else if (event.key === "Escape" && !document.querySelector(":popover-open")) {
+        adjust({ function: null });
+      } else return;
+      event.preventDefault();
+    };
+  }, []);
+}

@@ -1,0 +1,34 @@
+// Numbers and errors as the page words them.
+
+const whole = new Intl.NumberFormat("en");
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+/** Every digit, unless JavaScript has lost some. */
+export function exact(value: number): string {
+  return Number.isSafeInteger(value) ? whole.format(value) : value.toExponential(3);
+}
+
+export function short(value: number): string {
+  return value < 1e15 ? compact.format(value) : value.toExponential(2);
+}
+
+/** Only nothing shows as 0%, and only everything as 100%. */
+export function percent(share: number): string {
+  if (share === 0) return "0%";
+  if (share < 0.00005) return "<0.01%";
+  if (share >= 1 - 1e-9) return "100%";
+  return share >= 0.99995 ? ">99.99%" : `${(100 * share).toFixed(2)}%`;
+}
+
+export function plural(count: number, noun: string): string {
+  return `${exact(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Cuts the hex digits, and keeps any name after them. */
+export function shortId(build: string): string {
+  return build.replace(/^([0-9a-f]{12})[0-9a-f]+/, "$1");
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

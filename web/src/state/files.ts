@@ -1,0 +1,137 @@
+// The open files, and the merges that are made of them.
+
+import { batch, computed, signal } from "@preact/signals";
+
+import { messageOf } from "../format";
+import type { Compared, Merged, Selection, Source } from "../protocol";
+import { adjust, param } from "./address";
+import { type Done, Job } from "./job";
+
+export type NewSource = Omit<Source, "id" | "except">;
+
+/** The files that every view shows. */
+export const opened = signal<Source[]>([]);
+
+/** A second set, only to compare with. */
+export const baseline = signal<Source[]>([]);
+
+/** What went wrong outside a merge. */
+export const problem = signal<string>();
+
+export function attempt(what: string, work: Promise<unknown>): void {
+  problem.value = undefined;
+  work.catch((error: unknown) => (problem.value = `${what}: ${messageOf(error)}`));
+}
+
+let nextId = 0;
+
+function toSources(files: NewSource[]): Source[] {
+  return files.map((file) => ({ ...file, id: nextId++, except: [] }));
+}
+
+export function add(files: NewSource[]): void {
+  opened.value = [...opened.value, ...toSources(files)];
+  // The address no longer tells what is open.
+  adjust({ example: null, service: null });
+}
+
+export function setBaseline(files: NewSource[]): void {
+  batch(() => {
+    baseline.value = toSources(files);
+    adjust({ base: null, new: null });
+  });
+}
+
+/** Removes inputs, each given by its source's ID and its path. */
+export function remove(inputs: { owner: number; path: string }[]): void {
+  const paths = new Map<number, string[]>();
+  for (const { owner, path } of inputs) {
+    if (!paths.get(owner)?.push(path)) paths.set(owner, [path]);
+  }
+  const remaining = new Map<number, number>();
+  for (const owner of everything.done.value?.result.owners ?? []) {
+    remaining.set(owner, (remaining.get(owner) ?? 0) + 1);
+  }
+  opened.value = opened.value.flatMap((source) => {
+    const gone = paths.get(source.id);
+    if (!gone) return [source];
+    const isAll = gone.length >= (remaining.get(source.id) ?? 0);
+    return isAll ? [] : [{ ...source, except: [...source.except, ...gone] }];
+  });
+  adjust({ example: null, service: null });
+}
+
+export function closeAll(): void {
+  opened.value = [];
+  baseline.value = [];
+  location.hash = "";
+}
+
+/** All the open files together. */
+export const everything = new Job<[Selection], Merged>(
+  () => (opened.value.length > 0 ? [{ sources: opened.value }] : undefined),
+  (engine, [selection], onProgress) => engine.open(selection, onProgress),
+  (last) => (opened.value = last?.[0].sources ?? []),
+);
+
+export const builds = computed(() => everything.done.value?.result.builds ?? []);
+
+/** The files that hold a build, if it is among those open. */
+function selectBuild(id: string | null): Selection | undefined {
+  const done = everything.done.value;
+  const build = builds.value.find((build) => build.id === id);
+  if (!done || !build) return undefined;
+  const { owners, binaries } = done.result;
+  const wanted = new Set([...build.inputs.map((index) => owners[index]), ...binaries]);
+  return { sources: done.request[0].sources.filter(({ id }) => wanted.has(id)), build: build.id };
+}
+
+const chosenBuild = computed(() => selectBuild(param("build")));
+
+const oneBuild = new Job<[Selection], Merged>(
+  () => chosenBuild.value && [chosenBuild.value],
+  (engine, [selection], onProgress) => engine.open(selection, onProgress),
+  (last) => adjust({ build: last?.[0].build ?? null }),
+);
+
+export type Shown = Done<[Selection], Merged>;
+
+/** The merge that the views show and that is downloaded. */
+export const shown = computed(() => oneBuild.done.value ?? everything.done.value);
+
+export const isMerging = computed(() => !!(everything.progress.value ?? oneBuild.progress.value));
+
+/** One side of a comparison is `open`, `baseline`, or the ID of a build. */
+function selectSide(side: string | null): Selection | undefined {
+  if (side !== "open" && side !== "baseline") return selectBuild(side);
+  const sources = side === "open" ? everything.done.value?.request[0].sources : baseline.value;
+  return sources?.length ? { sources } : undefined;
+}
+
+/** The base and the new side: those of the address, or else the likeliest. */
+export const sides = computed((): [string, string] => {
+  const [first, second] = builds.value;
+  const likeliest: [string, string] =
+    baseline.value.length === 0 && first && second ? [second.id, first.id] : ["baseline", "open"];
+  const asked = (key: "base" | "new"): string | null =>
+    selectSide(param(key)) ? param(key) : null;
+  return [asked("base") ?? likeliest[0], asked("new") ?? likeliest[1]];
+});
+
+/** The sides whose comparison was cancelled or failed, until the user asks again. */
+export const abandoned = signal<string>();
+
+const pairKey = computed(() => [...sides.value, baseline.value[0]?.id].join());
+
+export const comparison: Job<[Selection, Selection], Compared> = new Job(
+  (): [Selection, Selection] | undefined => {
+    const [base, next] = sides.value.map(selectSide);
+    if (!base || !next || abandoned.value === pairKey.value) return undefined;
+    // It is made only when looked at, and then kept for the way back.
+    return param("view") === "compare" ? [base, next] : comparison.done.peek()?.request;
+  },
+  (engine, [base, next], onProgress) => engine.compare(base, next, onProgress),
+  () => (abandoned.value = pairKey.value),
+);
+
+export const jobs = [everything, oneBuild, comparison];

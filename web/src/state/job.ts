@@ -1,0 +1,124 @@
+// Each merge gets a worker of its own. Ending a worker is the one way to stop it at once, and
+// to get its memory back. What is on screen stays usable until its successor is ready.
+
+import { batch, effect, signal, untracked } from "@preact/signals";
+import { proxy, type Remote, wrap } from "comlink";
+
+import { messageOf } from "../format";
+import type { Engine, OnProgress, Progress, Selection } from "../protocol";
+
+export interface Done<Request, Result> {
+  request: Request;
+  result: Result;
+  engine: Remote<Engine>;
+}
+
+interface Started {
+  worker: Worker;
+  failed: Promise<never>;
+}
+
+function start(): Started {
+  const worker = new Worker(new URL("../worker/engine.ts", import.meta.url), { type: "module" });
+  const failed = new Promise<never>((_, reject) => {
+    worker.onerror = () => reject(new Error("the page's worker did not start; reload the page"));
+  });
+  // It is reported when the worker is wanted.
+  failed.catch(() => undefined);
+  return { worker, failed };
+}
+
+/** One worker is kept ready, with its module compiled. */
+let spare: Started | undefined = start();
+
+/** Keeps `done` up with whatever `wanted` returns. */
+export class Job<Request extends Selection[], Result> {
+  readonly done = signal<Done<Request, Result>>();
+  readonly progress = signal<Progress>();
+  readonly error = signal<string>();
+  private running?: { request: Request; worker: Worker };
+  private answering?: Worker;
+
+  constructor(
+    wanted: () => Request | undefined,
+    private readonly run: (
+      engine: Remote<Engine>,
+      request: Request,
+      onProgress: OnProgress,
+    ) => Promise<Result>,
+    /** Makes `wanted` return what it did before. */
+    private readonly undo: (last: Request | undefined) => void,
+  ) {
+    effect(() => {
+      const request = wanted();
+      untracked(() => this.follow(request));
+    });
+  }
+
+  cancel(): void {
+    batch(() => {
+      this.stop();
+      this.undo(this.done.value?.request);
+    });
+  }
+
+  private follow(request: Request | undefined): void {
+    if (request && same(request, this.running?.request)) return;
+    this.stop();
+    if (!request) this.settle(undefined, undefined);
+    else if (!same(request, this.done.value?.request)) void this.work(request);
+  }
+
+  private async work(request: Request): Promise<void> {
+    const { worker, failed } = spare ?? start();
+    spare = undefined;
+    const isCurrent = (): boolean => this.running?.worker === worker;
+    this.running = { request, worker };
+    this.error.value = undefined;
+    this.progress.value = { doing: "Starting" };
+    const onProgress = proxy((progress: Progress) => {
+      if (isCurrent()) this.progress.value = progress;
+    });
+    try {
+      const engine = wrap<Engine>(worker);
+      const result = await Promise.race([this.run(engine, request, onProgress), failed]);
+      if (!isCurrent()) return;
+      this.running = undefined;
+      this.settle({ request, result, engine }, worker);
+    } catch (error) {
+      if (!isCurrent()) return;
+      this.cancel();
+      const isTrap = error instanceof Error && error.name === "RuntimeError";
+      this.error.value = isTrap
+        ? "it needs more than the 4 GiB that a page may use; merge with the profmill command"
+        : messageOf(error);
+    }
+    spare ??= start();
+  }
+
+  private settle(done: Done<Request, Result> | undefined, worker: Worker | undefined): void {
+    this.answering?.terminate();
+    this.answering = worker;
+    batch(() => {
+      this.done.value = done;
+      this.progress.value = undefined;
+    });
+  }
+
+  private stop(): void {
+    this.running?.worker.terminate();
+    this.running = undefined;
+    this.progress.value = undefined;
+  }
+}
+
+function same(one: Selection[], other: Selection[] | undefined): boolean {
+  return one.every(({ build, sources }, side) => {
+    const twin = other?.[side];
+    return (
+      twin?.sources.length === sources.length &&
+      twin.build === build &&
+      sources.every((source, index) => source === twin.sources[index])
+    );
+  });
+}

@@ -1,0 +1,55 @@
+import { get } from "../http";
+import type { Source } from "../protocol";
+
+const CHANGED = "its size changed after it was opened";
+
+/** Chromium collects a reader that nothing else holds, and its read then never ends. */
+const busyReaders = new Set<ReadableStreamBYOBReader>();
+
+/** Only workers have this, so the types of the DOM lack it. */
+declare const FileReaderSync: new () => { readAsArrayBuffer(blob: Blob): ArrayBuffer };
+
+/**
+ * Reads one file after another into the same memory. The other ways of reading allocate, which
+ * takes half as long again and leaves the collector hundreds of megabytes behind.
+ */
+export class Lane {
+  private buffer = new ArrayBuffer(0);
+
+  /** The bytes last until the next call. */
+  async read({ content, size }: Source): Promise<Uint8Array> {
+    // The spare room shows if the file has grown, and fits the next run of the same program.
+    if (this.buffer.byteLength <= size) this.buffer = new ArrayBuffer(Math.ceil(1.05 * size) + 1);
+    const stream = typeof content === "string" ? (await get(content)).body : content.stream();
+    if (!stream) throw new Error("the server sent nothing");
+    const reader = stream.getReader({ mode: "byob" });
+    busyReaders.add(reader);
+    const filled = await this.fill(reader, size).finally(() => busyReaders.delete(reader));
+    if (filled === size) return new Uint8Array(this.buffer, 0, size);
+    await reader.cancel();
+    throw new Error(CHANGED);
+  }
+
+  /** Reads to the end or past `size`, and returns how many bytes came. */
+  private async fill(reader: ReadableStreamBYOBReader, size: number): Promise<number> {
+    let filled = 0;
+    while (filled <= size) {
+      // Each read takes the buffer away, and gives it back as a new object.
+      const { done, value } = await reader.read(new Uint8Array(this.buffer, filled));
+      if (value) this.buffer = value.buffer;
+      if (done) break;
+      filled += value.length;
+    }
+    return filled;
+  }
+}
+
+export async function asBlob({ content, size }: Source): Promise<Blob> {
+  const blob = typeof content === "string" ? await (await get(content)).blob() : content;
+  if (blob.size !== size) throw new Error(CHANGED);
+  return blob;
+}
+
+export function readPiece(blob: Blob, start: number, end: number): Uint8Array {
+  return new Uint8Array(new FileReaderSync().readAsArrayBuffer(blob.slice(start, end)));
+}

@@ -1,0 +1,71 @@
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+
+import { Merger } from "profmill";
+
+import { expect, test, textProfile, WEB } from "./fixtures";
+
+test("the packed npm package has types, and runs its README in Node", ({ sandbox }) => {
+  const readme = readFileSync(join(WEB, "../wasm/package/README.md"), "utf8");
+  const example = /```js\n(.*?)```/s.exec(readme)?.[1] ?? "";
+  sandbox.write("user/package.json", `{ "type": "module" }`);
+  sandbox.write("user/good.ts", example);
+  sandbox.write("user/good.js", example);
+  sandbox.write("user/bad.ts", example.replace("search:", "serch:"));
+  const printed = sandbox.run(`cd user; cp -r ../runs .; export npm_config_cache=$PWD/cache
+    npm install --silent --offline ./$(npm pack --silent ${WEB}/../wasm/package); node good.js`);
+  expect(printed.toString()).toContain("collatz(int)");
+  expect(sandbox.read("user/merged.profdata").equals(sandbox.merge("runs"))).toBe(true);
+
+  const errors =
+    sandbox.run(`cd user; ${WEB}/node_modules/.bin/tsc --noEmit --strict --module nodenext \
+    --target esnext --typeRoots ${WEB}/node_modules/@types --types node good.ts bad.ts || true`);
+  expect(errors.toString().trim().split("\n")).toEqual([expect.stringMatching(/^bad\.ts.*serch/)]);
+});
+
+test("the module orders and tells apart names that differ at any byte", ({ sandbox }) => {
+  const stem = "m".repeat(40);
+  const names = [...stem].flatMap((_, at) => [
+    stem.slice(0, at + 1),
+    ...["a", "z", "é"].map((letter) => stem.slice(0, at) + letter + stem.slice(at + 1)),
+  ]);
+  sandbox.write("alike.txt", textProfile(Object.fromEntries(names.map((name) => [name, [1]]))));
+  const merger = new Merger();
+  merger.add("alike.txt", sandbox.read("alike.txt"));
+  const profile = merger.finish();
+  const { rows } = profile.functions({ sort: "name" }, 0, 1000);
+  expect(rows.map((row) => row.name)).toEqual(names.toSorted());
+  expect(sandbox.merge("--text alike.txt").equals(profile.write({ text: true }))).toBe(true);
+});
+
+test("the module tells apart layouts that differ at any byte, as the command does", ({
+  sandbox,
+}) => {
+  const original = sandbox.read("front-end.profraw");
+  const merger = new Merger();
+  const add = (name: string, bytes: Uint8Array) => {
+    sandbox.write(name, bytes);
+    merger.add(name, bytes);
+  };
+  add("layouts/original", original);
+  // The function records follow the header and the build ID.
+  for (let at = 144; at < 144 + 8 * 64; at++)
+    add(`layouts/${at}`, original.with(at, original[at] ^ 1));
+  const expected = sandbox.merge("--failure-mode=all layouts");
+  expect(expected.equals(merger.finish().write())).toBe(true);
+});
+
+test("the site is small, and names no folder of the machine that built it", () => {
+  const site = join(WEB, "build/site");
+  const files = readdirSync(site, { recursive: true, encoding: "utf8" })
+    .filter((name) => statSync(join(site, name)).isFile() && !/\.(tgz|md)$/.test(name))
+    .map((name) => readFileSync(join(site, name)));
+  expect(files.reduce((sum, bytes) => sum + gzipSync(bytes).length, 0)).toBeLessThan(600_000);
+  for (const folder of [join(WEB, ".."), ".cargo/registry"]) {
+    expect(
+      files.some((bytes) => bytes.includes(folder)),
+      folder,
+    ).toBe(false);
+  }
+});

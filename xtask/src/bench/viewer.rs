@@ -1,0 +1,56 @@
+//! The cases for the page. `web/bench` times them in Chromium.
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+
+use anyhow::Result;
+use profmill_analyzer::{Function, Merger, Name, indexed};
+use xshell::Shell;
+
+use super::programs::{self, COVERAGE};
+use super::race::Bench;
+
+pub const NAME: &str = "viewer";
+
+const MILLION: &str = "million-functions.profdata";
+
+/// Returns whether it ran.
+pub fn run(bench: &Bench) -> Result<bool> {
+    if !bench.wants(NAME) {
+        return Ok(false);
+    }
+    let (shell, folder) = (bench.shell, bench.shell.current_dir());
+    programs::prepare(shell, COVERAGE)?;
+    if !shell.path_exists(MILLION) {
+        write_million(shell)?;
+    }
+    let table = folder.join("viewer.md");
+    shell.write_file(&table, "| Viewer | Measured | Target |\n|---|--:|--:|\n")?;
+    crate::viewer::with_browser(shell, &bench.profmill)?
+        .args(["run", "bench"])
+        .envs([("RUNS", folder.join(COVERAGE)), ("MILLION", folder.join(MILLION))])
+        .env("TABLE", &table)
+        .run()?;
+    println!("\n{}", shell.read_file(table)?);
+    Ok(true)
+}
+
+/// The functions of wasm-tools, as if copied into 22 files that ran for different times.
+fn write_million(shell: &Shell) -> Result<()> {
+    let merger = Merger::default();
+    merger.add(&shell.read_binary_file(format!("{COVERAGE}/000.profraw"))?, 1);
+    let mut merged = merger.finish()?.into_one();
+    let originals = std::mem::take(&mut merged.profile.functions);
+    for copy in 10..32 {
+        merged.profile.functions.extend(originals.iter().map(|function| Function {
+            name: Name::new(format!("copy{copy}.rs;{}", function.name)),
+            counters: function.counters.iter().map(|count| count * copy).collect(),
+            ..function.clone()
+        }));
+    }
+    let unfinished = shell.current_dir().join(format!("{MILLION}.unfinished"));
+    let mut out = BufWriter::new(File::create(&unfinished)?);
+    indexed::write(&merged.profile, merged.version, &mut out)?;
+    out.flush()?;
+    Ok(fs::rename(unfinished, shell.current_dir().join(MILLION))?)
+}

@@ -1,0 +1,126 @@
+//! Builds and tests the wasm module, its npm package and the page.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use profmill_tests::{root, target_dir};
+use xshell::{Cmd, Shell, cmd};
+
+use crate::tools;
+
+const WASM: &str = "wasm32-unknown-unknown";
+
+/// Where the page is built, and where the command and the Lambda take it from.
+const SITE: &str = "web/build/site";
+
+/// The example's two sets of runs: each archive's name, and the work of each run.
+const EXAMPLES: [(&str, [&str; 3]); 2] = [
+    ("example", ["primes", "fibonacci", "words"]),
+    ("example-baseline", ["primes", "words", "words"]),
+];
+
+/// Builds the npm package in `wasm/package` and the page in [`SITE`].
+pub fn build(shell: &Shell) -> Result<()> {
+    let _inside = shell.push_dir(root());
+    build_module(shell)?;
+    install_packages(shell)?;
+    npm(shell)?.args(["run", "build"]).run()?;
+    build_example(shell, &root().join(SITE))
+}
+
+/// Builds, then puts the static site and the packed npm package in `dist`.
+pub fn package(shell: &Shell, dist: &Path) -> Result<()> {
+    build(shell)?;
+    let packages = shell.create_dir(dist.join("npm"))?;
+    cmd!(shell, "cp -R {SITE} {dist}/viewer").run()?;
+    npm(shell)?
+        .args(["pack", "--silent", "./wasm/package", "--pack-destination"])
+        .arg(packages)
+        .run()?;
+    Ok(())
+}
+
+/// Runs the linters, then the tests in Chromium and Node. [`build`] comes first.
+pub fn test(shell: &Shell) -> Result<()> {
+    cmd!(shell, "rustfmt --check --edition 2024 web/example/calc.rs").run()?;
+    npm(shell)?.args(["run", "check"]).run()?;
+    // With both, as the other suites build them, nothing is compiled again.
+    cmd!(shell, "cargo build --locked --package profmill --package profmill-lambda").run()?;
+    Ok(with_browser(shell, &target_dir().join("debug/profmill"))?.args(["run", "test"]).run()?)
+}
+
+/// An npm command whose scripts find Chromium, and `profmill` in `$PROFMILL`.
+pub fn with_browser<'a>(shell: &'a Shell, profmill: &Path) -> Result<Cmd<'a>> {
+    tools::debian(shell, &["chromium", "zip"])?;
+    Ok(npm(shell)?.env("PROFMILL", profmill))
+}
+
+fn build_module(shell: &Shell) -> Result<()> {
+    let cross = target_dir().join("cross");
+    // Panic messages name source files, and the page is published.
+    let cargo_home = std::env::var_os("CARGO_HOME").map(PathBuf::from);
+    let cargo_home = cargo_home.or(std::env::home_dir().map(|home| home.join(".cargo")));
+    let sources = cargo_home.context("there is no home folder")?.join("registry/src");
+    let remaps = shell.read_dir(sources).unwrap_or_default().into_iter();
+    let remaps = remaps.map(|path| format!("--remap-path-prefix={}=crates", path.display()));
+    let flags: Vec<String> = remaps.chain(["-Ctarget-feature=+simd128".into()]).collect();
+    tools::cargo_for(shell, WASM)?
+        .args(["build", "--locked", "--package", "profmill-wasm", "--profile", "wasm"])
+        .args(["--target", WASM, "--target-dir"])
+        .arg(&cross)
+        .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
+        .run()?;
+    let module = cross.join(WASM).join("wasm/profmill_wasm.wasm");
+    let bindgen = "run --quiet --locked --package profmill-bindgen --".split(' ');
+    cmd!(shell, "cargo {bindgen...} {module} wasm/package/dist").run()?;
+    Ok(shell.copy_file("LICENSE", "wasm/package/dist")?)
+}
+
+fn install_packages(shell: &Shell) -> Result<()> {
+    let (lock, stamp) = (shell.read_file("web/package-lock.json")?, "web/node_modules/.installed");
+    if shell.read_file(stamp).is_ok_and(|installed| installed == lock) {
+        return Ok(());
+    }
+    npm(shell)?.args(["ci", "--no-audit", "--no-fund", "--ignore-scripts"]).run()?;
+    Ok(shell.write_file(stamp, lock)?)
+}
+
+/// Profiles a small program, whose runs the page offers as its example.
+fn build_example(shell: &Shell, site: &Path) -> Result<()> {
+    let folder = target_dir().join("example");
+    shell.remove_path(&folder)?;
+    shell.copy_file(root().join("web/example/calc.rs"), shell.create_dir(&folder)?)?;
+    let _inside = shell.push_dir(&folder);
+    let flags = ["-Cprofile-generate", "-Cllvm-args=-pgo-instrument-entry"];
+    cmd!(
+        shell,
+        "rustc --edition 2024 -Copt-level=1 -Csymbol-mangling-version=v0 {flags...} calc.rs"
+    )
+    .run()?;
+    for (name, runs) in EXAMPLES {
+        for (index, work) in runs.iter().enumerate() {
+            let file = format!("{name}/{work}-{index}.profraw");
+            shell
+                .cmd(folder.join("calc"))
+                .arg(work)
+                .env("LLVM_PROFILE_FILE", file)
+                .quiet()
+                .read()?;
+        }
+        // Not `.tar.gz`, which some servers label so that the browser inflates it on the way.
+        cmd!(shell, "tar -czf {site}/{name}.tgz --numeric-owner -C {name} .").quiet().run()?;
+    }
+    Ok(())
+}
+
+/// npm in `web/`: the machine's if its Node is new enough for Vite, or else conda-forge's.
+fn npm(shell: &Shell) -> Result<Cmd<'_>> {
+    let is_new_enough = "const [a, b] = process.versions.node.split('.').map(Number);
+        process.exit(a > 22 || (a == 22 && b >= 13) || (a == 20 && b >= 19) ? 0 : 1)";
+    let mut path = Vec::from_iter(std::env::split_paths(&shell.var_os("PATH").unwrap_or_default()));
+    if cmd!(shell, "node -e {is_new_enough}").read().is_err() {
+        path.insert(0, tools::conda(shell, "node", &["nodejs=22"])?.join("bin"));
+    }
+    let web = root().join("web");
+    Ok(cmd!(shell, "npm --prefix {web}").env("PATH", std::env::join_paths(path)?))
+}
