@@ -44,7 +44,12 @@ export type Input = { path: string; weight: number } & (
 
 /** As the command's `--report`. */
 export interface Account {
-  summary: { merged: number; empty: number; other_build: number; rejected: number };
+  summary: {
+    merged: number;
+    empty: number;
+    other_build: number;
+    rejected: number;
+  };
   inputs: Input[];
   /** Functions whose records had one hash but not one shape, so that some were left out. */
   mismatches: { function: string; conflict: string }[];
@@ -61,6 +66,8 @@ export interface Build {
 export interface Outline {
   /** Null for a sample profile. */
   kind: string | null;
+  /** GPU counts may be sampled. */
+  on_gpu: boolean;
   knows_calls: boolean;
   total_counts: number;
   total_functions: number;
@@ -106,6 +113,8 @@ export interface Row extends Label {
   max_count: number;
   counts: number;
   share: number;
+  /** For GPU code, the share of its counts that ran with the whole wave active. */
+  uniformity: { share: number; is_estimate: boolean } | null;
   /** How many rows it expands to. */
   clones: number;
   is_clone: boolean;

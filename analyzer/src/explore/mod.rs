@@ -44,6 +44,8 @@ pub struct Explorer<'a> {
 pub struct Outline {
     /// What the counters mean; `None` for a sample profile.
     pub kind: Option<Kind>,
+    /// Whether it is of GPU code, whose counts may be sampled.
+    pub on_gpu: bool,
     /// Whether it says how often functions were called.
     pub knows_calls: bool,
     /// The sum of all counters.
@@ -75,6 +77,7 @@ impl<'a> Explorer<'a> {
         let Ranking { profile, groups, total, .. } = &self.ranking;
         Outline {
             kind: self.samples.is_none().then(|| profile.kind()),
+            on_gpu: profile.kind().device().is_some(),
             knows_calls: self.ranking.knows_calls(),
             total_counts: clamped(*total),
             total_functions: groups.len(),

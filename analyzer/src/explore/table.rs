@@ -9,7 +9,7 @@ use super::scopes::{Scopes, Scoping, segments};
 use super::search::NameSearch;
 use super::{Explorer, Page};
 use crate::demangle::Demangled;
-use crate::report::{Group, Ranking, clamped, share};
+use crate::report::{Group, Ranking, Uniformity, clamped, share};
 
 /// What to sort functions by. Names rise and numbers fall, unless reversed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -63,6 +63,8 @@ pub struct Row {
     pub counts: u64,
     /// Its part of all counts.
     pub share: f64,
+    /// For GPU code, how little its waves diverged.
+    pub uniformity: Option<Uniformity>,
     /// How many rows it expands to.
     pub clones: usize,
     /// Whether this is one of those rows.
@@ -172,6 +174,7 @@ impl Explorer<'_> {
             max_count: group.max_count(),
             counts: clamped(group.counts),
             share: share(group.counts, self.ranking.total),
+            uniformity: group.uniformity(),
             clones: 0,
             is_clone: false,
         }

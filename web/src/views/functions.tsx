@@ -55,6 +55,18 @@ export function Functions({ engine, result: { outline } }: Shown): VNode {
       </Bar>
     ),
   };
+  const uniform: Column<Row> = {
+    title: "Uniform",
+    hint: "Its counts with the whole wave active; the rest diverged. ~ marks an estimate",
+    look: "number wide",
+    cell: ({ uniformity }) =>
+      uniformity && (
+        <Bar tone="cool" part={uniformity.share}>
+          {uniformity.is_estimate && "~"}
+          {percent(uniformity.share)}
+        </Bar>
+      ),
+  };
   const columns: Column<Row>[] = [
     {
       title: "#",
@@ -101,6 +113,7 @@ export function Functions({ engine, result: { outline } }: Shown): VNode {
       cell: (row) => <Count value={row.counts} />,
     },
     ...(outline.knows_calls ? [calls] : []),
+    ...(outline.on_gpu ? [uniform] : []),
     {
       title: "Largest counter",
       look: "number spare",

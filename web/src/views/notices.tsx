@@ -35,6 +35,9 @@ export function Notices(): VNode {
       {all && <Lacks all={all} isOneBuild={own !== all} />}
       {all && own && own !== all && <BuildLacks all={all} own={own} />}
       {own && <Losses {...own} />}
+      {shown.value?.result.outline.on_gpu && (
+        <p class="notice">GPU counts may be sampled: by default, clang counts 1 block in 8.</p>
+      )}
     </div>
   );
 }
