@@ -85,6 +85,8 @@ impl<'a> Bench<'a> {
             "| {} | {peer} | {ours} | {ratio:.1}x | {target} | {read} | {result} |",
             case.name
         ));
+        // A later case may fail before the table is printed.
+        println!("{}", self.rows[self.rows.len() - 1]);
         Ok(())
     }
 

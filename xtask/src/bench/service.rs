@@ -38,7 +38,9 @@ pub fn run(bench: &mut Bench) -> Result<bool> {
     let mut rows = Vec::new();
     for (name, measure) in cases.into_iter().filter(|case| bench.wants(case.0)) {
         println!("Timing {name}");
-        rows.push(format!("| {name} | {} |", measure(bench)?));
+        let row = format!("| {name} | {} |", measure(bench)?);
+        println!("{row}");
+        rows.push(row);
     }
     if !rows.is_empty() {
         println!("\n| Case | Result | Target |\n|---|---|---|\n{}", rows.join("\n"));
