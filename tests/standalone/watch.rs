@@ -93,3 +93,12 @@ fn what_could_lose_counts_is_refused() {
     sandbox.fails("mkdir -p .profmill-watch-new; cp 1 new; echo '{\"version\":2}' > .profmill-watch-new/journal; profmill merge --watch runs -o new", &["newer profmill"]);
     sandbox.fails("profmill merge 1 --delete-inputs -o out", &["--watch"]);
 }
+
+#[test]
+fn a_pool_that_was_set_aside_is_not_deleted() {
+    let sandbox = sandbox();
+    sandbox.write("runs/pool.profraw.damaged", raw(1, &[]));
+    let outcome =
+        sandbox.run(&format!("{HELPERS}; cp 1 runs; start --delete-inputs; stop; ls runs"));
+    assert_eq!(outcome.stdout, "pool.profraw.damaged\n");
+}

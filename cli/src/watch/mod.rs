@@ -201,7 +201,7 @@ impl Watcher<'_> {
         };
         let paths = inputs::walk(folder, !self.args.delete_inputs)?
             .into_iter()
-            .filter(|path| !is_ours(path));
+            .filter(|path| !is_ours(path) && !inputs::is_set_aside(path));
         Ok(paths.filter_map(|path| Stamp::of(&path).map(|stamp| (path, stamp))).collect())
     }
 
