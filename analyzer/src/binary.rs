@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 use itertools::Itertools;
-use object::{Object, ObjectSection};
+use object::{Object, ObjectSection, ReadRef};
 use profmill_layout::ByteOrder;
 
 use crate::builds::BuildId;
@@ -20,13 +20,21 @@ impl SectionName {
     pub const BITMAP: Self = Self("__llvm_prf_bits", ".lprfb");
     pub const CORRELATED_RECORDS: Self = Self("__llvm_covdata", ".lcovd");
     pub const CORRELATED_NAMES: Self = Self("__llvm_covnames", ".lcovn");
+    pub const NAMES: Self = Self("__llvm_prf_names", ".lprfn");
+    pub const FILE_LISTS: Self = Self("__llvm_covmap", ".lcovmap");
+    pub const MAPPED_FUNCTIONS: Self = Self("__llvm_covfun", ".lcovfun");
+
+    /// In a Windows object, what follows a `$` only orders the sections for the linker.
+    pub fn is(self, name: &str) -> bool {
+        name == self.0 || name.split('$').next() == Some(self.1)
+    }
 }
 
 /// A parsed binary.
-pub(crate) struct Binary<'a>(pub object::File<'a>);
+pub(crate) struct Binary<'a, R: ReadRef<'a> = &'a [u8]>(pub object::File<'a, R>);
 
-impl<'a> Binary<'a> {
-    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+impl<'a, R: ReadRef<'a>> Binary<'a, R> {
+    pub fn parse(bytes: R) -> Result<Self> {
         object::File::parse(bytes)
             .map(Self)
             .map_err(|cause| error!(Unsupported, "it is not an ELF, PE or Mach-O binary ({cause})"))
@@ -41,10 +49,22 @@ impl<'a> Binary<'a> {
         Ok(elf.or(mach_o.or(pe).filter(|id| *id != [0; 16]).map(|id| BuildId::new(&id))))
     }
 
-    pub fn section(&self, name: SectionName) -> Option<object::Section<'a, '_>> {
+    pub fn order(&self) -> ByteOrder {
+        if self.0.is_little_endian() { ByteOrder::Little } else { ByteOrder::Big }
+    }
+
+    pub fn section(&self, name: SectionName) -> Option<object::Section<'a, '_, R>> {
         self.0.section_by_name(name.0).or_else(|| self.0.section_by_name(name.1))
     }
 
+    /// The bytes of every section of this name, of which an object file has many.
+    pub fn all(&self, name: SectionName) -> Result<Vec<&'a [u8]>> {
+        let sections = self.0.sections().filter(|found| found.name().is_ok_and(|own| name.is(own)));
+        sections.map(|section| section.data().map_err(damaged)).collect()
+    }
+}
+
+impl Binary<'_> {
     /// The address that a raw profile's offsets into this section count from.
     pub fn section_start(&self, name: SectionName) -> Option<u64> {
         Some(self.section(name)?.address() + u64::from(self.is_windows()))
@@ -55,7 +75,7 @@ impl<'a> Binary<'a> {
     /// A binary does not say how long its records are, but in every version they are aligned
     /// and start with those two words. So this looks for the names, and takes what follows.
     pub fn hashes_of(&self, names: &HashSet<u64>) -> Result<Vec<(u64, u64)>> {
-        let order = if self.0.is_little_endian() { ByteOrder::Little } else { ByteOrder::Big };
+        let order = self.order();
         let mut pairs = Vec::new();
         let mut instrumented = false;
         for section in [SectionName::RECORDS, SectionName::CORRELATED_RECORDS]

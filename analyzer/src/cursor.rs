@@ -19,6 +19,11 @@ impl<'a> Cursor<'a> {
         Self { rest: bytes, end: bytes.len(), nested: false, order }
     }
 
+    /// A cursor over bytes whose size a file gave.
+    pub fn part(bytes: &'a [u8], order: ByteOrder) -> Self {
+        Self { nested: true, ..Self::new(bytes, order) }
+    }
+
     pub fn position(&self) -> usize {
         self.end - self.rest.len()
     }
@@ -90,6 +95,25 @@ impl<'a> Cursor<'a> {
     pub fn uleb(&mut self, what: &str) -> Result<u64> {
         leb128::read::unsigned(&mut self.rest)
             .map_err(|_| self.damaged(&format!("{what} is not a number")))
+    }
+
+    #[inline]
+    pub fn uleb32(&mut self, what: &str) -> Result<u32> {
+        if let Some((&byte @ ..0x80, rest)) = self.rest.split_first() {
+            self.rest = rest;
+            return Ok(byte.into());
+        }
+        let number = self.uleb(what)?;
+        number.try_into().map_err(|_| self.damaged(&format!("{what} is too large")))
+    }
+
+    /// How many items follow, each of which takes at least a byte.
+    pub fn count(&mut self, what: &str) -> Result<usize> {
+        let count = self.uleb32(what)? as usize;
+        if count > self.rest.len() {
+            return Err(self.overrun(count as u64, what));
+        }
+        Ok(count)
     }
 
     pub fn skip_zeros(&mut self) {

@@ -27,6 +27,8 @@ pub enum Cause {
     CorruptCounter,
     /// Its records are in a binary that was not given.
     NeedsBinary,
+    /// It is a binary that cannot say which source its counters are of.
+    NoMapping,
     /// Its counts cannot be added to those of the other inputs.
     Incompatible,
     /// It is past a stated limit.

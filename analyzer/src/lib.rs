@@ -7,6 +7,7 @@
 //! - [`show`] and [`overlap`] print what `llvm-profdata` prints.
 //! - [`sample`] reads, merges and writes sample profiles.
 //! - [`report`] has the hottest functions, diffs and staleness checks, with clones folded.
+//! - [`coverage`] joins profiles to binaries, and reports which lines ran.
 //! - [`explore`] takes archives too, and answers the queries of the viewer.
 //!
 //! No input makes it panic, and [`limits`] lists the sizes past which one is refused.
@@ -18,6 +19,7 @@ mod binary;
 mod builds;
 mod clones;
 mod correlate;
+pub mod coverage;
 mod cursor;
 mod demangle;
 mod device;

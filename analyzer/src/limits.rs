@@ -33,3 +33,21 @@ pub const MAX_ARCHIVE_MEMBERS: usize = 1_000_000;
 
 /// How many times its size an archive may unpack to. Deflate reaches 1,032 on nothing but zeros.
 pub const MAX_ARCHIVE_INFLATION: u64 = 2_000;
+
+/// Bytes of source paths in one translation unit's coverage mapping.
+pub const MAX_PATH_BYTES: usize = 64 << 20;
+
+/// Lines that one region of source spans.
+pub const MAX_REGION_LINES: u32 = 2_000_000;
+
+/// Macros inside macros, in a coverage mapping.
+pub const MAX_EXPANSION_DEPTH: usize = 200;
+
+/// Conditions in one MC/DC decision.
+pub const MAX_CONDITIONS: u32 = 2_000;
+
+/// One decision's conditions times the test vectors that ran.
+pub const MAX_DECISION_CELLS: usize = 500_000;
+
+/// MC/DC decisions in one function that have conditions inside macros.
+pub const MAX_OPEN_DECISIONS: usize = 10_000;

@@ -142,7 +142,8 @@ impl StoredChunk<'_> {
     fn decode(&self) -> Result<Chunk> {
         let stored = Bytes::copy_from_slice(self.whole);
         let payload = stored.slice(self.payload_start..);
-        let plain = if self.compressed { inflate(&payload, self.plain_size)? } else { payload };
+        let plain =
+            if self.compressed { inflate(&payload, self.plain_size as u64)? } else { payload };
         let mut start = 0;
         let mut pieces = Vec::new();
         for end in memchr::memchr_iter(SEPARATOR, &plain).chain([plain.len()]) {
@@ -166,7 +167,9 @@ impl StoredChunk<'_> {
     }
 }
 
-fn inflate(compressed: &[u8], size: usize) -> Result<Bytes> {
+pub(crate) fn inflate(compressed: &[u8], size: u64) -> Result<Bytes> {
+    // No more is allocated than these bytes could give.
+    let size = size.min(compressed.len() as u64 * MAX_DEFLATE_RATIO) as usize;
     let mut plain = Vec::with_capacity(size);
     match Decompress::new(true).decompress_vec(compressed, &mut plain, FlushDecompress::Finish) {
         Ok(Status::StreamEnd) if plain.len() == size => Ok(plain.into()),

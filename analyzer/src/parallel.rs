@@ -20,19 +20,28 @@ pub(crate) fn write_each<T: Sync>(
     out: &mut impl Write,
     encode: impl Fn(&T, &mut Vec<u8>) -> io::Result<()> + Sync,
 ) -> io::Result<()> {
-    const ITEMS_PER_TASK: usize = 1024;
+    write_in_tasks(items, 1024, out, encode)
+}
+
+/// As [`write_each`], for items so large that a thread should take only `per_task` at a time.
+pub(crate) fn write_in_tasks<T: Sync>(
+    items: &[T],
+    per_task: usize,
+    out: &mut impl Write,
+    encode: impl Fn(&T, &mut Vec<u8>) -> io::Result<()> + Sync,
+) -> io::Result<()> {
     let encode_all = |items: &[T], buffer: &mut Vec<u8>| {
         buffer.clear();
         items.iter().try_for_each(|item| encode(item, buffer))
     };
-    let mut buffers = vec![Vec::new(); items.len().div_ceil(ITEMS_PER_TASK).min(8)];
+    let mut buffers = vec![Vec::new(); items.len().div_ceil(per_task).min(8)];
     if let [buffer] = &mut buffers[..] {
         return encode_all(items, buffer).and_then(|()| out.write_all(buffer));
     }
-    for batch in items.chunks(ITEMS_PER_TASK * buffers.len().max(1)) {
-        let buffers = &mut buffers[..batch.len().div_ceil(ITEMS_PER_TASK)];
+    for batch in items.chunks(per_task * buffers.len().max(1)) {
+        let buffers = &mut buffers[..batch.len().div_ceil(per_task)];
         batch
-            .par_chunks(ITEMS_PER_TASK)
+            .par_chunks(per_task)
             .zip(&mut *buffers)
             .try_for_each(|(items, buffer)| encode_all(items, buffer))?;
         buffers.iter().try_for_each(|buffer| out.write_all(buffer))?;

@@ -66,11 +66,16 @@ const UNSUPPORTED: [(&str, &[&str]); 6] = [
 
 pub fn parse<T: Parser>(mut words: impl Iterator<Item = OsString>) -> Result<T> {
     let program = words.next();
-    let mut expanded = Vec::new();
+    let mut expanded = Vec::from_iter(is_llvm_cov().then(|| "cov".into()));
     expand_response_files(words.collect(), 0, &mut expanded)?;
     ensure!(
         expanded.first().is_none_or(|word| word != "order"),
         "`order` is not supported: use llvm-profdata"
+    );
+
+    ensure!(
+        !expanded.starts_with(&["cov".into(), "gcov".into()]),
+        "`gcov` is not supported: use llvm-cov"
     );
 
     let mut command = T::command();
@@ -83,6 +88,14 @@ pub fn parse<T: Parser>(mut words: impl Iterator<Item = OsString>) -> Result<T> 
     }
     let mut matches = command.try_get_matches_from(program.into_iter().chain(words))?;
     Ok(T::from_arg_matches_mut(&mut matches)?)
+}
+
+/// Whether the command was started under llvm-cov's name, and so stands for `profmill cov`.
+pub fn is_llvm_cov() -> bool {
+    let program = std::env::args_os().next().unwrap_or_default();
+    Path::new(&program)
+        .file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"llvm-cov"))
 }
 
 fn expand_response_files(
@@ -134,7 +147,13 @@ fn respell(words: Vec<OsString>, mut command: &Command) -> Result<Vec<OsString>>
         let (name, has_value) =
             option.split_once_str("=").map_or((option, false), |(name, _)| (name, true));
         let name = name.to_str_lossy();
-        if let Some((feature, _)) = UNSUPPORTED.iter().find(|(_, names)| names.contains(&&*name)) {
+        let is_named = |arg: &&Arg| {
+            arg.get_long_and_visible_aliases().is_some_and(|longs| longs.contains(&&*name))
+                || arg.get_short().is_some_and(|short| name == short.to_string())
+        };
+        let known = command.get_arguments().find(is_named);
+        let unsupported = UNSUPPORTED.iter().find(|(_, names)| names.contains(&&*name));
+        if let Some((feature, _)) = unsupported.filter(|_| known.is_none()) {
             bail!("--{name}: {feature} not supported; use llvm-profdata for this");
         }
         if name == "binary"
@@ -148,16 +167,9 @@ fn respell(words: Vec<OsString>, mut command: &Command) -> Result<Vec<OsString>>
             name.strip_prefix('j').is_some_and(|count| count.parse::<u32>().is_ok());
         let dashes = if name.len() == 1 || is_thread_count { "-" } else { "--" };
         respelled.push([dashes.as_bytes(), option].concat().to_os_str_lossy().into_owned());
-        let is_named = |arg: &&Arg| {
-            arg.get_long() == Some(&name)
-                || arg.get_short().is_some_and(|short| name == short.to_string())
-        };
-        if !has_value
-            && command
-                .get_arguments()
-                .find(is_named)
-                .is_some_and(|arg| arg.get_action().takes_values())
-        {
+        let takes_next =
+            |arg: &Arg| arg.get_action().takes_values() && !arg.is_require_equals_set();
+        if !has_value && known.is_some_and(takes_next) {
             respelled.extend(words.next());
         }
     }

@@ -139,7 +139,7 @@ impl LoadArgs {
     }
 
     /// The number of threads, which the analyzer's own pool is also held to.
-    fn threads(&self) -> usize {
+    pub fn threads(&self) -> usize {
         let cores = thread::available_parallelism().map_or(1, usize::from);
         let threads = if self.num_threads == 0 { cores } else { self.num_threads.min(8 * cores) };
         // This fails only if an earlier merge of this command has set the same number.

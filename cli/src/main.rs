@@ -42,6 +42,9 @@ enum Command {
     Diff(commands::diff::Args),
     /// Fail if a PGO profile is stale or has lost counts
     Check(commands::check::Args),
+    /// Report which lines, regions and branches of source ran
+    #[command(subcommand, version)]
+    Cov(commands::cov::Command),
     /// Print the flags that link profmill's runtime into a program
     Flags(commands::flags::Args),
     /// Open profiles in a browser
@@ -64,6 +67,7 @@ fn run() -> anyhow::Result<()> {
         Command::Top(args) => args.run(),
         Command::Diff(args) => args.run(),
         Command::Check(args) => args.run(),
+        Command::Cov(command) => command.run(),
         Command::Flags(args) => args.run(),
         Command::View(args) => args.run(),
         Command::Serve(args) => args.run(),

@@ -14,7 +14,7 @@ pub use write::{losses, write};
 pub(crate) const MAGIC: [u8; 8] = *b"\xfflprofi\x81";
 
 /// The first version that has each part of the layout.
-mod since {
+pub(crate) mod since {
     pub const SEVERAL_HASHES: u32 = 2;
     pub const VALUES: u32 = 3;
     pub const SUMMARY: u32 = 4;

@@ -2,6 +2,7 @@
 
 pub mod builds;
 pub mod check;
+pub mod cov;
 pub mod diff;
 pub mod download;
 pub mod flags;

@@ -1,0 +1,129 @@
+//! The components of an HTML report. The static report and the viewer are both made of
+//! [`Selection::tree`] and [`Listing::source_html`], styled by [`STYLE`].
+//!
+//! They need no script and no inline style, and all text in them is escaped.
+
+mod source;
+mod tree;
+
+use bstr::ByteSlice;
+use itertools::Itertools;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::model::File;
+use super::paths::is_separator;
+use super::totals::{Share, Totals};
+#[cfg(doc)]
+use super::{Listing, Selection};
+
+/// The style sheet of the components. Every rule is under the class `coverage`.
+pub const STYLE: &str = include_str!("style.css");
+
+/// The name under which a static report's pages expect [`STYLE`], beside `index.html`.
+pub const STYLE_FILE: &str = "style.css";
+
+const IN_PATH: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+
+/// Where a file's page goes, without an extension: under `coverage/`, whatever its path.
+pub fn page_path(file: &File) -> String {
+    let steps = file.path().split(is_separator).filter(|&step| !matches!(step, b"" | b"."));
+    let step = |step: &[u8]| match step {
+        b".." => "__".to_owned(),
+        _ => step.to_str_lossy().replace([':', '\0'], "_"),
+    };
+    format!("coverage/{}", steps.map(step).join("/"))
+}
+
+/// The link from a static report's `index.html` to a file's page.
+pub fn page_link(file: &File) -> String {
+    format!("{}.html", utf8_percent_encode(&page_path(file), IN_PATH))
+}
+
+/// Where a page stands.
+#[derive(Clone, Copy)]
+pub enum Place<'a> {
+    /// It is a static report's `index.html`.
+    Index,
+    /// It is at [`page_path`].
+    Of(&'a File),
+    /// It is the whole report, and has its style inside.
+    Alone,
+}
+
+/// A whole page around `content`, which is made of the components.
+pub fn page(title: &str, place: Place, tab_size: u8, content: &str) -> String {
+    let (up, own_title) = match place {
+        Place::Of(file) => ("../".repeat(page_path(file).matches('/').count()), file.path_text()),
+        _ => (String::new(), title.into()),
+    };
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            meta charset="utf-8";
+            meta name="viewport" content="width=device-width";
+            title { (own_title) }
+            @if let Place::Alone = place {
+                style { (PreEscaped(STYLE)) }
+            } @else {
+                link rel="stylesheet" href={ (up) (STYLE_FILE) };
+            }
+            body.coverage.report style={ "tab-size: " (tab_size) } {
+                header {
+                    @if let Place::Of(_) = place {
+                        a href={ (up) "index.html" } { (title) }
+                    }
+                    h1 { (own_title) }
+                }
+                main { (PreEscaped(content)) }
+            }
+        }
+    };
+    page.into_string()
+}
+
+type Measure = (&'static str, fn(&Totals) -> Share);
+
+/// The measures that `totals` has any of.
+fn measures(totals: &Totals) -> Vec<Measure> {
+    let all: [Measure; 5] = [
+        ("Lines", |totals| totals.lines),
+        ("Functions", |totals| totals.functions),
+        ("Regions", |totals| totals.regions),
+        ("Branches", |totals| totals.branches),
+        ("MC/DC", |totals| totals.mcdc),
+    ];
+    all.into_iter().filter(|(_, share)| share(totals).count > 0).collect()
+}
+
+/// A percentage with its fraction. It is rounded down, so that 100% means all.
+fn figure(share: Share, watermarks: [f64; 2]) -> Markup {
+    html! {
+        @if let Some(tenths) = (share.covered * 1000).checked_div(share.count) {
+            span.figure.(["poor", "fair", "good"][share.grade(watermarks)]) {
+                b { (tenths / 10) "." (tenths % 10) "%" }
+                " "
+                small { (share.covered) "/" (share.count) }
+            }
+        } @else {
+            span.figure {}
+        }
+    }
+}
+
+/// The totals of a report or a file, side by side.
+fn summary(totals: &Totals, watermarks: [f64; 2]) -> Markup {
+    html! {
+        dl.summary {
+            @for (label, share) in measures(totals) {
+                div { dt { (label) } dd { (figure(share(totals), watermarks)) } }
+            }
+        }
+    }
+}
+
+/// What stands above a file on a page that has several.
+pub fn heading(file: &File) -> String {
+    html! { h2 { (file.path_text()) } }.into_string()
+}

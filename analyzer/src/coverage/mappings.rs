@@ -1,0 +1,249 @@
+//! Reads the function records of binaries. A project's binaries link the same objects, so a
+//! record that an earlier binary had is passed over before any work is spent on it.
+
+use std::io::{Read, Seek};
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use foldhash::{HashMap, HashSet};
+use indexmap::{IndexMap, IndexSet};
+use object::ReadCache;
+use profmill_layout::{ByteOrder, padding};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::sections::{self, Sections};
+use super::{decode, paths};
+use crate::builds::BuildId;
+use crate::cursor::Cursor;
+use crate::error::{Result, bail, error};
+use crate::format::check_inflation;
+use crate::limits::MAX_PATH_BYTES;
+use crate::name::{Name, md5};
+use crate::name_section::{self, Chunk, ChunkCache};
+
+const VERSIONS: RangeInclusive<u32> = 4..=7;
+
+/// From here, a list's first entry is the folder that the others are relative to.
+const COMPILATION_FOLDER_SINCE: u32 = 6;
+
+type Hasher = foldhash::fast::RandomState;
+
+/// The distinct function records of some binaries, in the order in which those were added.
+#[derive(Default)]
+pub struct Mappings {
+    /// The folder that relative paths start from, in place of the one in the binary.
+    pub compilation_dir: Option<Vec<u8>>,
+    /// Which architecture to take from a universal binary.
+    pub architecture: Option<String>,
+    pub(super) binaries: Vec<(String, Vec<BuildId>)>,
+    pub(super) records: Vec<Record>,
+    pub(super) paths: IndexSet<Box<[u8]>, Hasher>,
+    /// Each translation unit's files, as indices into `paths`, by the MD5 of their list.
+    pub(super) units: HashMap<u64, Vec<u32>>,
+    digests: HashSet<u128>,
+    chunk_cache: ChunkCache,
+    /// Keeps the names of the last binary in that cache.
+    chunks: Vec<Arc<Chunk>>,
+}
+
+/// What one binary has that those before it did not.
+#[derive(Default)]
+pub struct Mapping {
+    ids: Vec<BuildId>,
+    records: Vec<Record>,
+    units: HashMap<u64, Vec<Box<[u8]>>>,
+    chunks: Vec<Arc<Chunk>>,
+}
+
+pub(super) struct Record {
+    pub name: Name,
+    pub hash: u64,
+    pub unit: u64,
+    pub binary: usize,
+    /// Its files, expressions and regions, for [`decode`].
+    pub data: Bytes,
+    digest: u128,
+}
+
+/// A record that is still in its section.
+#[derive(Clone, Copy)]
+struct Stored<'a> {
+    whole: &'a [u8],
+    hash: u64,
+    unit: u64,
+    data: &'a [u8],
+}
+
+impl Mappings {
+    /// Reads an ELF, PE, Mach-O or wasm binary, an object or an archive, for [`Self::add`].
+    ///
+    /// One that has no mapping is an error with [`crate::Cause::NoMapping`].
+    pub fn read(&self, binary: impl Read + Seek) -> Result<Mapping> {
+        let cache = ReadCache::new(binary);
+        let objects = sections::find(&cache, self.architecture.as_deref())?;
+        if objects.iter().all(|object| object.file_lists.is_empty()) {
+            let cause = if objects.iter().any(|object| object.has_counters) {
+                "it has counters but no coverage mapping: it was stripped, or built without"
+            } else {
+                "it has no coverage mapping: build it with -fprofile-instr-generate and"
+            };
+            bail!(NoMapping, "{cause} -fcoverage-mapping (for rustc, -Cinstrument-coverage)");
+        }
+        let mut mapping = Mapping::default();
+        objects.iter().try_for_each(|object| self.read_object(object, &mut mapping))?;
+        Ok(mapping)
+    }
+
+    /// Adds a binary, which messages call `label`. Where binaries disagree, the first counts.
+    pub fn add(&mut self, label: String, mapping: Mapping) {
+        for (unit, paths) in mapping.units {
+            let index = |path| self.paths.insert_full(path).0 as u32;
+            self.units.entry(unit).or_insert_with(|| paths.into_iter().map(index).collect());
+        }
+        let binary = self.binaries.len();
+        let new = mapping.records.into_iter().filter(|record| self.digests.insert(record.digest));
+        self.records.extend(new.map(|record| Record { binary, ..record }));
+        self.binaries.push((label, mapping.ids));
+        self.chunks = mapping.chunks;
+    }
+
+    /// Whether no binary has been added.
+    pub fn is_empty(&self) -> bool {
+        self.binaries.is_empty()
+    }
+
+    fn read_object(&self, object: &Sections, mapping: &mut Mapping) -> Result<()> {
+        mapping.ids.extend(object.id.clone());
+        let lists = file_lists(object)?;
+        let new: Vec<(u64, Stored, u128)> = stored_records(object)?
+            .into_iter()
+            .map(|(name, stored)| (name, stored, xxh3_128(stored.whole)))
+            .filter(|(_, _, digest)| !self.digests.contains(digest))
+            .collect();
+        if new.is_empty() {
+            return Ok(());
+        }
+
+        let first_chunk = mapping.chunks.len();
+        for section in &object.names {
+            mapping.chunks.extend(self.chunk_cache.decode(section)?);
+        }
+        let names: HashMap<u64, &Name> = name_section::names(&mapping.chunks[first_chunk..])
+            .map(|name| (name.md5(), name))
+            .collect();
+        if names.is_empty() {
+            bail!(NoMapping, "it has a coverage mapping but no function names: do not strip it");
+        }
+
+        let mut rest = Vec::with_capacity(new.iter().map(|(_, stored, _)| stored.data.len()).sum());
+        new.iter().for_each(|(_, stored, _)| rest.extend_from_slice(stored.data));
+        let mut rest = Bytes::from(rest);
+        for (name, Stored { hash, unit, data, .. }, digest) in new {
+            let name =
+                (*names.get(&name).ok_or_else(|| damaged("a function has no name"))?).clone();
+            if !self.units.contains_key(&unit) && !mapping.units.contains_key(&unit) {
+                let list = lists.get(&unit).ok_or_else(|| damaged("a function has no files"))?;
+                mapping.units.insert(unit, self.paths_in(list).map_err(in_mapping)?);
+            }
+            let data = rest.split_to(data.len());
+            mapping.records.push(Record { name, hash, unit, binary: 0, data, digest });
+        }
+        Ok(())
+    }
+
+    fn paths_in(&self, &(version, list): &(u32, &[u8])) -> Result<Vec<Box<[u8]>>> {
+        let mut cursor = Cursor::part(list, ByteOrder::Little);
+        let count = cursor.uleb("the number of files")?;
+        let (plain_size, compressed_size) = (cursor.uleb("a size")?, cursor.uleb("a size")?);
+        let inflated;
+        if compressed_size > 0 {
+            check_inflation(list.len(), plain_size, "its file names")?;
+            let compressed = cursor.bytes(compressed_size, "file names")?;
+            inflated = name_section::inflate(compressed, plain_size)?;
+            cursor = Cursor::part(&inflated, ByteOrder::Little);
+        }
+        let mut paths: Vec<Box<[u8]>> = Vec::new();
+        let mut total = 0;
+        for _ in 0..count {
+            let size = cursor.uleb("a size")?;
+            let path = cursor.bytes(size, "a file name")?;
+            let path = match paths.first().filter(|_| version >= COMPILATION_FOLDER_SINCE) {
+                Some(own) => paths::resolve(self.compilation_dir.as_deref().unwrap_or(own), path),
+                None => path.to_vec(),
+            };
+            total += path.len() + size_of::<Box<[u8]>>();
+            if total > MAX_PATH_BYTES {
+                bail!(TooLarge, "one unit's paths are over {} MiB", MAX_PATH_BYTES >> 20);
+            }
+            paths.push(path.into());
+        }
+        Ok(paths)
+    }
+}
+
+/// Each translation unit's version and list of files, by the list's MD5.
+fn file_lists<'a>(object: &Sections<'a>) -> Result<HashMap<u64, (u32, &'a [u8])>> {
+    let mut lists = HashMap::default();
+    each_entry(&object.file_lists, object.order, |cursor| {
+        cursor.u32("a header")?;
+        let size = cursor.u32("a header")?;
+        cursor.u32("a header")?;
+        let version = cursor.u32("a header")?.saturating_add(1);
+        if !VERSIONS.contains(&version) {
+            bail!(
+                Unsupported,
+                "it is version {version}, and this profmill reads versions {} (LLVM 11) to {}",
+                VERSIONS.start(),
+                VERSIONS.end()
+            );
+        }
+        let list = cursor.bytes(size.into(), "a list of files")?;
+        lists.insert(md5(list), (version, list));
+        Ok(())
+    })?;
+    Ok(lists)
+}
+
+/// One record for each name: the first, unless that only marks an unused copy.
+fn stored_records<'a>(object: &Sections<'a>) -> Result<IndexMap<u64, Stored<'a>, Hasher>> {
+    let is_placeholder = |record: &Stored| record.hash == 0 && decode::is_placeholder(record.data);
+    let mut records = IndexMap::default();
+    each_entry(&object.functions, object.order, |cursor| {
+        let start = cursor.rest();
+        let (name, size) = (cursor.u64("a function")?, cursor.u32("a function")?);
+        let (hash, unit) = (cursor.u64("a function")?, cursor.u64("a function")?);
+        let data = cursor.bytes(size.into(), "a function")?;
+        let new = Stored { whole: &start[..start.len() - cursor.rest().len()], hash, unit, data };
+        let kept = records.entry(name).or_insert(new);
+        if is_placeholder(kept) && !is_placeholder(&new) {
+            *kept = new;
+        }
+        Ok(())
+    })?;
+    Ok(records)
+}
+
+/// Calls `read` at each entry of `sections`. Entries start at multiples of eight bytes.
+fn each_entry<'a>(
+    sections: &[&'a [u8]],
+    order: ByteOrder,
+    mut read: impl FnMut(&mut Cursor<'a>) -> Result<()>,
+) -> Result<()> {
+    for section in sections {
+        let mut cursor = Cursor::part(section, order);
+        while !cursor.is_empty() {
+            read(&mut cursor).map_err(in_mapping)?;
+            cursor.bytes(padding(cursor.position()).min(cursor.rest().len()) as u64, "padding")?;
+        }
+    }
+    Ok(())
+}
+
+fn in_mapping(error: crate::Error) -> crate::Error {
+    crate::Error::new(error.cause(), format!("its coverage mapping: {error}"))
+}
+
+fn damaged(problem: &str) -> crate::Error {
+    error!(Damaged, "its coverage mapping is damaged: {problem}")
+}

@@ -1,0 +1,256 @@
+//! Sorts the arguments into binaries, profiles and sources, and reads the first two.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use profmill_analyzer::coverage::{self, Coverage, Mappings, may_have_mapping};
+use profmill_analyzer::{BuildId, Cause, Error, Format, Merge, Merged};
+use rayon::prelude::*;
+
+use super::fit;
+use crate::inputs::{self, Source};
+use crate::load::LoadArgs;
+use crate::messages::{self, some_of};
+use crate::read;
+
+/// Each binary that is being read holds its sections in memory.
+const BINARIES_AT_ONCE: usize = 8;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct InputArgs {
+    /// Binaries, profiles, folders of either, and source files or folders to report on
+    #[arg(value_name = "INPUT")]
+    paths: Vec<PathBuf>,
+
+    /// A binary, object or archive; or a folder, to take those that the profile names by build ID
+    #[arg(long, visible_alias = "debug-file-directory", value_name = "BINARY")]
+    object: Vec<PathBuf>,
+
+    /// A raw or indexed profile, or a folder of them
+    #[arg(long, value_name = "PROFILE")]
+    instr_profile: Vec<PathBuf>,
+
+    /// Report as if nothing had run
+    #[arg(long, conflicts_with = "instr_profile")]
+    empty_profile: bool,
+
+    /// Source files or folders to report on
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    sources: Vec<PathBuf>,
+
+    /// The architecture to take from a universal binary
+    #[arg(long, value_name = "NAME")]
+    arch: Option<String>,
+
+    /// The folder that relative source paths start from, in place of the compiler's
+    #[arg(long, value_name = "FOLDER")]
+    compilation_dir: Option<PathBuf>,
+
+    /// Fail if the profile has counts from a build whose binary was not given
+    #[arg(long)]
+    check_binary_ids: bool,
+
+    /// Name every function that does not match the profile
+    #[arg(long, visible_alias = "dump")]
+    list_mismatches: bool,
+
+    #[arg(long, hide = true)]
+    debuginfod: bool,
+
+    #[command(flatten)]
+    load: LoadArgs,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Sort {
+    Binary,
+    Profile,
+    Other,
+}
+
+#[derive(Default)]
+struct Sorted {
+    binaries: Vec<PathBuf>,
+    profiles: Vec<Source>,
+    sources: Vec<PathBuf>,
+    folders: Vec<Folder>,
+}
+
+/// A folder that may hold the profile's binaries.
+struct Folder {
+    path: PathBuf,
+    binaries: Vec<PathBuf>,
+    /// Whether it is meant as source if it holds none of them.
+    may_be_source: bool,
+}
+
+impl InputArgs {
+    /// The coverage, and the source paths that were named.
+    pub fn load(&self) -> Result<(Coverage, Vec<PathBuf>)> {
+        ensure!(!self.debuginfod, "--debuginfod is not supported: name a folder of binaries");
+        self.load.threads();
+        let Sorted { mut binaries, profiles, mut sources, folders } = self.sort()?;
+        let merged = self.merge(profiles)?;
+        let named = binaries.len();
+        let ids: HashSet<&BuildId> = merged.profile.binary_ids.iter().collect();
+        let mut searched = Vec::new();
+        for folder in folders {
+            let found = with_ids(&folder.binaries, &ids);
+            if found.is_empty() && folder.may_be_source {
+                sources.push(folder.path.clone());
+            }
+            searched
+                .extend((!folder.binaries.is_empty()).then(|| folder.path.display().to_string()));
+            binaries.extend(found);
+        }
+        match (&binaries[..], &searched[..], &merged.profile.binary_ids[..]) {
+            ([], [], _) => bail!("no binary was given: name the instrumented program"),
+            ([], _, []) => bail!(
+                "the profile has no build IDs to find binaries in {} by: name the binaries, or link them with -Wl,--build-id",
+                some_of(&searched)
+            ),
+            ([], _, ids) => bail!(
+                "no binary in {} has a build ID of the profile ({}): they were probably rebuilt after the run",
+                some_of(&searched),
+                some_of(ids)
+            ),
+            _ => {}
+        }
+        let coverage = Coverage::new(self.read_binaries(&binaries, named)?, &merged)?;
+        // Freeing it would take a tenth of the command's time.
+        std::mem::forget(merged);
+        fit::explain(coverage.fit(), &binaries, self.check_binary_ids, self.list_mismatches)?;
+        Ok((coverage, sources))
+    }
+
+    fn sort(&self) -> Result<Sorted> {
+        let mut sorted = Sorted { sources: self.sources.clone(), ..Sorted::default() };
+        let mut paths = self.paths.iter();
+        let mut objects = Vec::new();
+        // As llvm-cov has it, the first is the binary and the rest are sources.
+        let has_profile = self.empty_profile || !self.instr_profile.is_empty();
+        if has_profile {
+            objects.extend(paths.next());
+        }
+        for path in paths {
+            match sort_of(path) {
+                Sort::Binary => objects.push(path),
+                _ if has_profile => sorted.sources.push(path.clone()),
+                _ if path.is_dir() => sorted.search(path, true)?,
+                Sort::Profile => sorted.profiles.extend(inputs::expand(vec![(1, path.clone())])?),
+                Sort::Other if path.exists() => sorted.sources.push(path.clone()),
+                Sort::Other => bail!("{}: there is no such file or folder", path.display()),
+            }
+        }
+        for path in objects.into_iter().chain(&self.object) {
+            if path.is_dir() {
+                sorted.search(path, false)?
+            } else {
+                sorted.binaries.push(path.clone())
+            }
+        }
+        if !self.instr_profile.is_empty() {
+            let named = self.instr_profile.iter().map(|path| (1, path.clone()));
+            sorted.profiles = inputs::expand(named.collect())?;
+        }
+        Ok(sorted)
+    }
+
+    fn merge(&self, profiles: Vec<Source>) -> Result<Merged> {
+        if self.empty_profile {
+            return Ok(Merge::default().into_one());
+        }
+        ensure!(
+            !profiles.is_empty(),
+            "no profile was given: name .profraw or .profdata files or their folder, or use --empty-profile"
+        );
+        let (merge, account) = self.load.merge(profiles, self.load.options()?)?;
+        self.load.judge(&account)?;
+        Ok(merge.into_one())
+    }
+
+    /// The first `named` were asked for by name. The rest were found, stripped copies included.
+    fn read_binaries(&self, binaries: &[PathBuf], named: usize) -> Result<Mappings> {
+        let mut mappings = Mappings::default();
+        mappings.architecture = self.arch.clone();
+        mappings.compilation_dir = self
+            .compilation_dir
+            .as_ref()
+            .map(|folder| folder.as_os_str().as_encoded_bytes().into());
+        let mut unmapped = Vec::new();
+        let numbered: Vec<(usize, &PathBuf)> = binaries.iter().enumerate().collect();
+        for batch in numbered.chunks(rayon::current_num_threads().min(BINARIES_AT_ONCE)) {
+            let read = |&(_, path): &(usize, &PathBuf)| Ok(mappings.read(File::open(path)?)?);
+            let results: Vec<Result<_>> = batch.par_iter().map(read).collect();
+            for (&(index, path), result) in batch.iter().zip(results) {
+                let label = path.display().to_string();
+                match result {
+                    Err(error)
+                        if error.downcast_ref().map(Error::cause) == Some(Cause::NoMapping) =>
+                    {
+                        unmapped.push((index < named, error.context(label)));
+                    }
+                    result => mappings.add(label.clone(), result.context(label)?),
+                }
+            }
+        }
+        let last = mappings.is_empty().then(|| unmapped.pop()).flatten();
+        for (_, error) in unmapped.iter().filter(|(is_named, _)| *is_named) {
+            messages::warning(format_args!("{error:#}"));
+        }
+        last.map_or(Ok(mappings), |(_, error)| Err(error))
+    }
+}
+
+impl Sorted {
+    /// A folder that is `any` input may also hold profiles, or be source.
+    fn search(&mut self, path: &Path, any: bool) -> Result<()> {
+        let files = inputs::walk(path, true)?;
+        let sorts: Vec<Sort> =
+            files.par_iter().with_min_len(64).map(|file| sort_of(file)).collect();
+        let of_sort = |wanted| {
+            files.iter().zip(&sorts).filter(move |(_, sort)| **sort == wanted).map(|(file, _)| file)
+        };
+        let has_profiles = any && sorts.contains(&Sort::Profile);
+        if has_profiles {
+            let profiles =
+                inputs::expand(of_sort(Sort::Profile).map(|file| (1, file.clone())).collect());
+            self.profiles.extend(profiles?);
+        }
+        let binaries = of_sort(Sort::Binary).cloned().collect();
+        self.folders.push(Folder {
+            path: path.into(),
+            binaries,
+            may_be_source: any && !has_profiles,
+        });
+        Ok(())
+    }
+}
+
+/// A torn or empty profile is known only by its name, and must still be accounted for.
+fn sort_of(path: &Path) -> Sort {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = name.trim_end_matches(".gz");
+    let is_named_so = [".profraw", ".profdata", ".proftext"].iter().any(|end| name.ends_with(end));
+    if is_named_so || name == read::STDIO {
+        return Sort::Profile;
+    }
+    let head = read::start(path);
+    match Format::detect(&head) {
+        Ok(Some(Format::Raw | Format::Indexed)) => Sort::Profile,
+        _ if may_have_mapping(&head) => Sort::Binary,
+        _ => Sort::Other,
+    }
+}
+
+/// Those of `binaries` that have one of `ids`.
+fn with_ids(binaries: &[PathBuf], ids: &HashSet<&BuildId>) -> Vec<PathBuf> {
+    let is_wanted = |path: &&PathBuf| {
+        File::open(path)
+            .is_ok_and(|file| coverage::build_ids(file).iter().any(|id| ids.contains(id)))
+    };
+    binaries.par_iter().filter(is_wanted).cloned().collect()
+}
