@@ -26,6 +26,8 @@ pub enum Format {
     /// GCC's format for sample profiles.
     #[serde(rename = "autofdo")]
     AutoFdo,
+    /// `.proftimes`, the call trees of function timers.
+    Times,
 }
 
 /// How many leading bytes [`Format::detect`] looks at.
@@ -81,6 +83,12 @@ impl Format {
         // A function's name may start like any magic number.
         if is_text(head) && !head.starts_with(YAML_MEMORY_PROFILE) && !head.starts_with(ARCHIVE) {
             return Ok(Some(Self::Text));
+        }
+        if crate::times::is_timer_file(head) {
+            bail!(
+                Unsupported,
+                "it is a timer file, not a profile of counts; `profmill times` merges and reads those"
+            );
         }
         if let Some(name) = named(&OTHER_PROFILES) {
             bail!(Unsupported, "it is {name}, not an instrumentation profile");

@@ -8,6 +8,7 @@
 //! - [`sample`] reads, merges and writes sample profiles.
 //! - [`report`] has the hottest functions, diffs and staleness checks, with clones folded.
 //! - [`coverage`] joins profiles to binaries, and reports which lines ran.
+//! - [`times`] merges and names the call trees of function timers.
 //! - [`explore`] takes archives too, and answers the queries of the viewer.
 //!
 //! No input makes it panic, and [`limits`] lists the sizes past which one is refused.
@@ -47,6 +48,7 @@ mod simd;
 mod sort;
 mod summary;
 pub mod text;
+pub mod times;
 mod values;
 
 pub use archive::is_hidden_clutter;

@@ -25,6 +25,13 @@ pub const MAX_COUNTER_SHARING: u64 = 16;
 /// Levels of inlined calls in a sample profile.
 pub const MAX_INLINE_DEPTH: usize = 256;
 
+/// Distinct call paths in a sum of timer files.
+pub const MAX_CALL_PATHS: usize = 100_000_000;
+
+/// Functions in one line of folded stacks. Each line repeats its callers, so the output would
+/// otherwise grow with the square of the depth.
+pub const MAX_FOLDED_STACK_DEPTH: u32 = 1024;
+
 /// Archives inside archives, the outermost included.
 pub const MAX_ARCHIVE_DEPTH: usize = 3;
 

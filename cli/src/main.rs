@@ -45,6 +45,8 @@ enum Command {
     /// Report which lines, regions and branches of source ran
     #[command(subcommand, version)]
     Cov(commands::cov::Command),
+    /// Merge timer files, and list the time in each function
+    Times(commands::times::Args),
     /// Print the flags that link profmill's runtime into a program
     Flags(commands::flags::Args),
     /// Open profiles in a browser
@@ -68,6 +70,7 @@ fn run() -> anyhow::Result<()> {
         Command::Diff(args) => args.run(),
         Command::Check(args) => args.run(),
         Command::Cov(command) => command.run(),
+        Command::Times(args) => args.run(),
         Command::Flags(args) => args.run(),
         Command::View(args) => args.run(),
         Command::Serve(args) => args.run(),

@@ -10,6 +10,7 @@
 
 mod flags;
 mod target;
+pub mod times;
 mod versions;
 
 pub use flags::Flags;

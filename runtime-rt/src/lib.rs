@@ -3,6 +3,7 @@
 //! Each executable and shared library (a *module*) has a private copy. From the outside in:
 //!
 //! - `abi` is what compilers and programs call.
+//! - `timers` times functions, and is an object of its own that shares only helpers with the rest.
 //! - `session` decides when and where to write; `continuous` and `dumps` are its two opt-in modes.
 //! - `module`, `counts` and `values` say what there is to write, and `run` stores it.
 //! - `file` reads and changes profile files, such that a kill at any point leaves a valid one.
@@ -20,7 +21,9 @@
     target_endian = "little"
 ))]
 #![cfg_attr(not(test), deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::panic))]
+#![cfg_attr(not(feature = "profiles"), allow(unused, reason = "what only profiles need"))]
 
+#[cfg(feature = "profiles")]
 mod abi;
 mod arena;
 mod buffer;
@@ -39,6 +42,8 @@ mod run;
 mod session;
 mod sys;
 mod text;
+#[cfg(all(feature = "timers", target_os = "linux", target_arch = "x86_64"))]
+mod timers;
 mod values;
 
 #[cfg(all(not(test), panic = "abort"))]

@@ -36,9 +36,13 @@ impl Pattern {
 
     /// Takes `source`, or complains and takes the default.
     pub fn set(&mut self, source: &[u8]) {
+        self.set_or(source, DEFAULT, "using default.profraw instead of");
+    }
+
+    pub fn set_or(&mut self, source: &[u8], default: &[u8], complaint: &str) {
         if let Err(error) = self.parse(source) {
-            error.report("using default.profraw instead of", source);
-            _ = self.parse(DEFAULT);
+            error.report(complaint, source);
+            _ = self.parse(default);
         }
         let template = self.template();
         if !sys::is_absolute(template) && sys::working_directory(template) {

@@ -11,5 +11,6 @@ mod linking;
 mod naming;
 mod pools;
 mod program;
+mod timers;
 mod tools;
 mod windows;

@@ -4,6 +4,7 @@ pub mod raw_writer;
 mod records;
 mod sandbox;
 pub mod servers;
+pub mod times;
 
 use std::path::{Path, PathBuf};
 

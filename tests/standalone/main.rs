@@ -11,6 +11,7 @@ mod properties;
 mod refusals;
 mod reports;
 mod samples;
+mod times;
 #[cfg(target_os = "linux")]
 mod watch;
 

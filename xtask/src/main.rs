@@ -6,6 +6,7 @@ mod dist;
 mod runtime;
 mod service;
 mod test;
+mod timers;
 mod tools;
 mod viewer;
 

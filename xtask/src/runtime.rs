@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use profmill_tests::{target_dir, tools_dir};
 use xshell::{Cmd, Shell, cmd};
 
-use crate::tools;
+use crate::{timers, tools};
 
 /// Its code needs nothing of MSVC's, so MinGW links it too.
 const WINDOWS: &str = "x86_64-pc-windows-msvc";
@@ -43,6 +43,12 @@ pub fn build_for_linux(shell: &Shell) -> Result<()> {
         let object = build(shell, cargo, built, &platform)?;
         trim_and_align(shell, &object)?;
         archive(shell, object, name)?;
+    }
+    if timers::are_supported() {
+        let cargo = cmd!(shell, "cargo rustc").args(timers::CARGO_FLAGS);
+        let object = build(shell, cargo, target_dir().join("runtime/libprofmill_rt.a"), &platform)?;
+        trim_and_align(shell, &object)?;
+        timers::add_to_archives(shell, &object, &VARIANTS.map(|(_, name)| name))?;
     }
     let end = target_dir().join("lib").join(platform).join("profmill_rt_end.o");
     cmd!(shell, "cc -c -Wa,--noexecstack runtime-rt/src/sys/linux/pages.s -o {end}").run()?;

@@ -13,6 +13,10 @@ pub struct Args {
     #[arg(long)]
     target: Option<String>,
 
+    /// Link the function timers under LTO too, and when these flags come first, as with CMake
+    #[arg(long)]
+    timers: bool,
+
     /// The folder that has the runtime's `lib` and `include` [default: the one above profmill's]
     #[arg(long, env = "PROFMILL_PREFIX", value_name = "FOLDER")]
     prefix: Option<PathBuf>,
@@ -21,6 +25,8 @@ pub struct Args {
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Compiler {
     Clang,
+    /// For function timers
+    Gcc,
     Rustc,
     /// clang, for a program with HIP device code
     Hip,
@@ -45,6 +51,10 @@ impl Args {
                 )
             })?;
         let lib = format!("{prefix}/lib/{arch}-{system}");
+        ensure!(
+            !self.timers || (system == "linux" && !matches!(self.compiler, Compiler::Rustc)),
+            "function timers are for clang and GCC on Linux"
+        );
         let variant = if matches!(self.compiler, Compiler::Hip) { "_hip" } else { "" };
         let archive = format!("{lib}/libprofmill_rt{variant}.a");
         ensure!(
@@ -52,11 +62,14 @@ impl Args {
             "{archive}: there is no runtime here; build it with `cargo xtask runtime`, or say where it is with --prefix"
         );
 
+        let timers = if self.timers { ",-u,__profmill_timers" } else { "" };
         // Without the `-u`, a coverage build would link and then write nothing.
-        let clang =
-            format!("-I{prefix}/include -noprofilelib -Wl,-u,__llvm_profile_runtime {archive}");
+        let clang = format!(
+            "-I{prefix}/include -noprofilelib -Wl,-u,__llvm_profile_runtime{timers} {archive}"
+        );
         let (mut flags, on_linux) = match self.compiler {
             Compiler::Clang => (clang, " -lpthread".into()),
+            Compiler::Gcc => (clang.replace(" -noprofilelib", ""), " -lpthread".into()),
             // Libraries that are opened later note their launches in the program's table.
             Compiler::Hip => (
                 clang,

@@ -10,6 +10,7 @@ pub mod merge;
 pub mod overlap;
 pub mod serve;
 pub mod show;
+pub mod times;
 pub mod top;
 pub mod upload;
 pub mod view;

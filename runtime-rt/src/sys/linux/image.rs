@@ -10,6 +10,8 @@ use super::page_size;
 use crate::bytes::{part, round_up, u32_at};
 use crate::sys::{Section, sections};
 
+// The timers find these symbols in the profile runtime's object, which is always linked.
+#[cfg(feature = "profiles")]
 core::arch::global_asm!(include_str!("pages.s"), include_str!("sections.s"), runtime_mark = const crate::sys::RUNTIME_MARK);
 
 /// Where the linker put the pieces of `pages.s`, and the section that follows them.
@@ -34,7 +36,7 @@ pub const CORRELATED_COUNTERS_LEAD: usize = 0;
 pub const WHY_NOT_MAPPED: &str =
     "the counters share a page, so they are written at exit; link profmill_rt_end.o last";
 
-const NT_GNU_BUILD_ID: usize = 3;
+pub const NT_GNU_BUILD_ID: usize = 3;
 
 pub fn relative_pointer(distance: usize) -> u64 {
     distance as u64
@@ -66,17 +68,27 @@ pub fn build_id() -> &'static [u8] {
     let mut ids = of_kind(libc::PT_NOTE).filter_map(|segment| {
         let start = (&raw const HEADER as usize) - first + segment.p_vaddr as usize;
         let notes = Section { start, end: start + segment.p_memsz as usize };
-        id_among(notes.bytes(), if segment.p_align == 8 { 8 } else { 4 })
+        note_among(
+            notes.bytes(),
+            if segment.p_align == 8 { 8 } else { 4 },
+            b"GNU\0",
+            NT_GNU_BUILD_ID,
+        )
     });
     ids.next().unwrap_or_default()
 }
 
-fn id_among(mut notes: &[u8], alignment: usize) -> Option<&[u8]> {
+pub fn note_among<'a, const N: usize>(
+    mut notes: &'a [u8],
+    alignment: usize,
+    of: &[u8; N],
+    kind: usize,
+) -> Option<&'a [u8]> {
     while !notes.is_empty() {
         let name = 12..12 + u32_at(notes, 0);
         let start = round_up(name.end, alignment);
         let end = start + u32_at(notes, 4);
-        if u32_at(notes, 8) == NT_GNU_BUILD_ID && part(notes, name) == b"GNU\0" {
+        if u32_at(notes, 8) == kind && part(notes, name) == of {
             return notes.get(start..end);
         }
         notes = notes.get(round_up(end, alignment)..)?;

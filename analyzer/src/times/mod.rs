@@ -1,0 +1,19 @@
+//! Function timers: the call trees that the runtime writes under `-finstrument-functions`.
+//!
+//! 1. [`Times`] adds up timer files, which know functions only by build ID and offset.
+//! 2. [`Symbols`] has the names in one binary.
+//! 3. [`CallTree`] joins the two. It serializes, and writes folded stacks and speedscope files.
+//!
+//! A tree may be millions of calls deep, so it is a flat list, and nothing here recurses.
+
+mod export;
+mod forest;
+mod read;
+mod sum;
+mod symbols;
+mod tree;
+
+pub use read::{check_input_start, is_timer_file};
+pub use sum::{Figures, Times};
+pub use symbols::Symbols;
+pub use tree::{CallTree, Node, TimedBinary, TimedFunction};

@@ -1,0 +1,265 @@
+use std::cmp::Reverse;
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use anyhow::{Context, Result, ensure};
+use bstr::ByteSlice;
+use profmill_analyzer::limits::MAX_FOLDED_STACK_DEPTH;
+use profmill_analyzer::times::{self, CallTree, Symbols, TimedFunction, Times};
+use profmill_analyzer::{Account, BuildId};
+use regex::Regex;
+
+use crate::inputs::{self, InputArgs};
+use crate::load::LoadArgs;
+use crate::messages::{self, count, some_of};
+use crate::output;
+use crate::read::{self, STDIO};
+use crate::table::{Table, number, percent};
+
+#[derive(clap::Args)]
+#[command(mut_arg("paths", |arg| arg.help("Timer files, or folders of them; `-` is stdin")))]
+#[command(mut_args(hide_if_for_counters))]
+pub struct Args {
+    #[command(flatten)]
+    inputs: InputArgs,
+
+    /// A program, library or debug file that has the names, or a folder of them [default: each
+    /// binary where it ran]
+    #[arg(long, value_name = "BINARY", env = "PROFMILL_BINARY")]
+    binary: Vec<PathBuf>,
+
+    /// What to write
+    #[arg(long, default_value = "table")]
+    format: Format,
+
+    /// The same as --format json
+    #[arg(long, env = "PROFMILL_JSON")]
+    json: bool,
+
+    /// The file to write; `-` is stdout
+    #[arg(long, short, value_name = "FILE", default_value = STDIO)]
+    output: PathBuf,
+
+    /// How many functions the table lists; 0 is all
+    #[arg(long, short = 'n', value_name = "N", default_value_t = 20, env = "PROFMILL_LIMIT")]
+    limit: usize,
+
+    /// What the table is ordered by
+    #[arg(long, default_value = "self")]
+    sort: Sort,
+
+    /// List in the table only functions whose mangled or demangled name matches
+    #[arg(long, value_name = "REGEX", env = "PROFMILL_FILTER")]
+    filter: Option<Regex>,
+
+    /// List clones such as `f.llvm.123` apart from their parents
+    #[arg(long, env = "PROFMILL_NO_FOLD_CLONES")]
+    no_fold_clones: bool,
+
+    /// Write each input's fate here as JSON, even on failure
+    #[arg(long, value_name = "FILE", env = "PROFMILL_REPORT")]
+    report: Option<PathBuf>,
+
+    /// Leave out the summary line
+    #[arg(long, short, env = "PROFMILL_QUIET")]
+    quiet: bool,
+
+    #[command(flatten)]
+    load: LoadArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// The functions with the most time
+    Table,
+    /// Every function, and the call tree
+    Json,
+    /// A line for each stack, as flamegraph.pl reads
+    Folded,
+    /// A file for speedscope
+    Speedscope,
+    /// The merged inputs, as one timer file
+    Proftimes,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Sort {
+    #[value(name = "self")]
+    SelfTime,
+    Total,
+    Calls,
+}
+
+fn hide_if_for_counters(arg: clap::Arg) -> clap::Arg {
+    let names = ["binary_file", "debug_info", "drop_corrupt_records"];
+    if names.contains(&arg.get_id().as_str()) { arg.hide(true) } else { arg }
+}
+
+impl Args {
+    pub fn run(mut self) -> Result<()> {
+        let format =
+            if self.json && self.format == Format::Table { Format::Json } else { self.format };
+        let to_terminal = self.output.as_os_str() == STDIO && io::stdout().is_terminal();
+        ensure!(format != Format::Proftimes || !to_terminal, "give a file to write with -o");
+        let (times, account) = self.merge()?;
+        if format == Format::Proftimes {
+            output::write(&self.output, |out| out.write_all(&times.to_bytes()))?;
+        } else {
+            // It lasts as long as the command, which saves freeing it.
+            self.write(Box::leak(Box::new(self.name(&times)?)), format)?;
+        }
+        if !self.quiet {
+            messages::status(format_args!("merged {}", account.tally()));
+        }
+        Ok(())
+    }
+
+    fn merge(&mut self) -> Result<(Times, Account)> {
+        let mut sources = std::mem::take(&mut self.inputs).sources()?;
+        for aside in sources.extract_if(.., |it| it.found && inputs::is_set_aside(&it.path)) {
+            let path = aside.path.display();
+            messages::warning(format_args!("{path}: left out, as the runtime found it damaged"));
+        }
+        let is_output = |source: &&inputs::Source| output::is_same_file(&source.path, &self.output);
+        let overwritten = sources.iter().find(is_output).filter(|_| self.output.is_file());
+        if let Some(source) = overwritten {
+            ensure!(
+                self.format == Format::Proftimes && !source.found,
+                "{} is both an input and the output",
+                source.path.display()
+            );
+        }
+        let times = Mutex::new(Times::default());
+        let inputs = self.load.read_all(sources, times::check_input_start, |bytes, source| {
+            times.lock().expect("no panic").add(bytes, source.weight)
+        });
+        let account = Account { inputs, mismatches: Vec::new(), saturated: Vec::new() };
+        self.report.iter().try_for_each(|path| output::write_json(path, &account))?;
+        self.load.judge(&account)?;
+        Ok((times.into_inner().expect("no panic"), account))
+    }
+
+    fn name(&self, times: &Times) -> Result<CallTree> {
+        let mut symbols = Vec::new();
+        for path in &self.binary {
+            symbols.extend(given_symbols(path, times)?);
+        }
+        for (id, path) in times.binaries() {
+            let path = path.to_path_lossy();
+            if !symbols.iter().any(|known| known.id() == id) && read::is_binary(&path) {
+                match symbols_of(&path, |found| found == id) {
+                    Ok(Ok(found)) => symbols.push(found),
+                    Ok(Err(other)) => messages::warning(format_args!(
+                        "{} is now build {other}, but build {id} ran; give that one with --binary",
+                        path.as_os_str().as_encoded_bytes().escape_bytes()
+                    )),
+                    // The tree's notes say that names are missing.
+                    Err(_) => {}
+                }
+            }
+        }
+        Ok(CallTree::new(times, &symbols, !self.no_fold_clones))
+    }
+
+    fn write(&self, tree: &CallTree, format: Format) -> Result<()> {
+        output::write(&self.output, |out| match format {
+            Format::Json => write_json(tree, out),
+            Format::Speedscope => write_json(&tree.speedscope(), out),
+            Format::Folded => tree.write_folded(out),
+            Format::Table | Format::Proftimes => self.write_table(tree, out),
+        })?;
+        if format == Format::Folded && tree.is_too_deep_for_folded_stacks() {
+            messages::warning(format_args!(
+                "stacks were cut at {MAX_FOLDED_STACK_DEPTH} functions, and keep their time; the other formats have them whole"
+            ));
+        }
+        // The table has them in it.
+        tree.notes.iter().filter(|_| format != Format::Table).for_each(messages::warning);
+        Ok(())
+    }
+
+    fn write_table(&self, tree: &CallTree, out: &mut impl Write) -> io::Result<()> {
+        writeln!(
+            out,
+            "{} in {} calls of {} functions, over {}.\n",
+            duration(tree.total_ns),
+            number(tree.calls),
+            number(tree.functions.len() as u64),
+            count(tree.runs as usize, "run"),
+        )?;
+        tree.notes.iter().try_for_each(|note| writeln!(out, "{note}\n"))?;
+
+        let is_wanted = |function: &&TimedFunction| {
+            let names = [&function.label.demangled, &function.label.name];
+            self.filter.as_ref().is_none_or(|filter| names.iter().any(|name| filter.is_match(name)))
+        };
+        let mut rows: Vec<_> = tree.functions.iter().filter(is_wanted).collect();
+        rows.sort_by_key(|function| {
+            Reverse(match self.sort {
+                Sort::SelfTime => function.figures.self_ns,
+                Sort::Total => function.total_ns,
+                Sort::Calls => function.figures.calls,
+            })
+        });
+        let mut table = Table::new(&["share", "self", "total", "calls"], "function");
+        for function in rows.iter().take(if self.limit == 0 { usize::MAX } else { self.limit }) {
+            let TimedFunction { label, figures, total_ns, .. } = function;
+            let share = percent(figures.self_ns as f64 / tree.total_ns.max(1) as f64);
+            let times = [figures.self_ns, *total_ns].map(duration);
+            let name = match figures.folded_calls {
+                0 => label.demangled.clone(),
+                calls => format!("{} (with {} folded calls)", label.demangled, number(calls)),
+            };
+            table.row([&[share][..], &times, &[number(figures.calls)]].concat(), name);
+        }
+        table.write(out)
+    }
+}
+
+/// The symbols of the binary at `path`, or of those in that folder, which must be in `times`.
+fn given_symbols(path: &Path, times: &Times) -> Result<Vec<Symbols<'static>>> {
+    let has_run = |id: &BuildId| times.binaries().any(|(ran, _)| ran == id);
+    let ran = || {
+        let name = |(id, path): (_, &[u8])| format!("{id} ({})", path.escape_bytes());
+        some_of(&times.binaries().map(name).collect::<Vec<_>>())
+    };
+    if !path.is_dir() {
+        let symbols = symbols_of(path, has_run)?.map_err(|id| {
+            let path = path.display();
+            anyhow::anyhow!("{path}: it is build {id}, but the times are of {}", ran())
+        });
+        return Ok(vec![symbols?]);
+    }
+    let binaries = inputs::walk(path, true)?.into_iter().filter(|file| read::is_binary(file));
+    let found: Vec<_> = binaries.filter_map(|file| symbols_of(&file, has_run).ok()?.ok()).collect();
+    ensure!(!found.is_empty(), "{}: it has none of the builds {}", path.display(), ran());
+    Ok(found)
+}
+
+/// A binary's symbols if its ID is wanted, or else that ID. They last as long as the command.
+fn symbols_of(
+    path: &Path,
+    is_wanted: impl Fn(&BuildId) -> bool,
+) -> Result<Result<Symbols<'static>, BuildId>> {
+    let read = || {
+        let bytes = std::fs::read(path)?;
+        let id = Symbols::id_of(&bytes)?;
+        anyhow::Ok(if is_wanted(&id) { Ok(Symbols::parse(bytes.leak())?) } else { Err(id) })
+    };
+    read().with_context(|| path.display().to_string())
+}
+
+/// On one line, as a tree may have millions of nodes.
+fn write_json(value: &impl serde::Serialize, out: &mut impl Write) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, value)?;
+    writeln!(out)
+}
+
+fn duration(nanoseconds: u64) -> String {
+    let units = [(1e9, "s"), (1e6, "ms"), (1e3, "us")];
+    match units.iter().find(|(size, _)| nanoseconds as f64 >= *size) {
+        Some((size, unit)) => format!("{:.3} {unit}", nanoseconds as f64 / size),
+        None => format!("{nanoseconds} ns"),
+    }
+}

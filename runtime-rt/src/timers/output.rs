@@ -1,0 +1,194 @@
+//! Names the timer file, and adds this run to it.
+//!
+//! The new body is first written where it counts as padding, and takes effect through one small
+//! write to the header. So a file is valid at every instant, and holds each run whole or not at all.
+
+use core::cell::UnsafeCell;
+use core::ffi::CStr;
+use core::sync::atomic::AtomicI64;
+use core::sync::atomic::Ordering::Relaxed;
+
+use profmill_layout::times::{Header, MAGIC, VERSION};
+
+use super::sum::{Sum, nodes_below};
+use super::tree::{MAX_PATHS, Node};
+use super::{binaries, now, threads};
+use crate::buffer::Buffer;
+use crate::bytes::{self, after, first_nonzero};
+use crate::error::{self, Error, Result};
+use crate::file::{self, Locked, Opened};
+use crate::inference::mix;
+use crate::pattern::Pattern;
+use crate::sys::{self, Exclusive};
+use crate::text::{Long, Short, Text};
+
+const DEFAULT: &[u8] = b"default.proftimes";
+
+/// Set by the first process of a tree, which alone empties the file.
+const STARTED: &CStr = c"__PROFMILL_TIMES_STARTED";
+
+/// At 40 bytes each, this many still make a file that profmill reads.
+const MOST_PATHS: u32 = 50_000_000;
+
+/// The two clocks at the start.
+static START_TICKS: AtomicI64 = AtomicI64::new(0);
+static START_NS: AtomicI64 = AtomicI64::new(0);
+
+fn with_pattern(action: impl FnOnce(&mut Pattern, u32)) {
+    struct Shared(UnsafeCell<Pattern>);
+    // SAFETY: only reached below, under the lock.
+    unsafe impl Sync for Shared {}
+    static PATTERN: Shared = Shared(UnsafeCell::new(Pattern::new()));
+
+    let exclusive = Exclusive::enter();
+    // SAFETY: `exclusive` keeps out other threads and signal handlers.
+    action(unsafe { &mut *PATTERN.0.get() }, exclusive.process);
+}
+
+/// Ticks and nanoseconds at one moment: of a few tries, the one that was least disturbed.
+fn both_clocks() -> (i64, i64) {
+    let read = |_| {
+        let (mut time, before) = (libc::timespec { tv_sec: 0, tv_nsec: 0 }, now());
+        // SAFETY: the pointer is to a `timespec`.
+        unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+        let spread = now() - before;
+        (spread, before + spread / 2, time.tv_sec * 1_000_000_000 + time.tv_nsec)
+    };
+    (0..4).map(read).min().map_or((0, 0), |(_, ticks, ns)| (ticks, ns))
+}
+
+pub fn start_clock() {
+    let (ticks, ns) = both_clocks();
+    START_TICKS.store(ticks, Relaxed);
+    START_NS.store(ns, Relaxed);
+}
+
+pub fn read_settings() {
+    with_pattern(|pattern, process| {
+        let text: &mut Text = &mut Long::new();
+        if sys::variable(c"PROFMILL_TIMES_MAX_PATHS", text) {
+            match bytes::number(text).filter(|paths| (1..=MOST_PATHS).contains(paths)) {
+                Some(paths) => MAX_PATHS.store(paths as usize, Relaxed),
+                None => error::print(&[
+                    b"ignoring PROFMILL_TIMES_MAX_PATHS: expected a number from 1 to 50000000",
+                ]),
+            }
+        }
+        if !sys::variable(c"PROFMILL_TIMES_FILE", text.clear()) {
+            text.push(DEFAULT);
+        }
+        pattern.set_or(text, DEFAULT, "using default.proftimes instead of");
+        if sys::variable(c"LLVM_PROFILE_VERBOSE", &mut Short::new()) {
+            error::print(&[b"timing to ", text]);
+        }
+        if pattern.continuous {
+            error::print(&[b"ignoring %c in PROFMILL_TIMES_FILE: timers are written at exit"]);
+        }
+        if sys::set_variable_if_unset(STARTED) && !pattern.is_pool() && !pattern.per_process {
+            pattern.path(process, 0, text.clear());
+            // Whatever is wrong with the file will be reported when it is written.
+            _ = text.c_str().and_then(file::empty_if_idle);
+        }
+    });
+}
+
+/// Ends all timing. Functions that have not returned, on any thread, count until now.
+pub fn write() {
+    let roots = threads::stop();
+    let (ticks, ns) = both_clocks();
+    let ns_per_tick =
+        (ns - START_NS.load(Relaxed)) as f64 / (ticks - START_TICKS.load(Relaxed)).max(1) as f64;
+    let total_ns = |node: &Node| (node.total(ticks) as f64 * ns_per_tick) as u64;
+    let nodes = nodes_below(roots);
+    if nodes.as_ref().is_ok_and(|nodes| nodes.is_empty()) {
+        return;
+    }
+    sys::despite_parent_death(&|| {
+        with_pattern(|pattern, process| {
+            let signature = binaries::program().id.iter().fold(1, |it, &byte| mix(it, byte.into()));
+            let path: &mut Text = &mut Long::new();
+            pattern.path(process, signature, path);
+            let added_to = |old: &[u8]| {
+                let nodes = nodes.as_ref().map_err(|&error| error)?;
+                let mut sum = Sum::new(old, nodes.len() + 1)?;
+                sum.add(nodes, total_ns)?;
+                sum.encode()
+            };
+            let series = mix(mix(ticks as u64, process.into()), signature) | 1;
+            if let Err(error) = path.c_str().and_then(|path| store(path, series, &added_to)) {
+                error.report("cannot write", path);
+            }
+        })
+    });
+}
+
+fn store(path: &CStr, series: u64, added_to: &dyn Fn(&[u8]) -> Result<Buffer<u8>>) -> Result {
+    loop {
+        let mut file = match file::open(path)? {
+            Opened::File(file) => file,
+            Opened::Stream(file) => {
+                let body = added_to(&[])?;
+                file.write(&Header::new(Header::SIZE, body.len()).encode())?;
+                return file.write(&body);
+            }
+        };
+        let sum = if file.len() == 0 {
+            added_to(&[]).map(|body| (Header { series, ..Header::new(Header::SIZE, 0) }, body))
+        } else {
+            let bytes = file.view()?;
+            let old = header_and_body(&bytes).ok_or(Error::Damaged);
+            old.and_then(|(header, body)| Ok((header, added_to(body)?)))
+        };
+        match sum {
+            Ok((old, body)) => return replace_body(&mut file, old, &body),
+            Err(Error::Damaged) => set_aside(path)?,
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+fn header_and_body(file: &[u8]) -> Option<(Header, &[u8])> {
+    let header = Header::decode(file.first_chunk()?);
+    let [start, len, size] =
+        [header.body_start, header.body_size, header.size].map(|it| it as usize);
+    let is_whole = header.magic.to_le_bytes() == MAGIC
+        && header.version == VERSION
+        && (Header::SIZE..=size.checked_sub(len)?).contains(&start)
+        && first_nonzero(file, size).is_none();
+    Some((header, after(file, start).get(..len).filter(|_| is_whole)?))
+}
+
+/// A writer that waits for the lock sees that the file has moved, and starts a new one.
+fn set_aside(path: &CStr) -> Result {
+    let aside: &mut Text = &mut Long::new();
+    let aside = aside.push(path.to_bytes()).push(b".damaged").c_str()?;
+    // SAFETY: both are C strings.
+    if unsafe { libc::rename(path.as_ptr(), aside.as_ptr()) } != 0 {
+        return Err(Error::Incompatible);
+    }
+    error::print(&[b"moved what is no whole timer file to ", aside.to_bytes()]);
+    Ok(())
+}
+
+fn replace_body(file: &mut Locked, old: Header, body: &[u8]) -> Result {
+    let fits_before = Header::SIZE + body.len() <= old.body_start as usize;
+    let start = if fits_before { Header::SIZE } else { (old.body_start + old.body_size) as usize };
+    let new = Header { series: old.series, ..Header::new(start, body.len()) };
+    let (old_len, size) = (file.len(), old.size.max(new.size));
+    sys::check_size_limit(new.size as usize)?;
+    let mut swap = || {
+        file.write(0, &Header { size, ..old }.encode())?;
+        file.write(start, body)?;
+        file.write(0, &Header { size, ..new }.encode())
+    };
+    if let Err(error) = swap() {
+        if file.set_len(old_len).is_ok() && old_len != 0 {
+            _ = file.write(0, &old.encode());
+        }
+        return Err(error);
+    }
+    if file.len() > new.size as usize && file.set_len(new.size as usize).is_ok() {
+        _ = file.write(0, &new.encode());
+    }
+    Ok(())
+}
