@@ -29,8 +29,9 @@ pub(crate) enum Archive {
     GzippedTar,
 }
 
-/// Takes each member's path, and its bytes or why they cannot be had.
-type Visit<'a> = &'a mut dyn FnMut(&str, Result<&[u8]>);
+/// Takes each member's path, and its bytes or why they cannot be had. Returns how many more
+/// bytes it inflated from them, which the archive answers for too.
+type Visit<'a> = &'a mut dyn FnMut(&str, Result<&[u8]>) -> u64;
 
 impl Archive {
     pub fn detect(head: &[u8]) -> Option<Self> {
@@ -118,13 +119,13 @@ impl Unpacker<'_> {
             let name = archive.name_for_index(index).and_then(Result::ok).unwrap_or_default();
             let Some(path) = member_path(path, &name) else { continue };
             match archive.by_index(index) {
-                Ok(member) if member.is_symlink() => (self.visit)(&path, Err(not_a_file())),
+                Ok(member) if member.is_symlink() => _ = (self.visit)(&path, Err(not_a_file())),
                 Ok(member) => {
                     let size = member.size();
                     self.member(&path, size, &mut Metered(member, self.budget), depth)?
                 }
                 Err(cause) => {
-                    (self.visit)(&path, Err(error!(Unsupported, "cannot unpack it: {cause}")))
+                    (self.visit)(&path, Err(error!(Unsupported, "cannot unpack it: {cause}")));
                 }
             }
         }
@@ -170,11 +171,11 @@ impl Unpacker<'_> {
             check_start(&self.buffer)?;
             read_rest(reader, 0, &mut self.buffer)
         });
-        if self.budget.get() == 0 {
-            return Err(too_inflated());
+        if self.budget.get() > 0 {
+            let inflated = (self.visit)(path, read.map(|()| &self.buffer[..]));
+            self.budget.set(self.budget.get().saturating_sub(inflated));
         }
-        (self.visit)(path, read.map(|()| &self.buffer[..]));
-        Ok(())
+        if self.budget.get() == 0 { Err(too_inflated()) } else { Ok(()) }
     }
 
     fn count_members(&mut self, more: usize) -> Result<()> {

@@ -24,6 +24,11 @@ impl<'a> Cursor<'a> {
         Self { nested: true, ..Self::new(bytes, order) }
     }
 
+    /// A cursor over the end of a file, from byte `position` on.
+    pub fn at(position: usize, bytes: &'a [u8], order: ByteOrder) -> Self {
+        Self { end: position + bytes.len(), ..Self::new(bytes, order) }
+    }
+
     pub fn position(&self) -> usize {
         self.end - self.rest.len()
     }

@@ -1,15 +1,14 @@
 //! Tells formats apart by their first bytes, never by file name.
 
 use std::borrow::Cow;
-use std::io::Read;
 
-use flate2::bufread::MultiGzDecoder;
 use profmill_layout::Target;
 use serde::Serialize;
 
-use crate::error::{Error, Result, bail, error};
+use crate::error::{Result, bail};
 use crate::indexed;
-use crate::limits::{ANY_INFLATION_BYTES, MAX_INFLATION, MAX_INPUT_BYTES};
+use crate::inflation::Inflation;
+use crate::limits::MAX_INPUT_BYTES;
 
 /// The formats of an input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -115,7 +114,9 @@ impl Format {
 /// Whether the first [`DETECT_BYTES`] could start a file of text.
 pub(crate) fn is_text(bytes: &[u8]) -> bool {
     let is_printable = |&byte: &u8| byte != 0xff && (byte >= b' ' || byte.is_ascii_whitespace());
-    bytes.first() != Some(&0x81) && bytes.iter().take(DETECT_BYTES).all(is_printable)
+    // With no early way out this becomes vector code, which counts when each name is checked.
+    let head = &bytes[..bytes.len().min(DETECT_BYTES)];
+    head.iter().fold(head.first() != Some(&0x81), |all, byte| all & is_printable(byte))
 }
 
 /// Refuses a file by its first [`DETECT_BYTES`], so that a large stray one need not be read.
@@ -131,52 +132,10 @@ pub fn check_input_size(size: u64) -> Result<()> {
     Ok(())
 }
 
-fn most_inflated(compressed: usize) -> u64 {
-    (compressed as u64 * MAX_INFLATION).max(ANY_INFLATION_BYTES)
-}
-
-/// Refuses data that inflates further than a real profile's would.
-pub(crate) fn check_inflation(compressed: usize, plain: u64, what: &str) -> Result<()> {
-    if plain > most_inflated(compressed) {
-        bail!(
-            TooLarge,
-            "{what} would inflate over {MAX_INFLATION} times, to more than {} MiB",
-            ANY_INFLATION_BYTES >> 20
-        );
-    }
-    Ok(())
-}
-
-/// Undoes any gzip compression. `detect` sees the first bytes, so that a large file of
-/// the wrong sort is refused before it is inflated.
+/// As [`Inflation::gunzip`], for an input in which nothing else is compressed.
 pub(crate) fn decompress<T>(
     bytes: &[u8],
     detect: impl Fn(&[u8]) -> Result<T>,
 ) -> Result<(Cow<'_, [u8]>, T)> {
-    if !bytes.starts_with(GZIP_MAGIC) {
-        return Ok((bytes.into(), detect(bytes)?));
-    }
-    let mut decoder = MultiGzDecoder::new(bytes);
-    let mut plain = Vec::new();
-    decoder.by_ref().take(DETECT_BYTES as u64).read_to_end(&mut plain).map_err(gzip_error)?;
-    let format = detect(&plain)?;
-    decoder
-        .take(most_inflated(bytes.len()).min(MAX_INPUT_BYTES))
-        .read_to_end(&mut plain)
-        .map_err(gzip_error)?;
-    check_input_size(plain.len() as u64)?;
-    check_inflation(bytes.len(), plain.len() as u64, "it")?;
-    Ok((plain.into(), format))
-}
-
-fn gzip_error(cause: std::io::Error) -> Error {
-    match cause.kind() {
-        std::io::ErrorKind::UnexpectedEof => {
-            error!(Truncated, "truncated: its gzip stream ends early")
-        }
-        std::io::ErrorKind::OutOfMemory => {
-            error!(TooLarge, "it does not fit in memory once inflated")
-        }
-        _ => error!(Damaged, "damaged: its gzip stream does not decompress ({cause})"),
-    }
+    Inflation::of(bytes).gunzip(bytes, detect)
 }

@@ -3,7 +3,7 @@
 /// Bytes in one input, after any decompression.
 pub const MAX_INPUT_BYTES: u64 = 4 << 30;
 
-/// How many times a gzipped input, or a profile's names, may grow when inflated.
+/// How many times a gzipped input, or all the names in an input, may grow when inflated.
 pub const MAX_INFLATION: u64 = 256;
 
 /// Up to this size they may grow any number of times, as counters that are all zero do.

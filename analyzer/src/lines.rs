@@ -1,9 +1,16 @@
 //! Line-based text as people save it.
 
+use std::io;
+
+use bstr::ByteSlice;
+
 use crate::error::{Error, error};
+use crate::format::is_text;
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// The lines of `text` that say something, trimmed, with their numbers.
-/// Blank lines, `#` comments and a byte-order mark are passed over.
+/// Blank lines, `#` comments and byte-order marks are passed over.
 pub fn content_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
     let lines = numbered_lines(text).map(|(number, line)| (number, line.trim_ascii_start()));
     lines.filter(|(_, line)| !line.is_empty() && !line.starts_with(b"#"))
@@ -11,12 +18,28 @@ pub fn content_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
 
 /// Every line of `text` with its number, less any white space at its end.
 pub(crate) fn numbered_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     let ends =
         memchr::memchr2_iter(b'\n', b'\r', text).filter(|&at| !text[at..].starts_with(b"\r\n"));
     let mut start = 0;
     let line = move |end: usize| text[std::mem::replace(&mut start, end + 1)..end].trim_ascii_end();
-    (1..).zip(ends.chain([text.len()]).map(line))
+    // Files that were joined with `cat` have a mark each.
+    let lines = ends.chain([text.len()]).map(line);
+    (1..).zip(lines.map(|line| line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line)))
+}
+
+/// The text formats have no quoting, so a name that would be read back as something else is
+/// refused. `misread` says whether it would be in the place where it is to stand.
+pub(crate) fn check_name(name: &[u8], misread: bool) -> io::Result<()> {
+    let fits_a_line = name.first().is_some_and(|first| !b"#!".contains(first))
+        && name.trim_ascii().len() == name.len()
+        && !name.starts_with(BYTE_ORDER_MARK)
+        && is_text(name)
+        && memchr::memchr3(b'\n', b'\r', 0, name).is_none();
+    if misread || !fits_a_line {
+        let message = format!("the text format cannot hold the name {:?}", name.as_bstr());
+        return Err(io::Error::other(message));
+    }
+    Ok(())
 }
 
 /// A decimal number that is the whole of `text`.

@@ -29,6 +29,7 @@ impl Name {
     }
 
     /// The name as the compiler wrote it.
+    #[inline]
     pub fn as_bytes(&self) -> &[u8] {
         &self.bytes
     }
@@ -79,6 +80,7 @@ pub(crate) struct NameArena(BytesMut);
 impl NameArena {
     const BLOCK_BYTES: usize = 16 << 10;
 
+    #[inline]
     pub fn copy(&mut self, bytes: &[u8], md5: u64) -> Name {
         if self.0.capacity() < bytes.len() {
             self.0 = BytesMut::with_capacity(bytes.len().max(Self::BLOCK_BYTES));

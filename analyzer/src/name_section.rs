@@ -13,12 +13,12 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::cursor::Cursor;
 use crate::error::{Result, bail, error};
-use crate::format::check_inflation;
+use crate::inflation::Inflation;
 use crate::limits::MAX_NAME_BYTES;
 use crate::name::Name;
 use crate::parallel::{items_per_task, lock};
 
-const SEPARATOR: u8 = 1;
+pub(crate) const SEPARATOR: u8 = 1;
 
 /// Deflate cannot expand its input by more than this.
 const MAX_DEFLATE_RATIO: u64 = 1032;
@@ -76,6 +76,11 @@ pub(crate) fn decode(section: &[u8]) -> Result<Vec<Name>> {
     Ok(names(&chunks).cloned().collect())
 }
 
+/// The bytes that a section inflates to.
+pub(crate) fn plain_size(section: &[u8]) -> Result<u64> {
+    Ok(split(section)?.iter().map(|chunk| chunk.plain_size as u64).sum())
+}
+
 pub(crate) fn names(chunks: &[Arc<Chunk>]) -> impl Iterator<Item = &Name> {
     chunks.iter().flat_map(|chunk| &chunk.names)
 }
@@ -108,7 +113,7 @@ fn split(section: &[u8]) -> Result<Vec<StoredChunk<'_>>> {
         |offset| error!(Damaged, "damaged at byte {offset} of the names: impossible size");
     let mut cursor = Cursor::new(section, ByteOrder::Little);
     let mut chunks = Vec::new();
-    let mut total = 0;
+    let (mut total, mut inflation) = (0, Inflation::of(section));
     cursor.skip_zeros();
     while !cursor.is_empty() {
         let start = cursor.position();
@@ -122,7 +127,7 @@ fn split(section: &[u8]) -> Result<Vec<StoredChunk<'_>>> {
             return Err(damaged(start));
         }
         total += plain_size;
-        check_inflation(section.len(), total, "its names")?;
+        inflation.add_names(plain_size)?;
         if total > MAX_NAME_BYTES {
             bail!(TooLarge, "its names are over the limit of {} GiB", MAX_NAME_BYTES >> 30);
         }

@@ -1,11 +1,14 @@
 //! `overlap`: how alike two profiles are once each is scaled to a total of one,
 //! in the words of `llvm-profdata overlap`.
 
+use std::cell::LazyCell;
 use std::io::{self, Write};
+use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashSet};
 use itertools::{EitherOrBoth, Itertools};
 use profmill_layout::ValueKind;
+use rayon::prelude::*;
 
 use crate::merge::Table;
 use crate::print::put;
@@ -46,35 +49,39 @@ struct Comparison {
 
 /// Prints the overlap of two profiles, each given with the name to call it by.
 pub fn overlap(
-    (base_path, base): (&str, Profile),
-    (test_path, test): (&str, Profile),
+    (base_path, base): (&str, &Profile),
+    (test_path, test): (&str, &Profile),
     options: &OverlapOptions,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let (base, test) = (one_pass(base, options), one_pass(test, options));
-    let mut program = Comparison { base: sums(&base), test: sums(&test), ..Comparison::default() };
+    let added_up = [OnceLock::new(), OnceLock::new()];
+    let (base, test) = rayon::join(
+        || Side::new(base, options, &added_up[0]),
+        || Side::new(test, options, &added_up[1]),
+    );
+    let mut program = Comparison { base: base.sums, test: test.sums, ..Comparison::default() };
     for (path, sums) in [(base_path, program.base), (test_path, program.test)] {
         if sums[0] < 1.0 {
             return writeln!(out, "Sum of edge counts for profile {path} is 0.");
         }
     }
-    let names: HashSet<u64> = base.iter().map(|function| function.name.md5()).collect();
-    let records: HashMap<_, _> = base.iter().map(|f| ((f.name.md5(), f.hash), f)).collect();
-    for function in &test {
-        let own_sums = sums(std::slice::from_ref(function));
-        let counterpart = records.get(&(function.name.md5(), function.hash));
-        if !names.contains(&function.name.md5()) {
+    let names: LazyCell<HashSet<u64>, _> =
+        LazyCell::new(|| base.functions.iter().map(|function| function.name.md5()).collect());
+    let found = test.functions.par_iter().with_min_len(1 << 14).map(|function| base.find(function));
+    for (&function, counterpart) in test.functions.iter().zip(found.collect::<Vec<_>>()) {
+        let own_sums = sums([function]);
+        if counterpart.is_none() && !names.contains(&function.name.md5()) {
             program.unique.add(ratios(own_sums, program.test));
         } else if own_sums[0] < 1.0 {
             program.overlap.entries += 1;
-        } else if let Some(&counterpart) =
+        } else if let Some(counterpart) =
             counterpart.filter(|other| shape(other) == shape(function))
         {
             program.overlap.add(score(counterpart, function, &program));
             let named = options.function.as_ref().is_some_and(|part| function.name.contains(part));
             let reaches = |cutoff| function.counters.iter().any(|&count| count >= cutoff);
             if named || options.value_cutoff.is_some_and(reaches) {
-                let base = sums(std::slice::from_ref(counterpart));
+                let base = sums([counterpart]);
                 let mut own = Comparison { base, test: own_sums, ..Comparison::default() };
                 own.overlap = Portion {
                     entries: function.counters.len(),
@@ -102,25 +109,40 @@ pub fn overlap(
     program.write("functions", out)
 }
 
-/// The functions to compare, with the repeats that a raw file can have added up.
-fn one_pass(mut profile: Profile, options: &OverlapOptions) -> Vec<Function> {
-    if profile.flags.has(profmill_layout::Flags::IR) {
-        profile.functions.retain(|f| f.has_context_sensitive_hash() == options.context_sensitive);
+/// The functions to compare of one profile.
+struct Side<'a> {
+    functions: Vec<&'a Function>,
+    by_name_and_hash: HashMap<(u64, u64), &'a Function>,
+    sums: Figures,
+}
+
+impl<'a> Side<'a> {
+    /// The repeats that a raw file can have are added up into `added_up`.
+    fn new(profile: &'a Profile, options: &OverlapOptions, added_up: &'a OnceLock<Table>) -> Self {
+        let side = Self::of(profile.pass(options.context_sensitive).collect());
+        if side.by_name_and_hash.len() == side.functions.len() {
+            return side;
+        }
+        let mut table = Table::default();
+        table.add_functions(side.functions.into_iter().cloned().collect(), 1);
+        Self::of(added_up.get_or_init(|| table).functions.iter().collect())
     }
-    let mut seen = HashSet::with_capacity_and_hasher(profile.functions.len(), Default::default());
-    if profile.functions.iter().all(|function| seen.insert((function.name.md5(), function.hash))) {
-        return profile.functions;
+
+    fn of(functions: Vec<&'a Function>) -> Self {
+        let by_name_and_hash = functions.iter().map(|&f| ((f.name.md5(), f.hash), f)).collect();
+        Self { sums: sums(functions.iter().copied()), functions, by_name_and_hash }
     }
-    let mut table = Table::default();
-    table.add_functions(profile.functions, 1);
-    table.functions
+
+    fn find(&self, function: &Function) -> Option<&'a Function> {
+        self.by_name_and_hash.get(&(function.name.md5(), function.hash)).copied()
+    }
 }
 
 fn shape(function: &Function) -> (usize, [u32; 3]) {
     (function.counts().len(), ValueKind::ALL.map(|kind| function.sites(kind).count))
 }
 
-fn sums(functions: &[Function]) -> Figures {
+fn sums<'a>(functions: impl IntoIterator<Item = &'a Function>) -> Figures {
     let mut sums = Figures::default();
     for function in functions {
         sums[0] += function.total() as f64;

@@ -140,11 +140,13 @@ impl Function {
     }
 
     /// The verdict that this record holds in place of counts, if any.
+    #[inline]
     pub fn pseudo(&self) -> Option<Pseudo> {
         Pseudo::from_first_counter(*self.counters.first()?)
     }
 
     /// Its counters, or none if they hold a verdict.
+    #[inline]
     pub fn counts(&self) -> &[u64] {
         if self.pseudo().is_some() { &[] } else { &self.counters }
     }
@@ -157,6 +159,11 @@ impl Function {
     /// Whether the hash marks this record as taken after inlining. Only IR hashes keep the bit free.
     pub fn has_context_sensitive_hash(&self) -> bool {
         self.hash >> 60 & 1 == 1
+    }
+
+    /// See [`Profile::pass`].
+    pub(crate) fn is_in_pass(&self, flags: Flags, context_sensitive: bool) -> bool {
+        !flags.has(Flags::IR) || self.has_context_sensitive_hash() == context_sensitive
     }
 
     /// Whether any counter or bitmap bit is set.
@@ -177,10 +184,9 @@ impl Profile {
     /// The functions of an IR profile's ordinary or context-sensitive pass.
     /// A front-end profile has only one pass, so this is all of them.
     pub fn pass(&self, context_sensitive: bool) -> impl Iterator<Item = &Function> + Clone {
-        let front_end = !self.flags.has(Flags::IR);
-        self.functions.iter().filter(move |function| {
-            front_end || function.has_context_sensitive_hash() == context_sensitive
-        })
+        self.functions
+            .iter()
+            .filter(move |function| function.is_in_pass(self.flags, context_sensitive))
     }
 
     /// Looks up the names behind call targets, vtables and traces.

@@ -1,6 +1,7 @@
 use crate::correlate::Correlator;
 use crate::error::{Result, bail};
-use crate::format::{Format, decompress};
+use crate::format::Format;
+use crate::inflation::Inflation;
 use crate::profile::Profile;
 use crate::{indexed, raw, text};
 
@@ -17,14 +18,18 @@ pub struct ProfileFile {
 
 /// Reads a profile of any format, gzipped or not. A correlated one needs its binary.
 pub fn read(bytes: &[u8], correlators: Vec<Correlator>) -> Result<ProfileFile> {
-    let (bytes, Some(format)) = decompress(bytes, Format::detect)? else {
+    let mut inflation = Inflation::of(bytes);
+    let (bytes, Some(format)) = inflation.gunzip(bytes, Format::detect)? else {
         bail!(
             Truncated,
             "the file is empty: its program was probably killed before it wrote anything"
         );
     };
     let (profile, version) = match format {
-        Format::Raw => raw::read(&bytes, &raw::Context { correlators, ..raw::Context::default() })?,
+        Format::Raw => {
+            let context = raw::Context { correlators, ..raw::Context::default() };
+            raw::read(&bytes, &context, &mut inflation)?
+        }
         Format::Indexed => {
             let file = indexed::File::parse(&bytes)?;
             let version = file.version;

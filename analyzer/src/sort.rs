@@ -21,6 +21,7 @@ const MANY_NAMES: usize = 4096;
 #[derive(Clone, Copy)]
 struct Entry<'a> {
     key: (u64, u64),
+    name: &'a [u8],
     function: &'a Function,
 }
 
@@ -29,8 +30,10 @@ pub(crate) fn sort_by_name(
     functions: &mut Vec<Function>,
     tie: impl Fn(&Function, &Function) -> Ordering + Sync,
 ) {
-    let mut entries: Vec<Entry> =
-        functions.iter().map(|function| Entry { key: (0, 0), function }).collect();
+    let mut entries: Vec<Entry> = functions
+        .iter()
+        .map(|function| Entry { key: (0, 0), name: function.name.as_bytes(), function })
+        .collect();
     sort_from(0, &mut entries, &tie);
     let order: Vec<usize> =
         entries.iter().filter_map(|entry| functions.element_offset(entry.function)).collect();
@@ -47,25 +50,25 @@ fn sort_from(
     tie: &(impl Fn(&Function, &Function) -> Ordering + Sync),
 ) {
     if entries.len() < FEW_NAMES || depth >= LONG_PREFIX {
-        let compare = |a: &Entry, b: &Entry| {
-            a.function.name.cmp(&b.function.name).then_with(|| tie(a.function, b.function))
-        };
+        let compare =
+            |a: &Entry, b: &Entry| a.name.cmp(b.name).then_with(|| tie(a.function, b.function));
         return entries.sort_unstable_by(compare);
     }
-    for entry in entries.iter_mut() {
-        entry.key = key(entry.function.name.as_bytes().get(depth..).unwrap_or_default());
-    }
+    let set_key = |entry: &mut Entry| entry.key = key(entry.name.get(depth..).unwrap_or_default());
     let same_key = |a: &Entry, b: &Entry| a.key == b.key;
     let sort_ties = |ties: &mut [Entry]| sort_from(depth + KEY_BYTES, ties, tie);
     if entries.len() < MANY_NAMES {
+        entries.iter_mut().for_each(set_key);
         entries.sort_unstable_by_key(|entry| entry.key);
         entries.chunk_by_mut(same_key).for_each(sort_ties);
     } else {
+        entries.par_iter_mut().with_min_len(MANY_NAMES).for_each(set_key);
         entries.par_sort_unstable_by_key(|entry| entry.key);
         entries.par_chunk_by_mut(same_key).for_each(sort_ties);
     }
 }
 
+#[inline]
 fn key(rest: &[u8]) -> (u64, u64) {
     let bytes = match rest.first_chunk() {
         Some(&whole) => u128::from_be_bytes(whole) | 0xff,

@@ -41,26 +41,46 @@ pub struct Cutoff {
     pub counters: u64,
 }
 
+/// A [`Summary`] in the making.
+#[derive(Default)]
+pub(crate) struct Summing<'a> {
+    so_far: Summary,
+    nonzero: Vec<u64>,
+    cutoffs: &'a [u32],
+}
+
+impl<'a> Summing<'a> {
+    pub fn new(cutoffs: &'a [u32]) -> Self {
+        Self { cutoffs, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn add(&mut self, function: &Function) {
+        let (summary, counts) = (&mut self.so_far, function.counts());
+        let Some((&first, internal)) = counts.split_first() else { return };
+        summary.functions += 1;
+        summary.counters += counts.len() as u64;
+        summary.max_first_count = summary.max_first_count.max(first);
+        summary.max_internal_count =
+            internal.iter().copied().fold(summary.max_internal_count, u64::max);
+        summary.total_count = counts.iter().copied().fold(summary.total_count, u64::wrapping_add);
+        if !self.cutoffs.is_empty() {
+            self.nonzero.extend(counts.iter().copied().filter(|&count| count != 0));
+        }
+    }
+
+    pub fn finish(self) -> Summary {
+        let cutoffs = thresholds(self.nonzero, self.so_far.total_count, self.cutoffs);
+        Summary { cutoffs, ..self.so_far }
+    }
+}
+
 impl Summary {
     /// Sums up `functions`, with a threshold for each share in `cutoffs`.
     pub fn new<'a>(functions: impl Iterator<Item = &'a Function>, cutoffs: &[u32]) -> Self {
-        let mut summary = Self::default();
-        let mut nonzero = Vec::new();
-        for counts in functions.map(Function::counts) {
-            let Some((&first, internal)) = counts.split_first() else { continue };
-            summary.functions += 1;
-            summary.counters += counts.len() as u64;
-            summary.max_first_count = summary.max_first_count.max(first);
-            summary.max_internal_count =
-                internal.iter().copied().fold(summary.max_internal_count, u64::max);
-            summary.total_count =
-                counts.iter().copied().fold(summary.total_count, u64::wrapping_add);
-            if !cutoffs.is_empty() {
-                nonzero.extend(counts.iter().copied().filter(|&count| count != 0));
-            }
-        }
-        summary.cutoffs = thresholds(nonzero, summary.total_count, cutoffs);
-        summary
+        let mut summing = Summing::new(cutoffs);
+        functions.for_each(|function| summing.add(function));
+        summing.finish()
     }
 
     /// The largest counter.

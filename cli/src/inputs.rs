@@ -11,6 +11,7 @@ use walkdir::{DirEntry, WalkDir};
 use crate::messages::{self, count};
 use crate::output::TEMPORARY_PREFIX;
 use crate::read::STDIO;
+use crate::stamp::Stamp;
 use crate::text_file;
 
 #[derive(Default, clap::Args)]
@@ -34,6 +35,14 @@ pub struct Source {
     pub weight: u64,
     /// Whether it was found by walking a folder, and not named.
     pub found: bool,
+    /// Its size, if the file system has been asked already.
+    pub size: Option<u64>,
+}
+
+impl Source {
+    pub fn stamped(path: &Path, stamp: &Stamp) -> Self {
+        Self { path: path.into(), weight: 1, found: true, size: Some(stamp.size) }
+    }
 }
 
 impl InputArgs {
@@ -77,10 +86,14 @@ pub fn expand(named: Vec<(u64, PathBuf)>) -> Result<Vec<Source>> {
                     path,
                     weight,
                     found: true,
+                    size: None,
                 }));
                 folders.push(path.display().to_string());
             }
-            Ok(_) => sources.push(Source { path, weight, found: false }),
+            Ok(metadata) => {
+                let size = Some(metadata.map_or(0, |metadata| metadata.len()));
+                sources.push(Source { path, weight, found: false, size });
+            }
             Err(cause) => {
                 messages::error(format_args!("{}: {cause}", path.display()));
                 missing += 1;
@@ -90,11 +103,6 @@ pub fn expand(named: Vec<(u64, PathBuf)>) -> Result<Vec<Source>> {
     ensure!(missing == 0, "{} could not be found", count(missing, "input"));
     ensure!(!sources.is_empty(), "there are no files in {}", messages::some_of(&folders));
     Ok(sources)
-}
-
-/// Whether this is where the runtime put the bytes of a damaged `%m` file. It reads as an empty profile.
-pub fn is_set_aside(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "damaged")
 }
 
 /// The files under `folder`, sorted.

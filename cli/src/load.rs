@@ -10,7 +10,6 @@ use profmill_analyzer::sample::{self, SampleMerge, SampleMerger};
 use profmill_analyzer::{
     Account, Conflict, Fate, Input, Merge, MergeOptions, Merger, check_input_start,
 };
-
 use rayon::prelude::*;
 
 use crate::correlation::CorrelationArgs;
@@ -185,8 +184,9 @@ impl LoadArgs {
 /// The indices of `sources` by falling size. That brings the runs of each binary together,
 /// so its layout is decoded once however many binaries there are.
 fn largest_first(sources: &[Source]) -> Vec<usize> {
-    let size =
-        |source: &Source| std::fs::metadata(&source.path).map_or(0, |metadata| metadata.len());
+    let size = |Source { path, size, .. }: &Source| {
+        size.unwrap_or_else(|| std::fs::metadata(path).map_or(0, |metadata| metadata.len()))
+    };
     let sizes: Vec<u64> = sources.par_iter().with_min_len(256).map(size).collect();
     let mut order: Vec<usize> = (0..sources.len()).collect();
     order.sort_by_key(|&index| std::cmp::Reverse(sizes[index]));
@@ -194,6 +194,13 @@ fn largest_first(sources: &[Source]) -> Vec<usize> {
 }
 
 fn warn_of_losses(account: &Account) {
+    let is_set_aside =
+        |input: &&Input| input.fate == Fate::Empty && input.path.ends_with(".damaged");
+    for Input { path, .. } in account.inputs.iter().filter(is_set_aside) {
+        messages::warning(format_args!(
+            "{path}: the runtime set this damaged pool aside, and the runs in it are lost"
+        ));
+    }
     for (input, counted) in account.merged().filter(|(_, counted)| !counted.dropped.is_empty()) {
         let functions = some_of(&counted.dropped);
         messages::warning(format_args!(

@@ -13,11 +13,11 @@ mod query;
 mod read;
 mod remote;
 mod selection;
+mod stamp;
 mod table;
 mod text_file;
 mod watch;
 
-use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -88,10 +88,7 @@ fn main() -> ExitCode {
         return ExitCode::from(u8::from(usage.use_stderr()));
     }
     // Whoever closed the pipe, `head` say, has all that they wanted.
-    if error
-        .downcast_ref::<io::Error>()
-        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-    {
+    if output::is_closed_pipe(&error) {
         return ExitCode::SUCCESS;
     }
     messages::error(format_args!("{error:#}"));

@@ -8,7 +8,8 @@ use std::path::Path;
 use anyhow::Context;
 use profmill_analyzer::limits::MAX_INPUT_BYTES;
 use profmill_analyzer::{
-    Cause, Correlator, DETECT_BYTES, Error, ProfileFile, Result, check_input_size,
+    Cause, Correlator, DETECT_BYTES, Error, Format, ProfileFile, Result, check_input_size,
+    check_input_start, indexed,
 };
 
 pub const STDIO: &str = "-";
@@ -24,19 +25,21 @@ impl Buffer {
     /// The bytes of `path`, or of stdin for `-`.
     pub fn read(&mut self, path: &Path, check_start: StartCheck) -> Result<&[u8]> {
         if path.as_os_str() == STDIO {
-            return self.read_stream(io::stdin());
+            return self.read_stream(io::stdin(), check_start);
         }
         let file = File::open(path).map_err(unreadable)?;
         let metadata = file.metadata().map_err(unreadable)?;
         if metadata.is_file() {
             self.read_sized(file, metadata.len(), check_start)
         } else {
-            self.read_stream(file)
+            self.read_stream(file, check_start)
         }
     }
 
-    fn read_stream(&mut self, stream: impl Read) -> Result<&[u8]> {
+    fn read_stream(&mut self, mut stream: impl Read, check_start: StartCheck) -> Result<&[u8]> {
         self.0.clear();
+        stream.by_ref().take(DETECT_BYTES as u64).read_to_end(&mut self.0).map_err(unreadable)?;
+        check_start(&self.0)?;
         stream.take(MAX_INPUT_BYTES + 1).read_to_end(&mut self.0).map_err(unreadable)?;
         check_input_size(self.0.len() as u64)?;
         Ok(&self.0)
@@ -81,9 +84,9 @@ impl Buffer {
 }
 
 /// The bytes of `path`, or of stdin for `-`.
-pub fn whole(path: &Path) -> Result<Vec<u8>> {
+pub fn whole(path: &Path, check_start: StartCheck) -> Result<Vec<u8>> {
     let mut buffer = Buffer::default();
-    let size = buffer.read(path, |_| Ok(()))?.len();
+    let size = buffer.read(path, check_start)?.len();
     buffer.0.truncate(size);
     Ok(buffer.0)
 }
@@ -91,7 +94,7 @@ pub fn whole(path: &Path) -> Result<Vec<u8>> {
 /// The bytes that tell a file's format. There are none for a pipe, which is left unread.
 pub fn start(path: &Path) -> Vec<u8> {
     let mut head = Vec::new();
-    if path.is_file() {
+    if path.as_os_str() != STDIO && path.is_file() {
         // Whoever reads the whole file reports why it cannot be read.
         _ = File::open(path).and_then(|file| file.take(DETECT_BYTES as u64).read_to_end(&mut head));
     }
@@ -103,9 +106,21 @@ pub fn is_binary(path: &Path) -> bool {
     profmill_analyzer::is_binary(&start(path))
 }
 
+/// The file at `path` and its size, if it is an indexed profile, which need not be read at once.
+pub fn open_indexed(path: &Path) -> Option<(File, u64)> {
+    let is_indexed = Format::detect(&start(path)) == Ok(Some(Format::Indexed));
+    let file = is_indexed.then(|| File::open(path).ok())??;
+    let size = file.metadata().ok()?.len();
+    Some((file, size))
+}
+
 /// One profile as it stands in its file.
 pub fn profile(path: &Path, correlators: Vec<Correlator>) -> anyhow::Result<ProfileFile> {
-    let read = whole(path).and_then(|bytes| profmill_analyzer::read(&bytes, correlators));
+    let read = match open_indexed(path) {
+        Some((file, size)) => indexed::read(file, size),
+        None => whole(path, check_input_start)
+            .and_then(|bytes| profmill_analyzer::read(&bytes, correlators)),
+    };
     read.with_context(|| path.display().to_string())
 }
 

@@ -2,17 +2,21 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use profmill_analyzer::{Cause, Error};
 
 use crate::read;
 
 /// The bytes of `path`, or of stdin for `-`.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
-    let text = read::whole(path).with_context(|| path.display().to_string())?;
-    ensure!(
-        !text.contains(&0),
-        "{}: it is UTF-16 or binary; save it as UTF-8 text",
-        path.display()
-    );
-    Ok(text)
+    let text = read::whole(path, check).and_then(|text| check(&text).map(|()| text));
+    text.with_context(|| path.display().to_string())
+}
+
+fn check(text: &[u8]) -> Result<(), Error> {
+    if text.contains(&0) {
+        let message = "it is UTF-16 or binary; save it as UTF-8 text".into();
+        return Err(Error::new(Cause::Unsupported, message));
+    }
+    Ok(())
 }

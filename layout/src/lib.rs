@@ -36,6 +36,10 @@ impl ValueKind {
 /// A value block counts a site's entries in one byte.
 pub const MAX_VALUES_PER_SITE: usize = 255;
 
+/// In [`HeaderField::NamesDelta`], which readers ignore, this marks a profile of nothing with
+/// which profmill's runtime hides the bytes after it.
+pub const FILLER_MARK: u64 = u64::from_le_bytes(*b"profmill");
+
 /// Zero bytes that follow `size` bytes, up to the next multiple of eight.
 pub const fn padding(size: usize) -> usize {
     size.wrapping_neg() % 8

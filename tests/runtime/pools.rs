@@ -5,6 +5,8 @@ use std::os::fd::AsRawFd;
 use std::process::Command;
 use std::time::Duration;
 
+use profmill_analyzer::{Fate, Merger};
+
 use crate::program::{FRONT_END, IR, Project, complaint, paused, succeed, wait_until};
 use crate::tools;
 
@@ -114,6 +116,7 @@ fn a_damaged_pool_is_set_aside() {
             assert_eq!(project.counts().of("tick"), 5);
             let kept = fs::read(pool.with_extension("damaged")).unwrap();
             assert!(kept.windows(bytes.len()).any(|window| window == bytes));
+            assert_eq!(Merger::default().add(&kept, 1), Fate::Empty);
         }
     }
 }

@@ -175,3 +175,37 @@ fn what_an_older_version_cannot_hold_is_named() {
         .says(&["v9 cannot hold the inputs' MC/DC bitmaps"]);
     sandbox.fails("profmill merge mcdc --llvm 99 -o out", &["from 12 to 23"]);
 }
+
+#[test]
+fn a_pool_that_was_set_aside_is_named_and_does_not_count() {
+    let sandbox = Sandbox::default();
+    let pool = raw(1, &[function("f", &[1])]);
+    sandbox.write("runs/1_0.profraw.damaged", crate::set_aside(&pool));
+    sandbox.write("runs/1_0.profraw", pool);
+    sandbox.run("profmill merge runs -o out").says(&[
+        "warning: runs/1_0.profraw.damaged: the runtime set this damaged pool aside",
+        "1 of 2 inputs (1 empty)",
+    ]);
+    sandbox.fails("profmill merge runs --expect-inputs 2 -o out", &["only 1 of 2"]);
+}
+
+#[test]
+fn logs_and_binaries_in_a_folder_are_named() {
+    let sandbox = Sandbox::default();
+    sandbox.write("runs/a.profraw", raw(1, &[function("f", &[1])]));
+    sandbox.write("runs/test.log", "running 3 tests\n3 passed\n");
+    sandbox.write("runs/ci.log", "\x1b[32mok\x1b[0m\n");
+    sandbox.write("runs/result.json", "{\"passed\": 3}");
+    sandbox.run("cp /bin/sh runs/app; gzip -k runs/test.log");
+    let strays = [
+        "runs/test.log: not a profile",
+        "runs/test.log.gz: not a profile",
+        "runs/ci.log: not a profile",
+        "runs/result.json: not a profile",
+        "runs/app: not a profile: it is",
+    ];
+    for line in ["merge runs -o out", "top runs", "diff runs runs/a.profraw"] {
+        sandbox.fails(&format!("profmill {line}"), &strays);
+        sandbox.run(&format!("profmill {line} --failure-mode=all")).says(&strays);
+    }
+}

@@ -7,6 +7,7 @@ use profmill_analyzer::{Cause, Fate, MergeOptions};
 use proptest::prelude::*;
 use zip::write::{SimpleFileOptions, ZipWriter};
 
+use crate::limits::{deflated_name, with_names};
 use crate::{function, gzip, raw};
 
 type Members<'a> = &'a [(&'a str, &'a [u8])];
@@ -108,9 +109,20 @@ fn bombs_are_refused() {
     padded.resize(8 << 20, 0);
     let twice_deflated = zip(&[("inner", &zip(&[("padded", &padded)]))]);
     let long_name = tar(&[(&"n".repeat(2 << 20), &run(1))]);
-    for bomb in [twice_deflated, long_name] {
+    let gzipped_member = zip(&[("padded.gz", &gzip(&padded))]);
+    let long_function = zip(&[("names", &with_names(&[deflated_name(8 << 20)]))]);
+    for bomb in [twice_deflated, long_name, gzipped_member, long_function] {
         assert_eq!(fates(&load(&bomb)), [("ci", Err(Cause::TooLarge))]);
     }
+}
+
+#[test]
+fn members_are_counted_across_archives() {
+    let folders: Vec<String> = (0..10_000).map(|number| format!("{number}/")).collect();
+    let inner = zip(&folders.iter().map(|folder| (&**folder, &[][..])).collect::<Vec<_>>());
+    let loaded = load(&tar(&[("inner", &inner[..]); 100]));
+    let (_, error) = loaded.account.rejected().next().unwrap();
+    assert!(error.to_string().contains("limit of 1000000 members"), "{error}");
 }
 
 #[test]

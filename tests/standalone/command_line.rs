@@ -1,6 +1,7 @@
 //! The command as llvm-profdata's callers run it.
 
 use profmill_tests::Sandbox;
+use profmill_tests::servers::Server;
 
 use crate::{function, raw};
 
@@ -130,13 +131,37 @@ fn an_old_output_among_the_inputs_is_pointed_out() {
 #[test]
 fn a_closed_pipe_is_no_error() {
     let sandbox = Sandbox::default();
-    sandbox.write("large", (0..20_000).map(|n| format!("f{n}\n1\n1\n1\n")).collect::<String>());
-    for options in ["", "--json"] {
-        assert_eq!(
-            sandbox.run(&format!("profmill show --all-functions {options} large | head -1")).stderr,
-            ""
-        );
+    sandbox.write("text", (0..20_000).map(|n| format!("f{n}\n1\n1\n1\n")).collect::<String>());
+    sandbox.write("samples", "main:1:1\n 1: 1\n");
+    sandbox.run("profmill merge text -o indexed");
+    let server = Server::profmill(&mut sandbox.command("exec profmill serve"));
+    let closed = || std::io::pipe().unwrap().1;
+    for line in [
+        "--help",
+        "merge text",
+        "merge --text indexed",
+        "merge --json text -o out",
+        "merge --dump-input-file-list text",
+        "merge --sample samples",
+        "show --all-functions text",
+        "show --all-functions indexed",
+        "show --all-functions --json indexed",
+        "show --sample samples",
+        "overlap text indexed",
+        "top text",
+        "diff text indexed",
+        "check text --against indexed",
+        "upload text --build app --journal .",
+        "builds",
+        "builds app",
+        "download app",
+    ] {
+        let mut command = sandbox.command(&format!("profmill {line}"));
+        command.envs([("PROFMILL_URL", &*server.url), ("NO_PROXY", "127.0.0.1")]);
+        command.env_remove("ACTIONS_ID_TOKEN_REQUEST_URL");
+        assert!(command.stdout(closed()).stderr(closed()).status().unwrap().success(), "{line}");
     }
+    assert_eq!(sandbox.read("out"), sandbox.read("indexed"), "success, but no output");
 }
 
 #[test]

@@ -6,12 +6,14 @@ mod builds;
 mod command_line;
 mod explore;
 mod generate;
+mod limits;
 mod merging;
 mod properties;
 mod refusals;
 mod reports;
 mod samples;
 mod times;
+mod stored;
 #[cfg(target_os = "linux")]
 mod watch;
 
@@ -36,6 +38,18 @@ fn raw(build: u8, functions: &[Function]) -> Vec<u8> {
         binary_ids,
         ..Profile::default()
     })
+}
+
+fn with_word(mut file: Vec<u8>, index: usize, word: u64) -> Vec<u8> {
+    file[8 * index..][..8].copy_from_slice(&word.to_le_bytes());
+    file
+}
+
+/// What the runtime makes of a damaged pool: a profile of nothing, with the pool as its padding.
+fn set_aside(pool: &[u8]) -> Vec<u8> {
+    let lid = Machine::new(10).write(&Profile::default());
+    let lid = with_word(with_word(lid, 6, pool.len() as u64), 12, profmill_layout::FILLER_MARK);
+    [&lid, pool].concat()
 }
 
 /// Merges inputs that must all be good.

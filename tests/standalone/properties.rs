@@ -68,8 +68,8 @@ fn assert_whole_or_nothing(good: &[u8], bad: &[u8]) -> Fate {
             profmill_analyzer::show(&file, &options, &mut Vec::new()).unwrap();
             serde_json::to_vec(&ShowJson::new(&file, &options)).unwrap();
             profmill_analyzer::overlap(
-                ("", file.profile),
-                ("", merged.profile),
+                ("", &file.profile),
+                ("", &merged.profile),
                 &OverlapOptions::default(),
                 &mut Vec::new(),
             )

@@ -1,10 +1,11 @@
 //! Bad input gets an error that names its cause, and text as people save it gets no error.
 
-use profmill_analyzer::indexed::IndexedVersion;
-use profmill_analyzer::{Cause, Fate, Flags, Merger, Name, Profile};
+use profmill_analyzer::indexed::{self, IndexedVersion};
+use profmill_analyzer::{Cause, Fate, Flags, Merger, Name, Profile, SiteValue, Sites, Trace};
+use profmill_tests::Sandbox;
 use profmill_tests::raw_writer::Machine;
 
-use crate::{function, gzip, merge, raw, to_indexed};
+use crate::{function, gzip, merge, raw, to_indexed, to_text, with_word};
 
 #[track_caller]
 fn assert_refused(input: impl AsRef<[u8]>, cause: Cause, text: &str) {
@@ -12,11 +13,6 @@ fn assert_refused(input: impl AsRef<[u8]>, cause: Cause, text: &str) {
         panic!("accepted")
     };
     assert!(error.cause() == cause && error.to_string().contains(text), "{error:?}");
-}
-
-fn with_word(mut file: Vec<u8>, index: usize, word: u64) -> Vec<u8> {
-    file[8 * index..][..8].copy_from_slice(&word.to_le_bytes());
-    file
 }
 
 fn good_files() -> [Vec<u8>; 2] {
@@ -67,18 +63,6 @@ fn text_may_start_like_a_magic_number() {
 }
 
 #[test]
-fn bombs_are_refused_before_they_fill_memory() {
-    assert_refused(gzip(&vec![b' '; 4 << 20]).repeat(200), Cause::TooLarge, "it would inflate");
-    let mut names = Vec::new();
-    for size in [1 << 30, 2 << 20] {
-        leb128::write::unsigned(&mut names, size).unwrap();
-    }
-    names.resize(3 << 20, 0);
-    let file = [with_word(raw(1, &[]), 9, names.len() as u64), names].concat();
-    assert_refused(file, Cause::TooLarge, "its names would inflate");
-}
-
-#[test]
 fn sizes_are_checked_before_they_are_believed() {
     let [raw, indexed] = good_files();
     for size_field in [2, 3, 4, 5, 6, 7, 8, 9, 13, 14] {
@@ -88,7 +72,7 @@ fn sizes_are_checked_before_they_are_believed() {
             "the file ends at byte",
         );
     }
-    assert_refused(with_word(indexed, 4, u64::MAX), Cause::Truncated, "the file ends at byte");
+    assert_refused(with_word(indexed, 4, u64::MAX), Cause::Damaged, "out of order");
     assert_refused("f\n1\n18446744073709551615\n1\n", Cause::Truncated, "a counter");
 }
 
@@ -134,6 +118,9 @@ fn text_errors_name_the_line() {
     );
     assert_refused("f\n1\n1\n5\n600\ng\n", Cause::Damaged, "is the number of counters right?");
     assert_refused("f\n1\n1\n5\n:ir\n", Cause::Damaged, "line 5");
+    // An indexed file would store this vtable's name as two.
+    let split_name = format!("{:64}\n1\n1\n5\n1\n2\n1\n1\na\x01b:1\n", "f");
+    assert_refused(split_name, Cause::Damaged, "line 9");
     assert_refused("f\r\n1\r\n1\r\nx\r\n", Cause::Damaged, "line 4");
 }
 
@@ -146,6 +133,7 @@ fn text_as_people_save_it() {
         format!("# saved\n{clean}").replace('\n', "\r"),
         clean.replace('\n', " \t\n\n"),
         format!("\u{feff}{clean}"),
+        clean.replace("größe", "\u{feff}größe"),
         format!("\n  {}", clean.replace('\n', "\n  ")),
         clean.trim_end().replace(":ir", ":IR"),
     ];
@@ -156,9 +144,54 @@ fn text_as_people_save_it() {
 
 #[test]
 fn a_name_that_text_would_misread_is_not_written() {
-    for name in ["123", "#f", ":f", "a\nb", " f", "$1"] {
-        let profile = Profile { functions: vec![function(name, &[1])], ..Profile::default() };
-        assert!(profmill_analyzer::text::write(&profile, &mut Vec::new()).is_err(), "{name:?}");
+    let is_refused = |profile| profmill_analyzer::text::write(&profile, &mut Vec::new()).is_err();
+    let nowhere = ["#f", "a\nb", " f", "f\x14", "\u{feff}f", "!<arch>", ""];
+    for name in nowhere.into_iter().chain(["123", ":f", "$1", "$ 0x1"]) {
+        let functions = vec![function(name, &[1])];
+        assert!(is_refused(Profile { functions, ..Profile::default() }), "{name:?}");
     }
+    for name in nowhere.map(Name::new) {
+        let mut caller = function("caller", &[1]);
+        let values = vec![SiteValue { site: 0, value: name.md5(), count: 1 }];
+        caller.extras.get_or_insert_default().sites[0] = Sites { count: 1, values };
+        let (functions, other_names) = (vec![caller], vec![name]);
+        assert!(is_refused(Profile { functions, other_names, ..Profile::default() }));
+    }
+    assert!(is_refused(traced("a,b.c;f", 1)));
     assert_eq!(Name::new("a\x1b[2Jb").to_string(), "a\u{fffd}[2Jb");
+}
+
+/// One function, and a trace that has it `times` times.
+fn traced(name: &str, times: usize) -> Profile {
+    let function = function(name, &[1]);
+    let traces = vec![Trace { weight: 1, functions: vec![function.name.md5(); times] }];
+    let (flags, functions) = (Flags::TEMPORAL, vec![function]);
+    Profile { flags, functions, traces, traces_seen: 1, ..Profile::default() }
+}
+
+#[test]
+fn an_empty_trace_does_not_swallow_the_next_line() {
+    let file = profmill_analyzer::read(&to_text(&traced("f", 0)), Vec::new()).unwrap();
+    assert_eq!(file.profile, traced("f", 0));
+}
+
+#[test]
+fn a_large_indexed_file_is_streamed_as_it_is_read_whole() {
+    let mut functions: Vec<_> = (0..5000).map(|n| function(&format!("f{n:04}"), &[n])).collect();
+    functions[77].counters = vec![3; 100_000];
+    let bytes = to_indexed(&Profile { functions, ..Profile::default() }, IndexedVersion::NEWEST);
+    let stream = |bytes: &[u8]| indexed::read(bytes, bytes.len() as u64).map(|file| file.profile);
+    assert_eq!(
+        stream(&bytes),
+        profmill_analyzer::read(&bytes, Vec::new()).map(|file| file.profile)
+    );
+    for length in [100, bytes.len() / 2, bytes.len() - 1] {
+        assert_eq!(stream(&bytes[..length]).unwrap_err().cause(), Cause::Truncated);
+    }
+    assert_eq!(stream(&bytes.repeat(2)).unwrap_err().cause(), Cause::Damaged);
+
+    let sandbox = Sandbox::default();
+    sandbox.write("cut", &bytes[..bytes.len() / 2]);
+    sandbox.fails("echo old > out; profmill show --all-functions cut -o out", &["cut: truncated"]);
+    assert_eq!(sandbox.read("out"), b"old\n");
 }

@@ -43,6 +43,18 @@ fn clones_add_up_by_location_at_every_level() {
 }
 
 #[test]
+fn text_as_people_save_it() {
+    let clean = "größe:9:1\n 1: 4 f:3\n 2.1: g:5\n  1: 5\nmain:1:0\n 1: 1\n";
+    for variant in [
+        clean.replace('\n', "\r\n"),
+        clean.replace('\n', " \t\n\n"),
+        format!("\u{feff}{}", clean.replace("main", "\u{feff}# joined\nmain").trim_end()),
+    ] {
+        assert_eq!(merged_text(&[&variant]), clean, "{variant:?}");
+    }
+}
+
+#[test]
 fn contexts_metadata_and_odd_names_survive() {
     let input = "[main.llvm.1:3 @ f.llvm.2]:9:1\n 1.2: 9 ns::g(int, char):4 a.c:h:2\n 1.2: vtables _ZTV1A:4 \n !CFGChecksum: 77\n !Attributes: 2\n";
     assert_eq!(merged_text(&[input]), input.replace(".llvm.1", "").replace(".llvm.2", ""));
@@ -184,6 +196,29 @@ proptest! {
         file[place] = byte;
         if let Ok((samples, _)) = sample::read(&file, true) {
             sample::show(&samples, None, &mut Vec::new()).unwrap();
+        }
+    }
+}
+
+#[test]
+fn a_name_that_text_would_misread_is_not_written() {
+    let (samples, _) =
+        sample::read(b"f:3:0\n 1: 1 g:1\n 1: vtables v:1\n 2: h:2\n", false).unwrap();
+    type Place = fn(&mut sample::Body) -> &mut sample::Symbol;
+    let places: [(Place, &[&str]); 4] = [
+        (|body| &mut body.symbol, &[]),
+        (|body| &mut body.targets[0].symbol, &["g:1 h"]),
+        (|body| &mut body.vtables[0].symbol, &["g:1 h"]),
+        (|body| &mut body.inlined[0].body.symbol, &["5 h", "vtables h"]),
+    ];
+    for (place, names) in places {
+        for name in names.iter().chain(&["", "#f", "\tf", "a\nb", "f\x14"]) {
+            let mut samples = samples.clone();
+            place(&mut samples.functions[0]).name = name.as_bytes().into();
+            assert!(
+                sample::write(&samples, SampleFormat::Text, &mut Vec::new()).is_err(),
+                "{name:?}"
+            );
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use profmill_tests::Sandbox;
 
-use crate::{function, raw};
+use crate::{function, raw, set_aside};
 
 /// `start` and `stop` a watch of `runs`, and wait `until_total N` is in its output.
-const HELPERS: &str = r#"
+pub const HELPERS: &str = r#"
     trap 'kill $pid 2> /dev/null || true' EXIT
     eventually() { for try in $(seq 2000); do eval "$1" && return; sleep 0.01; done; false; }
     start() {
@@ -97,8 +97,9 @@ fn what_could_lose_counts_is_refused() {
 #[test]
 fn a_pool_that_was_set_aside_is_not_deleted() {
     let sandbox = sandbox();
-    sandbox.write("runs/pool.profraw.damaged", raw(1, &[]));
+    sandbox.write("runs/pool.profraw.damaged", set_aside(&sandbox.read("10")));
     let outcome =
         sandbox.run(&format!("{HELPERS}; cp 1 runs; start --delete-inputs; stop; ls runs"));
     assert_eq!(outcome.stdout, "pool.profraw.damaged\n");
+    outcome.says(&["the runs in it are lost", "1 of 2 inputs (1 empty)"]);
 }

@@ -11,6 +11,7 @@ use crate::archive::{Archive, HEAD_BYTES, check_start, read_error, read_rest};
 use crate::builds::BuildId;
 use crate::error::{Error, Result, error};
 use crate::format::{Format, check_input_size};
+use crate::inflation::Inflation;
 use crate::kind::Kind;
 use crate::merge::{Account, Fate, Input, MergeOptions, Merger};
 use crate::sample::{self, SampleMerger};
@@ -63,7 +64,7 @@ impl Intake {
     pub fn add(&mut self, path: &str, bytes: &[u8], except: &[String]) -> Result<usize> {
         match Archive::detect(&bytes[..bytes.len().min(HEAD_BYTES)]) {
             Some(_) => self.add_stream(path, bytes.len() as u64, Cursor::new(bytes), except),
-            None => Ok(self.record(path, Ok(bytes))),
+            None => Ok(self.record_one(path, Ok(bytes))),
         }
     }
 
@@ -83,19 +84,17 @@ impl Intake {
                 check_input_size(size)?;
                 read_rest(&mut reader, size, &mut bytes)
             });
-            return Ok(self.record(path, read.map(|()| &bytes[..])));
+            return Ok(self.record_one(path, read.map(|()| &bytes[..])));
         };
         let start = self.inputs.len();
         let except: HashSet<&str> = except.iter().map(String::as_str).collect();
         let unpacked = reader.rewind().map_err(read_error).and_then(|()| {
             archive.unpack(path, size, reader, &mut |member, bytes| {
-                if !except.contains(member) {
-                    self.record(member, bytes);
-                }
+                if except.contains(member) { 0 } else { self.record(member, bytes) }
             })
         });
         let error = match (unpacked, self.inputs.len() - start) {
-            (Ok(()), 0) => return Ok(self.record(path, Ok(&[]))),
+            (Ok(()), 0) => return Ok(self.record_one(path, Ok(&[]))),
             (Ok(()), gained) => return Ok(gained),
             (Err(error), _) => error,
         };
@@ -107,21 +106,30 @@ impl Intake {
 
     /// Enters a file in the account as left out. Returns 1, the number of inputs gained.
     pub fn reject(&mut self, path: &str, error: Error) -> usize {
-        self.record(path, Err(error))
+        self.record_one(path, Err(error))
     }
 
-    fn record(&mut self, path: &str, bytes: Result<&[u8]>) -> usize {
-        let fate = bytes.map_or_else(Fate::Rejected, |bytes| {
-            match (sample::recognizes(bytes), &self.sample_mergers) {
-                (false, _) => self.merger.add(bytes, 1),
+    /// Returns how many bytes were inflated.
+    fn record(&mut self, path: &str, bytes: Result<&[u8]>) -> u64 {
+        let mut inflation = Inflation::of(bytes.as_deref().unwrap_or_default());
+        let plain = bytes.and_then(|bytes| inflation.gunzip(bytes, check_start));
+        let fate = plain.map_or_else(Fate::Rejected, |(plain, ())| {
+            match (sample::recognizes(&plain), &self.sample_mergers) {
+                (false, _) => self.merger.add_within(&plain, 1, &mut inflation),
                 (true, None) => Fate::OtherBuild,
                 (true, Some([folding, listing])) => {
-                    listing.add(bytes, 1);
-                    folding.add(bytes, 1)
+                    listing.add(&plain, 1);
+                    folding.add(&plain, 1)
                 }
             }
         });
         self.inputs.push(Input { path: path.into(), weight: 1, fate });
+        inflation.total()
+    }
+
+    /// Returns 1, the number of inputs gained.
+    fn record_one(&mut self, path: &str, bytes: Result<&[u8]>) -> usize {
+        self.record(path, bytes);
         1
     }
 

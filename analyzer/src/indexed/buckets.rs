@@ -22,7 +22,15 @@ pub(super) fn arrange(hashes: &[u64]) -> (usize, Vec<u32>) {
     }
     let mut order = Vec::from(order);
     let sort_by_bucket = |order: &mut Vec<u32>, size: usize| {
-        order.sort_by_cached_key(|&index| hashes[index as usize] as usize & (size - 1));
+        let bucket = |index: u32| hashes[index as usize] as usize & (size - 1);
+        // Counting sort: each name goes to the next free place of its bucket.
+        let mut next = vec![0u32; size];
+        order.iter().for_each(|&index| next[bucket(index)] += 1);
+        next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        for index in order.clone() {
+            order[next[bucket(index)] as usize] = index;
+            next[bucket(index)] += 1;
+        }
     };
     let final_size =
         if hashes.len() <= 2 { 1 } else { (4 * hashes.len() / 3 + 1).next_power_of_two() };

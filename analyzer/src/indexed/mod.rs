@@ -3,10 +3,13 @@
 
 mod buckets;
 mod read;
+mod stream;
 mod version;
 mod write;
 
 pub(crate) use read::{File, Record};
+pub(crate) use stream::Stream;
+pub use stream::read;
 pub use version::IndexedVersion;
 pub(crate) use version::Origins;
 pub use write::{losses, write};

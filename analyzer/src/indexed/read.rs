@@ -1,6 +1,6 @@
 use profmill_layout::{ByteOrder, Flags};
 
-use super::{IndexedVersion, since};
+use super::{IndexedVersion, MAGIC, since};
 use crate::builds::BuildId;
 use crate::cursor::Cursor;
 use crate::error::{Result, bail};
@@ -36,33 +36,59 @@ impl<'a> Record<'a> {
         let pseudo = self.counters().next().and_then(Pseudo::from_first_counter);
         if pseudo.is_some() { 0 } else { self.counters().map(u128::from).sum() }
     }
-}
 
-/// Hands out cursors at offsets, and remembers how far any of them read.
-struct Sections<'a> {
-    file: Cursor<'a>,
-    end: usize,
-}
-
-impl<'a> Sections<'a> {
-    fn read<T>(
-        &mut self,
-        offset: u64,
-        read: impl FnOnce(&mut Cursor<'a>) -> Result<T>,
-    ) -> Result<T> {
-        let mut cursor = self.file.clone();
-        cursor.bytes(offset, "records")?;
-        let section = read(&mut cursor)?;
-        self.end = self.end.max(cursor.position());
-        Ok(section)
+    #[inline]
+    pub fn into_function(self, arena: &mut NameArena) -> Function {
+        Function {
+            name: arena.copy(self.name, self.name_md5),
+            hash: self.hash,
+            counters: self.counters().collect(),
+            extras: self.extras,
+        }
     }
 }
 
 impl<'a> File<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         let mut cursor = Cursor::new(bytes, ByteOrder::Little);
-        let mut sections = Sections { file: cursor.clone(), end: 0 };
-        cursor.u64("header")?;
+        let header = Header::read(&mut cursor)?;
+        let mut buckets = cursor.nested(header.table - cursor.position() as u64, "records")?;
+        let expected = cursor.clone().words(2, "the hash table")?[1];
+        let room = most_records(buckets.rest().len()).min(u64::from_le_bytes(expected) as usize);
+        let (mut records, mut names) = (Vec::with_capacity(room), 0);
+        while header.has_bucket_at(buckets.position()) {
+            names += read_bucket(&mut buckets, header.version, |record| records.push(record))?;
+        }
+        Ok(Self { version: header.version, records, rest: header.read_rest(cursor, names)? })
+    }
+
+    pub fn into_profile(self) -> Profile {
+        let mut arena = NameArena::default();
+        let functions = self.records.into_iter().map(|record| record.into_function(&mut arena));
+        Profile { functions: functions.collect(), ..self.rest }
+    }
+}
+
+/// About how many records there can be in `size` bytes.
+pub(super) fn most_records(size: usize) -> usize {
+    size / 48
+}
+
+/// What comes before the records. The offsets are of what comes after them.
+pub(super) struct Header {
+    pub version: u32,
+    pub flags: Flags,
+    pub table: u64,
+    binary_ids: Option<u64>,
+    traces: Option<u64>,
+    vtable_names: Option<u64>,
+}
+
+impl Header {
+    pub fn read(cursor: &mut Cursor) -> Result<Self> {
+        if cursor.array("header")? != MAGIC {
+            bail!(NotAProfile, "not an indexed profile");
+        }
         let (version, flags) = Flags::split(cursor.u64("header")?);
         let newest = IndexedVersion::NEWEST.number();
         if !(1..=newest).contains(&version) {
@@ -82,37 +108,6 @@ impl<'a> File<'a> {
         let binary_ids = offset(since::BINARY_IDS)?;
         let traces = offset(since::TRACES)?.filter(|_| flags.has(Flags::TEMPORAL));
         let vtable_names = offset(since::VTABLES)?;
-
-        let mut rest =
-            Profile { flags: flags.without(Flags::DEBUG_INFO_CORRELATED), ..Profile::default() };
-        let names = sections.read(table, |table| {
-            let (buckets, names) = (table.u64("the hash table")?, table.u64("the hash table")?);
-            table.words(buckets, "the hash table")?;
-            Ok(names)
-        })?;
-        if let Some(offset) = binary_ids {
-            rest.binary_ids = sections.read(offset, |section| {
-                let size = section.u64("binary IDs")?;
-                BuildId::read_all(section.nested(size, "binary IDs")?)
-            })?;
-        }
-        if let Some(offset) = vtable_names {
-            rest.vtable_names = sections.read(offset, |section| {
-                let size = section.u64("vtable names")?;
-                name_section::decode(section.padded(size, "vtable names")?)
-            })?;
-        }
-        if let Some(offset) = traces {
-            (rest.traces, rest.traces_seen) = sections.read(offset, read_traces)?;
-        }
-        if bytes[sections.end..].iter().any(|&byte| byte != 0) {
-            bail!(
-                Damaged,
-                "damaged: more follows the profile, from byte {}; indexed profiles cannot be joined with cat",
-                sections.end
-            );
-        }
-
         if version >= since::SUMMARY {
             for _ in 0..=u8::from(flags.has(Flags::CONTEXT_SENSITIVE)) {
                 let (fields, cutoffs) = (cursor.u64("the summary")?, cursor.u64("the summary")?);
@@ -120,19 +115,77 @@ impl<'a> File<'a> {
                 cursor.items(cutoffs, 24, "the summary")?;
             }
         }
-        let buckets = cursor.nested(table.saturating_sub(cursor.position() as u64), "records")?;
-        Ok(Self { version, records: read_buckets(buckets, names, version)?, rest })
+        let in_order = table >= cursor.position() as u64
+            && [binary_ids, traces, vtable_names].into_iter().flatten().all(|at| at >= table);
+        if !in_order {
+            return Err(cursor.damaged("its sections are out of order"));
+        }
+        let flags = flags.without(Flags::DEBUG_INFO_CORRELATED);
+        Ok(Self { version, flags, table, binary_ids, traces, vtable_names })
     }
 
-    pub fn into_profile(self) -> Profile {
-        let mut arena = NameArena::default();
-        let functions = self.records.into_iter().map(|record| Function {
-            name: arena.copy(record.name, record.name_md5),
-            hash: record.hash,
-            counters: record.counters().collect(),
-            extras: record.extras,
-        });
-        Profile { functions: functions.collect(), ..self.rest }
+    /// Less than a word before the table is padding.
+    pub fn has_bucket_at(&self, position: usize) -> bool {
+        position as u64 + 8 <= self.table
+    }
+
+    /// Reads from the table to the end of the file, which had this many `names`.
+    pub fn read_rest(&self, table: Cursor, names: u64) -> Result<Profile> {
+        let mut sections = Sections { start: table, end: 0 };
+        let mut rest = Profile { flags: self.flags, ..Profile::default() };
+        sections.read(self.table, |table| {
+            let buckets = table.u64("the hash table")?;
+            if table.u64("the hash table")? != names {
+                return Err(table.damaged("there are not as many functions as the hash table says"));
+            }
+            table.words(buckets, "the hash table").map(drop)
+        })?;
+        if let Some(offset) = self.binary_ids {
+            rest.binary_ids = sections.read(offset, |section| {
+                let size = section.u64("binary IDs")?;
+                BuildId::read_all(section.nested(size, "binary IDs")?)
+            })?;
+        }
+        if let Some(offset) = self.vtable_names {
+            rest.vtable_names = sections.read(offset, |section| {
+                let size = section.u64("vtable names")?;
+                name_section::decode(section.padded(size, "vtable names")?)
+            })?;
+        }
+        if let Some(offset) = self.traces {
+            (rest.traces, rest.traces_seen) = sections.read(offset, read_traces)?;
+        }
+        let end = sections.end;
+        if sections.read(end as u64, |after| Ok(after.rest().iter().any(|&byte| byte != 0)))? {
+            bail!(
+                Damaged,
+                "damaged: more follows the profile, from byte {end}; indexed profiles cannot be joined with cat"
+            );
+        }
+        Ok(rest)
+    }
+}
+
+/// Hands out cursors at offsets, and remembers how far any of them read.
+struct Sections<'a> {
+    start: Cursor<'a>,
+    end: usize,
+}
+
+impl<'a> Sections<'a> {
+    fn read<T>(
+        &mut self,
+        offset: u64,
+        read: impl FnOnce(&mut Cursor<'a>) -> Result<T>,
+    ) -> Result<T> {
+        let mut cursor = self.start.clone();
+        let Some(gap) = offset.checked_sub(cursor.position() as u64) else {
+            return Err(cursor.damaged("a record runs into the hash table"));
+        };
+        cursor.bytes(gap, "records")?;
+        let section = read(&mut cursor)?;
+        self.end = self.end.max(cursor.position());
+        Ok(section)
     }
 }
 
@@ -148,17 +201,18 @@ fn read_traces(section: &mut Cursor) -> Result<(Vec<Trace>, u64)> {
     Ok((traces, seen))
 }
 
-fn read_buckets(mut buckets: Cursor<'_>, names: u64, version: u32) -> Result<Vec<Record<'_>>> {
-    const SMALLEST_ITEM: usize = 40;
-    let mut records =
-        Vec::with_capacity((buckets.rest().len() / SMALLEST_ITEM).min(names as usize));
-    let mut left_in_bucket = 0;
+/// Reads one chain of the hash table, and returns how many names it has.
+#[inline]
+pub(super) fn read_bucket<'a>(
+    buckets: &mut Cursor<'a>,
+    version: u32,
+    mut visit: impl FnMut(Record<'a>),
+) -> Result<u64> {
+    let names = buckets.u16("a bucket")?;
+    if names == 0 {
+        return Err(buckets.damaged("a bucket is empty"));
+    }
     for _ in 0..names {
-        if left_in_bucket == 0 {
-            left_in_bucket = buckets.u16("a bucket")?;
-        }
-        left_in_bucket =
-            left_in_bucket.checked_sub(1).ok_or_else(|| buckets.damaged("a bucket is empty"))?;
         let name_md5 = buckets.u64("a name's hash")?;
         let (name_size, data_size) =
             (buckets.u64("a name's size")?, buckets.u64("a record's size")?);
@@ -174,7 +228,7 @@ fn read_buckets(mut buckets: Cursor<'_>, names: u64, version: u32) -> Result<Vec
                 return Err(data.damaged("a function has no counters"));
             }
             let counters = data.words(count, "counters")?;
-            records.push(Record {
+            visit(Record {
                 name,
                 name_md5,
                 hash,
@@ -186,27 +240,33 @@ fn read_buckets(mut buckets: Cursor<'_>, names: u64, version: u32) -> Result<Vec
             }
         }
     }
-    if left_in_bucket > 0 || buckets.rest().len() >= 8 {
-        return Err(buckets.damaged("there are more functions than the hash table says"));
-    }
-    Ok(records)
+    Ok(names.into())
 }
 
+#[inline]
 fn read_extras(data: &mut Cursor, version: u32) -> Result<Option<Box<Extras>>> {
-    let mut extras = Extras::default();
-    if version >= since::BITMAPS {
-        let size = data.u64("the bitmap's size")?;
-        extras.bitmap = match version {
+    // Most functions have none, so nothing is made until something is found.
+    let mut extras: Option<Box<Extras>> = None;
+    if version >= since::BITMAPS
+        && let size @ 1.. = data.u64("the bitmap's size")?
+    {
+        extras.get_or_insert_default().bitmap = match version {
             since::PACKED_BITMAPS.. => data.padded(size, "a bitmap")?.to_vec(),
             _ => data.words(size, "a bitmap")?.iter().map(|word| word[0]).collect(),
         };
     }
-    if version >= since::UNIFORMITY {
-        let size = data.u64("the uniformity bits' size")?;
-        extras.uniform_bits = data.padded(size, "uniformity bits")?.to_vec();
+    if version >= since::UNIFORMITY
+        && let size @ 1.. = data.u64("the uniformity bits' size")?
+    {
+        extras.get_or_insert_default().uniform_bits =
+            data.padded(size, "uniformity bits")?.to_vec();
     }
     if version >= since::VALUES {
-        values::read_block(data, |sites| extras.sites[sites.kind as usize] = sites.decode())?;
+        values::read_block(data, |sites| {
+            if !sites.sizes.is_empty() {
+                extras.get_or_insert_default().sites[sites.kind as usize] = sites.decode();
+            }
+        })?;
     }
-    Ok(extras.boxed())
+    Ok(extras)
 }

@@ -17,7 +17,7 @@ use crate::name::Name;
 pub enum Fate {
     /// All of it was added.
     Merged(Counted),
-    /// It had no bytes, as when its program was killed before it wrote anything.
+    /// It had no profile in it, as when its program was killed before it wrote anything.
     Empty,
     /// It is from a build that was not asked for.
     OtherBuild,
@@ -44,14 +44,7 @@ pub struct Counted {
 
 impl Counted {
     pub(crate) fn new(format: Format, version: u32, kind: Option<Kind>) -> Self {
-        Self { format, version, kind, builds: Vec::with_capacity(1), total: 0, dropped: Vec::new() }
-    }
-
-    pub(super) fn add_build(&mut self, build: &BuildId, total: u128) {
-        self.total = self.total.saturating_add(total);
-        if !self.builds.contains(build) {
-            self.builds.push(build.clone());
-        }
+        Self { format, version, kind, builds: Vec::new(), total: 0, dropped: Vec::new() }
     }
 }
 
@@ -71,7 +64,7 @@ pub struct Input {
 pub struct Tally {
     /// Inputs that were added.
     pub merged: usize,
-    /// Inputs with no bytes.
+    /// Inputs with no profile in them.
     pub empty: usize,
     /// Inputs from builds that were not asked for.
     pub other_build: usize,

@@ -31,8 +31,9 @@ use crate::correlate::Correlator;
 use crate::cursor::Cursor;
 use crate::device::Device;
 use crate::error::{Result, bail};
-use crate::format::{Format, decompress};
+use crate::format::Format;
 use crate::indexed::{self, Origins};
+use crate::inflation::Inflation;
 use crate::kind::Kind;
 use crate::name::Name;
 use crate::parallel::lock;
@@ -102,19 +103,23 @@ impl Merger {
     ///
     /// This uses rayon's threads and may wait for another caller, so do not call it from them.
     pub fn add(&self, bytes: &[u8], weight: u64) -> Fate {
-        let fate = self.try_add(bytes, weight).unwrap_or_else(Fate::Rejected);
+        self.add_within(bytes, weight, &mut Inflation::of(bytes))
+    }
+
+    pub(crate) fn add_within(&self, bytes: &[u8], weight: u64, inflation: &mut Inflation) -> Fate {
+        let fate = self.try_add(bytes, weight, inflation).unwrap_or_else(Fate::Rejected);
         if let Fate::Merged(Counted { kind: Some(kind), .. }) = fate {
             *lock(&self.inputs_by_kind).entry(kind).or_default() += 1;
         }
         fate
     }
 
-    fn try_add(&self, bytes: &[u8], weight: u64) -> Result<Fate> {
-        let (bytes, format) = decompress(bytes, Format::detect)?;
+    fn try_add(&self, bytes: &[u8], weight: u64, inflation: &mut Inflation) -> Result<Fate> {
+        let (bytes, format) = inflation.gunzip(bytes, Format::detect)?;
         match format {
             None => Ok(Fate::Empty),
             Some(Format::Raw) => {
-                let fate = self.add_raw(&bytes, weight);
+                let fate = self.add_raw(&bytes, weight, inflation);
                 for entry in self.layouts.evict(bytes.len()) {
                     self.fold(entry, true);
                 }
@@ -128,10 +133,12 @@ impl Merger {
         }
     }
 
-    fn add_raw(&self, bytes: &[u8], weight: u64) -> Result<Fate> {
+    fn add_raw(&self, bytes: &[u8], weight: u64, inflation: &mut Inflation) -> Result<Fate> {
         let mut cursor = Cursor::new(bytes, ByteOrder::Little);
         let mut runs: Vec<(Arc<Entry>, Run)> = Vec::new();
-        while let Some(part) = Part::next(&mut cursor)? {
+        let mut only_fillers = true;
+        while let Some(part) = Part::next(&mut cursor, inflation)? {
+            only_fillers &= part.is_filler();
             // A correlated profile of another build has no value data to pass, and needs no binary.
             let id =
                 || BuildId::read_all(part.binary_ids.clone()).map(|ids| ids.into_iter().next());
@@ -143,6 +150,9 @@ impl Merger {
             if self.wants(&entry.layout().build) {
                 runs.push((entry, run));
             }
+        }
+        if only_fillers {
+            return Ok(Fate::Empty);
         }
         let Some((first, _)) = runs.first() else { return Ok(Fate::OtherBuild) };
         let mut counted = Counted::new(Format::Raw, first.raw_version, None);
@@ -168,10 +178,14 @@ impl Merger {
             }
         }
 
+        let builds = runs.iter().map(|(entry, _)| &entry.layout().build);
+        counted.builds = builds.unique().cloned().collect();
+        // There is one of these for each of maybe 100,000 inputs.
+        counted.builds.shrink_to_fit();
         let mut first_calls: BTreeMap<Group, Vec<(u64, u64)>> = BTreeMap::new();
         for (entry, mut run) in runs {
             let layout = entry.layout();
-            counted.add_build(&layout.build, run.total.saturating_mul(weight.into()));
+            counted.total = counted.total.saturating_add(run.total.saturating_mul(weight.into()));
             if !run.first_calls.is_empty() {
                 first_calls.entry(self.group(layout)).or_default().append(&mut run.first_calls);
             }

@@ -26,15 +26,20 @@ use profmill_layout::ByteOrder;
 
 use crate::cursor::Cursor;
 use crate::error::Result;
+use crate::inflation::Inflation;
 use crate::profile::Profile;
 
 /// Reads every part of a file, and returns the first one's format version with them.
-pub(crate) fn read(bytes: &[u8], context: &Context) -> Result<(Profile, u32)> {
+pub(crate) fn read(
+    bytes: &[u8],
+    context: &Context,
+    inflation: &mut Inflation,
+) -> Result<(Profile, u32)> {
     let mut cursor = Cursor::new(bytes, ByteOrder::Little);
     let mut profile = Profile::default();
     let mut first_calls = Vec::new();
     let mut version = None;
-    while let Some(part) = Part::next(&mut cursor)? {
+    while let Some(part) = Part::next(&mut cursor, inflation)? {
         version.get_or_insert(part.version.number);
         let layout = Layout::decode(&part, context)?;
         let run = Run::read(&part, &layout, &mut cursor)?;

@@ -1,10 +1,12 @@
 use profmill_layout::HeaderField::*;
-use profmill_layout::{Flags, Header, RawVersion, Target, VERSIONS};
+use profmill_layout::{FILLER_MARK, Flags, Header, RawVersion, Target, VERSIONS};
 
 use super::Records;
 use crate::cursor::Cursor;
 use crate::error::{Result, bail};
+use crate::inflation::Inflation;
 use crate::kind::check_flags;
+use crate::name_section;
 
 /// The sections of one binary's profile. Its value data follows them in the file.
 pub(crate) struct Part<'a> {
@@ -24,7 +26,7 @@ pub(crate) struct Part<'a> {
 
 impl<'a> Part<'a> {
     /// Reads the next part, if there is one, and leaves `cursor` at its value data.
-    pub fn next(cursor: &mut Cursor<'a>) -> Result<Option<Self>> {
+    pub fn next(cursor: &mut Cursor<'a>, inflation: &mut Inflation) -> Result<Option<Self>> {
         cursor.skip_zeros();
         if cursor.is_empty() {
             return Ok(None);
@@ -52,6 +54,9 @@ impl<'a> Part<'a> {
         let vtable_size = target.width.vtable_record_size();
         let vtables = cursor.items(header[NumVTables], vtable_size, "vtable records")?;
         let vtable_names = cursor.padded(header[VNamesSize], "vtable names")?;
+        inflation.add_names(
+            name_section::plain_size(names)? + name_section::plain_size(vtable_names)?,
+        )?;
         Ok(Some(Self {
             target,
             version,
@@ -66,6 +71,11 @@ impl<'a> Part<'a> {
             vtables,
             vtable_names,
         }))
+    }
+
+    /// Whether profmill's runtime wrote this to hide bytes that are unfinished or damaged.
+    pub fn is_filler(&self) -> bool {
+        self.header[NamesDelta] == FILLER_MARK
     }
 
     /// Whether some records were left in the binary to keep the file small.

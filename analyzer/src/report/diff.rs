@@ -1,12 +1,17 @@
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Group, Label, Ranking, clamped};
+use super::{Group, Label, Ranking, clamped, share};
 use crate::error::{Result, bail};
-
 use crate::profile::Function;
 
 /// A change of share smaller than this is rounding.
 const NOISE: f64 = 1e-12;
+
+/// Fewer are looked at sooner than another thread wakes up.
+const PAIRS_PER_TASK: usize = 1 << 16;
 
 /// How one profile differs from another, once both are scaled to the same total.
 /// A function may be in several sections.
@@ -64,12 +69,8 @@ pub struct Change {
 }
 
 /// A [`Change`] before the cost of naming it is paid. Index 0 is the base, and 1 the new profile.
-struct Pair<'a> {
-    name: &'a [u8],
-    groups: [Option<&'a Group<'a>>; 2],
-    shares: [f64; 2],
-    only_reached: [usize; 2],
-}
+#[derive(Clone, Copy)]
+struct Pair<'a>([Option<&'a Group<'a>>; 2]);
 
 impl Diff {
     /// Compares two rankings, listing up to `limit` functions in each section.
@@ -83,52 +84,49 @@ impl Diff {
             bail!(Incompatible, "{base_kind} counts cannot be compared with {new_kind} counts");
         }
         let mut unpaired = base.by_key();
-        let mut groups: Vec<_> = new
+        let mut pairs: Vec<Pair> = new
             .groups
             .iter()
-            .map(|group| (group.name, [unpaired.remove(&group.key), Some(group)]))
+            .map(|group| Pair([unpaired.remove(&group.key), Some(group)]))
             .collect();
         let vanished = base.groups.iter().filter(|group| unpaired.contains_key(&group.key));
-        groups.extend(vanished.map(|group| (group.name, [Some(group), None])));
-        let pairs: Vec<Pair> = groups
-            .into_iter()
-            .map(|(name, groups @ [old, young])| Pair {
-                name,
-                groups,
-                shares: [
-                    old.map_or(0.0, |group| base.share(group)),
-                    young.map_or(0.0, |group| new.share(group)),
-                ],
-                only_reached: [only_reached(old, young), only_reached(young, old)],
-            })
-            .collect();
+        pairs.extend(vanished.map(|group| Pair([Some(group), None])));
+        drop(unpaired);
 
-        let section = |size: &dyn Fn(&Pair) -> Option<f64>| Section::new(&pairs, limit, size);
+        let totals = [base.total, new.total];
+        let section = |size: &(dyn Fn(Pair) -> Option<f64> + Sync)| {
+            let numbered = pairs.par_iter().enumerate().with_min_len(PAIRS_PER_TASK);
+            let sized: Vec<(f64, usize)> =
+                numbered.filter_map(|(index, &pair)| Some((size(pair)?, index))).collect();
+            let largest = sized.iter().k_smallest_relaxed_by(limit.min(sized.len()), |a, b| {
+                b.0.total_cmp(&a.0).then(a.1.cmp(&b.1))
+            });
+            let functions = largest.map(|&(_, index)| pairs[index].change(totals)).collect();
+            Section { total: sized.len(), functions }
+        };
         let moved = |from: usize| {
             section(&|pair| {
-                Some(pair.shares[1 - from] - pair.shares[from])
-                    .filter(|&gain| pair.in_both() && gain > NOISE)
+                let shares = pair.shares(totals);
+                Some(shares[1 - from] - shares[from]).filter(|&gain| pair.in_both() && gain > NOISE)
             })
         };
         let only_in = |side: usize| {
-            section(&|pair| pair.groups[1 - side].is_none().then_some(pair.shares[side]))
+            section(&|pair| pair.0[1 - side].is_none().then(|| pair.shares(totals)[side]))
         };
         let reached = |side: usize| {
-            section(&|pair| Some(pair.only_reached[side] as f64).filter(|&counters| counters > 0.0))
+            section(&|pair| Some(pair.only_reached(side) as f64).filter(|&counters| counters > 0.0))
         };
+        let common = pairs.iter().map(|pair| pair.shares(totals)).map(|[base, new]| base.min(new));
         Ok(Self {
             base_counts: clamped(base.total),
             new_counts: clamped(new.total),
-            overlap: pairs
-                .iter()
-                .fold(0.0, |sum, pair| sum + pair.shares[0].min(pair.shares[1]))
-                .min(1.0),
+            overlap: common.fold(0.0, |sum, share| sum + share).min(1.0),
             hotter: moved(0),
             colder: moved(1),
             appeared: only_in(1),
             vanished: only_in(0),
             changed_hash: section(&|pair| {
-                pair.changed_hash().then(|| pair.shares[0].max(pair.shares[1]))
+                pair.changed_hash().then(|| pair.shares(totals)).map(|[base, new]| base.max(new))
             }),
             reached_only_by_new: reached(1),
             reached_only_by_base: reached(0),
@@ -136,74 +134,81 @@ impl Diff {
     }
 }
 
-impl Section {
-    /// The pairs that have a `size`, largest first.
-    fn new(pairs: &[Pair], limit: usize, size: &dyn Fn(&Pair) -> Option<f64>) -> Self {
-        let mut sized: Vec<(f64, &Pair)> =
-            pairs.iter().filter_map(|pair| Some((size(pair)?, pair))).collect();
-        sized.sort_by(|a, b| b.0.total_cmp(&a.0));
-        Self {
-            total: sized.len(),
-            functions: sized.iter().take(limit).map(|(_, pair)| pair.change()).collect(),
-        }
-    }
-}
-
 impl Pair<'_> {
-    fn in_both(&self) -> bool {
-        self.groups.iter().all(Option::is_some)
+    fn in_both(self) -> bool {
+        self.0.iter().all(Option::is_some)
+    }
+
+    fn counts(self) -> [u128; 2] {
+        self.0.map(|group| group.map_or(0, |group| group.counts))
+    }
+
+    fn shares(self, totals: [u128; 2]) -> [f64; 2] {
+        [0, 1].map(|side| share(self.counts()[side], totals[side]))
     }
 
     /// A clone that only one side has is no change, unless the two have nothing else in common.
-    fn changed_hash(&self) -> bool {
-        let [Some(base), Some(new)] = self.groups else { return false };
-        let mut unmatched =
-            base.records.iter().filter(|record| same_shape(new, record).next().is_none());
+    fn changed_hash(self) -> bool {
+        let [Some(base), Some(new)] = self.0 else { return false };
+        if let ([old], [young]) = (&base.records[..], &new.records[..]) {
+            return shape(old) != shape(young);
+        }
+        let shapes: HashSet<_> = new.records.iter().copied().map(shape).collect();
+        let names: HashSet<_> = new.records.iter().map(|record| record.name.md5()).collect();
+        let mut unmatched = base.records.iter().filter(|record| !shapes.contains(&shape(record)));
         unmatched.clone().count() == base.records.len()
-            || unmatched.any(|record| new.records.iter().any(|other| other.name == record.name))
+            || unmatched.any(|record| names.contains(&record.name.md5()))
     }
 
-    fn change(&self) -> Change {
-        let [base_counts, new_counts] =
-            self.groups.map(|group| group.map_or(0, |group| clamped(group.counts)));
+    /// How many counters ran on this side and not on the other. Where the control flow differs,
+    /// counters cannot be paired, so they count only if the other function never ran.
+    fn only_reached(self, side: usize) -> usize {
+        let ran = |side: usize| self.0[side].filter(|group| group.counts > 0);
+        let Some(group) = ran(side) else { return 0 };
+        let Some(other) = ran(1 - side) else {
+            return group
+                .records
+                .iter()
+                .flat_map(|f| f.counts())
+                .filter(|&&count| count > 0)
+                .count();
+        };
+        let newly = |record: &Function, twin: &[u64]| {
+            record.counts().iter().zip(twin).filter(|&(&own, &other)| own > 0 && other == 0).count()
+        };
+        if let [twin] = other.records[..] {
+            let records = group.records.iter().filter(|record| shape(record) == shape(twin));
+            return records.map(|record| newly(record, twin.counts())).sum();
+        }
+        // Many builds give a function many clones, too many to compare each with each.
+        let mut twins: HashMap<_, Vec<u64>> = HashMap::default();
+        for twin in &other.records {
+            let any = twins.entry(shape(twin)).or_insert_with(|| twin.counts().to_vec());
+            any.iter_mut().zip(twin.counts()).for_each(|(any, count)| *any |= count);
+        }
+        group
+            .records
+            .iter()
+            .filter_map(|record| Some(newly(record, twins.get(&shape(record))?)))
+            .sum()
+    }
+
+    fn change(self, totals: [u128; 2]) -> Change {
+        let ([base_counts, new_counts], [base_share, new_share]) =
+            (self.counts().map(clamped), self.shares(totals));
         Change {
-            label: Label::new(self.name),
+            label: Label::new(self.0[1].or(self.0[0]).map_or(b"", |group| group.name)),
             base_counts,
             new_counts,
-            base_share: self.shares[0],
-            new_share: self.shares[1],
-            counters_only_in_base: self.only_reached[0],
-            counters_only_in_new: self.only_reached[1],
+            base_share,
+            new_share,
+            counters_only_in_base: self.only_reached(0),
+            counters_only_in_new: self.only_reached(1),
         }
     }
 }
 
-fn same_shape<'a>(
-    group: &'a Group,
-    record: &'a Function,
-) -> impl Iterator<Item = &'a [u64]> + Clone {
-    let same = move |other: &&&Function| {
-        (other.hash, other.counts().len()) == (record.hash, record.counts().len())
-    };
-    group.records.iter().filter(same).map(|other| other.counts())
-}
-
-/// How many counters ran in `group` and not in `other`. Where the control flow differs,
-/// counters cannot be paired, so they count only if the other function never ran.
-fn only_reached(group: Option<&Group>, other: Option<&Group>) -> usize {
-    let Some(group) = group.filter(|group| group.counts > 0) else { return 0 };
-    let other = other.filter(|other| other.counts > 0);
-    let in_record = |record: &&Function| {
-        let twins = other.map(|other| same_shape(other, record));
-        let unreached = |index: usize| {
-            twins.clone().is_none_or(|twins| twins.map(|counts| counts[index]).max() == Some(0))
-        };
-        record
-            .counts()
-            .iter()
-            .enumerate()
-            .filter(|&(index, &count)| count > 0 && unreached(index))
-            .count()
-    };
-    group.records.iter().map(in_record).sum()
+/// Records of one shape have counters that mean the same.
+fn shape(record: &Function) -> (u64, usize) {
+    (record.hash, record.counts().len())
 }

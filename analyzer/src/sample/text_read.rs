@@ -65,7 +65,7 @@ fn close(open: &mut Vec<Inlined>, depth: usize, samples: &mut Samples) {
 }
 
 /// Splits `NAME:NUMBER` at its last colon, since names may have colons too.
-fn counted(text: &[u8]) -> Option<(&[u8], u64)> {
+pub(super) fn counted(text: &[u8]) -> Option<(&[u8], u64)> {
     let colon = text.iter().rposition(|&byte| byte == b':').filter(|&colon| colon > 0)?;
     Some((&text[..colon], decimal(&text[colon + 1..])?))
 }

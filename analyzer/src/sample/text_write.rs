@@ -1,21 +1,15 @@
 use std::io::{self, Write};
 
-use super::{Body, Location, Samples, model};
+use bstr::ByteSlice;
+
+use super::text_read::counted;
+use super::{Body, Location, Samples, Target, model};
+use crate::lines::{check_name, decimal};
 use crate::print::put;
 
 pub(super) fn write(samples: &Samples, out: &mut impl Write) -> io::Result<()> {
-    let misread = |name: &[u8]| {
-        name.first().is_none_or(|first| b"# ".contains(first))
-            || memchr::memchr2(b'\n', b'\r', name).is_some()
-    };
-    if samples.any_body(|body| {
-        misread(&body.symbol.name) || body.targets.iter().any(|target| misread(&target.symbol.name))
-    }) {
-        return Err(io::Error::other(
-            "the text format cannot hold a name that is empty, starts with # or a space, or has a line break",
-        ));
-    }
     for function in samples.by_total() {
+        check_name(&function.symbol.name, false)?;
         put!(out, function.symbol.name[..], ":", function.total, ":", function.head, "\n");
         write_body(function, 1, out)?;
     }
@@ -35,6 +29,17 @@ fn start_line(depth: usize, location: Location, out: &mut impl Write) -> io::Res
     out.write_all(b": ")
 }
 
+/// A target ends at its first word that ends in `:COUNT`.
+fn write_target(target: &Target, out: &mut impl Write) -> io::Result<()> {
+    let name = &target.symbol.name[..];
+    let mut word_start = 0;
+    let ends_early = memchr::memchr_iter(b' ', name)
+        .any(|end| counted(&name[std::mem::replace(&mut word_start, end)..end]).is_some());
+    check_name(name, ends_early)?;
+    put!(out, name, ":", target.count);
+    Ok(())
+}
+
 fn write_vtables(
     body: &Body,
     depth: usize,
@@ -46,7 +51,8 @@ fn write_vtables(
         start_line(depth, location, out)?;
         put!(out, "vtables ");
         for vtable in vtables {
-            put!(out, vtable.symbol.name[..], ":", vtable.count, " ");
+            write_target(vtable, out)?;
+            put!(out, " ");
         }
         put!(out, "\n");
     }
@@ -58,14 +64,18 @@ fn write_body(body: &Body, depth: usize, out: &mut impl Write) -> io::Result<()>
         start_line(depth, line.location, out)?;
         put!(out, line.count);
         for target in body.targets_at(line.location) {
-            put!(out, " ", target.symbol.name[..], ":", target.count);
+            put!(out, " ");
+            write_target(target, out)?;
         }
         put!(out, "\n");
         write_vtables(body, depth, line.location, out)?;
     }
     for call in &body.inlined {
+        let name = &call.body.symbol.name[..];
+        let starts_another_line = |(word, _)| word == b"vtables" || decimal(word).is_some();
+        check_name(name, name.split_once_str(" ").is_some_and(starts_another_line))?;
         start_line(depth, call.location, out)?;
-        put!(out, call.body.symbol.name[..], ":", call.body.total, "\n");
+        put!(out, name, ":", call.body.total, "\n");
         write_body(&call.body, depth + 1, out)?;
     }
     for vtables in body.vtables.chunk_by(|a, b| a.location == b.location) {

@@ -1,5 +1,6 @@
 use std::iter::Peekable;
 
+use bstr::ByteSlice;
 use foldhash::HashSet;
 use profmill_layout::{Flags, ValueKind};
 
@@ -7,6 +8,7 @@ use super::{EXTERNAL, HEADERS, TRACES_HEADER};
 use crate::error::{Result, bail, error};
 use crate::lines::{content_lines, decimal, unexpected};
 use crate::name::{Name, NameArena, md5};
+use crate::name_section::SEPARATOR;
 use crate::profile::{Extras, Function, Profile, Trace};
 use crate::values::{SiteValue, Sites};
 
@@ -32,9 +34,9 @@ pub(crate) fn read(text: &[u8]) -> Result<Profile> {
 fn check_start(text: &[u8]) -> Result<()> {
     let mut lines = content_lines(text);
     let Some((_, first)) = lines.next() else { return Ok(()) };
-    if first.starts_with(b":")
-        || lines.next().is_some_and(|(_, hash)| hash[0].is_ascii_digit() && !hash.contains(&b':'))
-    {
+    // A hash with a slip in it still gets an error about the hash.
+    let is_like_hash = |line: &[u8]| line[0].is_ascii_digit() && line.find_byteset(": ").is_none();
+    if first.starts_with(b":") || lines.next().is_some_and(|(_, line)| is_like_hash(line)) {
         return Ok(());
     }
     if crate::sample::recognizes(text) {
@@ -106,7 +108,6 @@ impl<'a, Lines: Iterator<Item = Line<'a>>> Reader<'a, Lines> {
         let counters =
             (0..count).map(|_| self.parse("a counter", decimal)).collect::<Result<_>>()?;
         let mut extras = Extras::default();
-        let bitmap_size = |text: &[u8]| c_integer(text.strip_prefix(b"$")?.trim_ascii());
         if let Some(size) = self.lines.peek().and_then(|line| bitmap_size(line.1)) {
             self.lines.next();
             let byte = |text| u8::try_from(c_integer(text)?).ok();
@@ -153,6 +154,7 @@ impl<'a, Lines: Iterator<Item = Line<'a>>> Reader<'a, Lines> {
             ValueKind::MemorySize => return Some((decimal(target)?, count)),
             _ if target == EXTERNAL => return Some((0, count)),
             ValueKind::CallTarget => &mut self.profile.other_names,
+            ValueKind::Vtable if target.contains(&SEPARATOR) => return None,
             ValueKind::Vtable => &mut self.profile.vtable_names,
         };
         let value = md5(target);
@@ -161,6 +163,10 @@ impl<'a, Lines: Iterator<Item = Line<'a>>> Reader<'a, Lines> {
         }
         (!target.is_empty()).then_some((value, count))
     }
+}
+
+pub(super) fn bitmap_size(line: &[u8]) -> Option<u64> {
+    c_integer(line.strip_prefix(b"$")?.trim_ascii())
 }
 
 /// A number with the prefixes of C: `0x` is hex, `0b` binary and `0` octal.

@@ -2,9 +2,9 @@ use std::io::{self, Write};
 
 use profmill_layout::{Flags, ValueKind};
 
+use super::read::bitmap_size;
 use super::{EXTERNAL, HEADERS, TRACES_HEADER};
-use crate::lines::decimal;
-use crate::name::Name;
+use crate::lines::{check_name, decimal};
 use crate::parallel::write_each;
 use crate::print::put;
 use crate::profile::{Function, Profile, Symbols};
@@ -28,9 +28,14 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         for trace in &profile.traces {
             writeln!(out, "# Weight:\n{}", trace.weight)?;
             for &function in &trace.functions {
-                put!(out, symbols.bytes_or(function, b""), ",");
+                if let Some(name) = symbols.get(function) {
+                    check_name(name.as_bytes(), name.as_bytes().contains(&b','))?;
+                    put!(out, name);
+                }
+                put!(out, ",");
             }
-            put!(out, "\n");
+            // A blank line would be passed over.
+            put!(out, if trace.functions.is_empty() { ",\n" } else { "\n" });
         }
         put!(out, "\n");
     }
@@ -42,7 +47,7 @@ pub(crate) fn write_function(
     symbols: &Symbols,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    check_name(&function.name)?;
+    check_name(function.name.as_bytes(), is_syntax(function.name.as_bytes()))?;
     put!(out, function.name, "\n# Func Hash:\n", function.hash);
     put!(out, "\n# Num Counters:\n", function.counters.len(), "\n# Counter Values:\n");
     for count in &function.counters {
@@ -67,7 +72,11 @@ pub(crate) fn write_function(
             for seen in site {
                 match kind {
                     ValueKind::MemorySize => put!(out, seen.value),
-                    _ => put!(out, symbols.bytes_or(seen.value, EXTERNAL)),
+                    _ => {
+                        let name = symbols.bytes_or(seen.value, EXTERNAL);
+                        check_name(name, false)?;
+                        put!(out, name);
+                    }
                 }
                 put!(out, ":", seen.count, "\n");
             }
@@ -77,17 +86,7 @@ pub(crate) fn write_function(
     Ok(())
 }
 
-/// The format has no quoting, so a name that would be read back as something else is refused.
-fn check_name(name: &Name) -> io::Result<()> {
-    let bytes = name.as_bytes();
-    let misread = matches!(bytes.first(), None | Some(b'#' | b':'))
-        || bytes.trim_ascii() != bytes
-        || decimal(bytes.strip_prefix(b"$").unwrap_or(bytes)).is_some()
-        || memchr::memchr3(b'\n', b'\r', 0, bytes).is_some();
-    if misread {
-        return Err(io::Error::other(format!(
-            "the text format cannot hold the function name {name:?}"
-        )));
-    }
-    Ok(())
+/// Whether a line with just this on it would be taken for a header or for more of a function.
+fn is_syntax(name: &[u8]) -> bool {
+    name.starts_with(b":") || decimal(name).is_some() || bitmap_size(name).is_some()
 }

@@ -164,7 +164,12 @@ impl Args {
     fn write_report(&self, succeeded: bool, outputs: &[Written], account: &Account) -> Result<()> {
         let mut paths =
             self.report.as_deref().into_iter().chain(self.json.then_some(Path::new(STDIO)));
-        paths.try_for_each(|path| output::write_json(path, &Report { succeeded, outputs, account }))
+        let report = Report { succeeded, outputs, account };
+        // Whoever stops reading the report still gets the merge, or its failure.
+        paths.try_for_each(|path| match output::write_json(path, &report) {
+            Err(error) if output::is_closed_pipe(&error) => Ok(()),
+            written => written,
+        })
     }
 
     fn summarize(&self, written: &[Written], account: &Account) {

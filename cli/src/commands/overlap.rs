@@ -53,7 +53,8 @@ impl Args {
             || read::profile(&self.base, Vec::new()),
             || read::profile(&self.test, Vec::new()),
         );
-        let (base, test) = (base?.profile, test?.profile);
+        // Freeing them piece by piece would take as long as comparing them.
+        let (base, test) = &*Box::leak(Box::new((base?.profile, test?.profile)));
         let (base_path, test_path) = (self.base.to_string_lossy(), self.test.to_string_lossy());
         let options = OverlapOptions {
             context_sensitive: self.cs,

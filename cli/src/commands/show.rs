@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use profmill_analyzer::sample::{self, SamplesJson};
-use profmill_analyzer::{ShowJson, ShowOptions, show};
+use profmill_analyzer::{ShowJson, ShowOptions, show, show_indexed};
 
 use crate::correlation::CorrelationArgs;
 use crate::read::{self, STDIO};
@@ -122,7 +122,7 @@ impl Args {
         if self.sample {
             return self.show_samples(json);
         }
-        let file = read::profile(&self.profile, self.correlation.correlators()?)?;
+        let correlators = self.correlation.correlators()?;
         let options = ShowOptions {
             all_functions: self.all_functions,
             function: self.function.filter(|part| !part.is_empty()),
@@ -143,6 +143,18 @@ impl Args {
             profile_version: self.profile_version,
             temporal_profile_traces: self.temporal_profile_traces,
         };
+        if let Some((file, size)) = read::open_indexed(&self.profile).filter(|_| !json) {
+            let mut read = Ok(());
+            let staged = output::stage(&self.output, |out| {
+                show_indexed(file, size, &options, out).unwrap_or_else(|error| {
+                    read = Err(error);
+                    Ok(())
+                })
+            });
+            read.with_context(|| self.profile.display().to_string())?;
+            return staged?.publish();
+        }
+        let file = read::profile(&self.profile, correlators)?;
         if json {
             output::write_json(&self.output, &ShowJson::new(&file, &options))
         } else {
@@ -151,7 +163,8 @@ impl Args {
     }
 
     fn show_samples(&self, json: bool) -> Result<()> {
-        let read = read::whole(&self.profile).and_then(|bytes| sample::read(&bytes, false));
+        let read = read::whole(&self.profile, sample::check_input_start)
+            .and_then(|bytes| sample::read(&bytes, false));
         let (samples, _) = read.with_context(|| self.profile.display().to_string())?;
         let only = self.function.as_deref().filter(|_| !self.all_functions);
         if json {

@@ -3,8 +3,6 @@
 //! a `%m` file.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex};
 use std::time::SystemTime;
@@ -17,25 +15,11 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::snapshots::{Snapshot, Snapshots};
 use super::subtract::has_grown;
+use crate::stamp::{Identity, Stamp};
 
 /// `%m` becomes the binary's signature, which is a large number, and a pool number.
 static POOL_NAME: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("([0-9]{10,})_[0-9]").expect("a valid pattern"));
-
-/// What the file system says of a file.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Stamp {
-    size: u64,
-    modified: Option<SystemTime>,
-    identity: Identity,
-}
-
-/// Stays the same while a file is rewritten or moved, but not if it is deleted and made again.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-struct Identity {
-    inode: u64,
-    born: Option<SystemTime>,
-}
 
 /// A file as it was when it was last sent.
 #[derive(Clone, Serialize, Deserialize)]
@@ -64,19 +48,6 @@ pub struct Tracker<'a> {
     snapshots: Snapshots,
     copies: bool,
     seen: Mutex<Vec<(String, Sent)>>,
-}
-
-impl Stamp {
-    /// Take it before reading the file, so that a write in between shows next time.
-    pub fn of(path: &Path) -> io::Result<Self> {
-        let file = fs::metadata(path)?;
-        #[cfg(unix)]
-        let inode = std::os::unix::fs::MetadataExt::ino(&file);
-        #[cfg(not(unix))]
-        let inode = 0;
-        let identity = Identity { inode, born: file.created().ok() };
-        Ok(Self { size: file.len(), modified: file.modified().ok(), identity })
-    }
 }
 
 impl Sent {

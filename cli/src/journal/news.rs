@@ -9,10 +9,11 @@ use profmill_analyzer::sample::{self, SampleMerger};
 use profmill_analyzer::{Account, Counted, Fate, Format, Merge, MergeOptions, Merged, Merger};
 use profmill_service::{BuildKey, Total, check_start, samples_need_a_key};
 
-use super::change::{Change, Sent, Stamp, Tracker};
+use super::change::{Change, Sent, Tracker};
 use super::subtract::subtract;
 use crate::inputs::{self, Source};
 use crate::load::LoadArgs;
+use crate::stamp::Stamp;
 
 /// The fate of a file that was sent before. It counts towards `--expect-inputs`.
 const SENT_BEFORE: Fate = Fate::Merged(Counted {
@@ -86,8 +87,7 @@ impl News {
         let samples = key.map(|_| SampleMerger::new(false));
         let mergers = Mergers { now: merger()?, earlier: merger()?, samples };
         let trouble = OnceLock::new();
-        let sources =
-            files.keys().map(|path| Source { path: path.clone(), weight: 1, found: true });
+        let sources = files.iter().map(|(path, stamp)| Source::stamped(path, stamp));
         let inputs = load.read_all(sources.collect(), check_start, |bytes, source| {
             let add = |change| mergers.add(bytes, change);
             tracker.track(&source.path, files[&source.path], bytes, add).unwrap_or_else(|error| {

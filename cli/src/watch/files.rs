@@ -3,34 +3,13 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use crate::stamp::Stamp;
+
 const CLAIMED_PREFIX: &str = "profmill-claimed-";
-
-/// Differs after any write to a file, if the one before was at least a clock tick earlier.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Stamp {
-    size: u64,
-    modified: SystemTime,
-    inode: u64,
-}
-
-impl Stamp {
-    /// `None` if the file has gone.
-    pub fn of(path: &Path) -> Option<Self> {
-        Self::from_metadata(&fs::metadata(path).ok()?)
-    }
-
-    fn from_metadata(metadata: &fs::Metadata) -> Option<Self> {
-        Some(Self {
-            size: metadata.len(),
-            modified: metadata.modified().ok()?,
-            inode: os::inode(metadata),
-        })
-    }
-}
 
 /// Whether any process has `path` open or mapped for writing, as `%c` does all its life.
 pub fn is_open_for_writing(path: &Path) -> Result<bool> {
@@ -59,7 +38,7 @@ pub fn claim_all<'a>(
     // A program may have found a file under its old name just before that went.
     std::thread::sleep(settle);
     for (path, stamp) in claimed {
-        intact = intact && !is_open_for_writing(path)? && Stamp::of(path) == Some(stamp);
+        intact = intact && !is_open_for_writing(path)? && Stamp::of(path).ok() == Some(stamp);
     }
     Ok(intact)
 }
@@ -77,9 +56,7 @@ fn claim(path: &Path) -> io::Result<Option<PathBuf>> {
         file => file?,
     };
     // A `%m` writer holds its lock while it adds to the file or puts a new one in its place.
-    if !os::try_lock_out_writers(&file)?
-        || Stamp::of(path) != Stamp::from_metadata(&file.metadata()?)
-    {
+    if !os::try_lock_out_writers(&file)? || Stamp::of(path).ok() != Some(file.metadata()?.into()) {
         return Ok(None);
     }
     let claimed =
@@ -90,16 +67,12 @@ fn claim(path: &Path) -> io::Result<Option<PathBuf>> {
 
 #[cfg(target_os = "linux")]
 mod os {
-    use std::fs::{File, Metadata};
+    use std::fs::File;
     use std::io;
     use std::os::fd::AsRawFd;
 
     use rustix::fs::{FlockOperation, fcntl_lock};
     use rustix::io::Errno;
-
-    pub fn inode(metadata: &Metadata) -> u64 {
-        std::os::unix::fs::MetadataExt::ino(metadata)
-    }
 
     /// The kernel grants a read lease only if there is no writer. Closing the file ends it.
     pub fn has_writer(file: &File) -> io::Result<bool> {
@@ -126,12 +99,8 @@ mod os {
 
 #[cfg(not(target_os = "linux"))]
 mod os {
-    use std::fs::{File, Metadata};
+    use std::fs::File;
     use std::io;
-
-    pub fn inode(_: &Metadata) -> u64 {
-        0
-    }
 
     pub fn has_writer(_: &File) -> io::Result<bool> {
         Err(io::ErrorKind::Unsupported.into())

@@ -20,12 +20,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use profmill_analyzer::{Account, Fate, Input, Kind, Merge, Merged, TraceLimits};
 
-use self::files::Stamp;
 use self::journal::{Journal, Sum};
 use crate::encoding::Written;
 use crate::inputs::{self, Source};
 use crate::messages::{self, some_of};
 use crate::output::{self, Staged};
+use crate::stamp::Stamp;
 
 /// Long enough for a file's time to tick, and for an `open` that has begun to end.
 const SETTLE: Duration = Duration::from_millis(30);
@@ -156,8 +156,7 @@ impl Watcher<'_> {
             return Ok(());
         }
 
-        let sources =
-            ready.iter().map(|(path, _)| Source { path: path.clone(), weight: 1, found: true });
+        let sources = ready.iter().map(|(path, stamp)| Source::stamped(path, stamp));
         let (merge, account) = (self.merge)(sources.collect(), state.sum.kind)?;
         let (mut counted, others): (Vec<_>, Vec<_>) = ready
             .into_iter()
@@ -201,8 +200,8 @@ impl Watcher<'_> {
         };
         let paths = inputs::walk(folder, !self.args.delete_inputs)?
             .into_iter()
-            .filter(|path| !is_ours(path) && !inputs::is_set_aside(path));
-        Ok(paths.filter_map(|path| Stamp::of(&path).map(|stamp| (path, stamp))).collect())
+            .filter(|path| !is_ours(path));
+        Ok(paths.filter_map(|path| Stamp::of(&path).ok().map(|stamp| (path, stamp))).collect())
     }
 
     fn publish(&self, sum: &Sum) -> Result<Written> {

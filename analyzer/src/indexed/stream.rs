@@ -1,0 +1,116 @@
+//! Reads an indexed profile through a small window, so that a large file is never in memory whole.
+
+use std::io::{Read, Take};
+
+use profmill_layout::{ByteOrder, Flags};
+
+use super::read::{Header, most_records, read_bucket};
+use crate::cursor::Cursor;
+use crate::error::{Cause, Result, error};
+use crate::format::{Format, check_input_size};
+use crate::name::NameArena;
+use crate::profile::{Function, Profile};
+use crate::read::ProfileFile;
+
+/// Large enough to make system calls rare, small enough to stay in the second-level cache.
+const WINDOW_BYTES: usize = 128 << 10;
+
+/// As [`read`](crate::read), for an indexed profile of `size` bytes that is not gzipped.
+/// It takes about half the memory.
+pub fn read(source: impl Read, size: u64) -> Result<ProfileFile> {
+    let mut stream = Stream::new(source, size)?;
+    // Room that is never used is never touched, and so costs nothing.
+    let mut functions = Vec::with_capacity(most_records(size as usize));
+    while stream.read_bucket(&mut functions)? {}
+    let file = stream.finish()?;
+    Ok(ProfileFile { profile: Profile { functions, ..file.profile }, ..file })
+}
+
+pub(crate) struct Stream<R> {
+    window: Window<R>,
+    header: Header,
+    names: u64,
+    arena: NameArena,
+}
+
+impl<R: Read> Stream<R> {
+    pub fn new(source: R, size: u64) -> Result<Self> {
+        check_input_size(size)?;
+        let mut window = Window { source: source.take(size), bytes: Vec::new(), start: 0, used: 0 };
+        let header = window.parse(Header::read)?;
+        Ok(Self { window, header, names: 0, arena: NameArena::default() })
+    }
+
+    pub fn flags(&self) -> Flags {
+        self.header.flags
+    }
+
+    /// Adds the next few functions, and returns whether there were any.
+    pub fn read_bucket(&mut self, functions: &mut Vec<Function>) -> Result<bool> {
+        if !self.header.has_bucket_at(self.window.position()) {
+            return Ok(false);
+        }
+        let before = functions.len();
+        self.names += self.window.parse(|cursor| {
+            functions.truncate(before);
+            read_bucket(cursor, self.header.version, |record| {
+                functions.push(record.into_function(&mut self.arena))
+            })
+        })?;
+        Ok(true)
+    }
+
+    /// Checks the end of the file, and returns all but its functions.
+    pub fn finish(mut self) -> Result<ProfileFile> {
+        self.window.fill(usize::MAX)?;
+        let profile = self.header.read_rest(self.window.cursor(), self.names)?;
+        Ok(ProfileFile { format: Format::Indexed, version: self.header.version, profile })
+    }
+}
+
+struct Window<R> {
+    source: Take<R>,
+    bytes: Vec<u8>,
+    /// Where `bytes` start in the file.
+    start: usize,
+    /// How many of them have been parsed.
+    used: usize,
+}
+
+impl<R: Read> Window<R> {
+    fn position(&self) -> usize {
+        self.start + self.used
+    }
+
+    fn cursor(&self) -> Cursor<'_> {
+        Cursor::at(self.position(), &self.bytes[self.used..], ByteOrder::Little)
+    }
+
+    /// Calls `parse` with more and more of the file until that is enough.
+    #[inline]
+    fn parse<T>(&mut self, mut parse: impl FnMut(&mut Cursor) -> Result<T>) -> Result<T> {
+        loop {
+            let mut cursor = self.cursor();
+            let parsed = parse(&mut cursor);
+            let end = cursor.position();
+            let is_cut = parsed.as_ref().is_err_and(|error| error.cause() == Cause::Truncated);
+            if !is_cut {
+                self.used = end - self.start;
+                return parsed;
+            }
+            if self.fill(WINDOW_BYTES.max(self.bytes.len() - self.used))? == 0 {
+                return parsed;
+            }
+        }
+    }
+
+    /// Drops what was parsed, reads up to `most` more bytes, and returns how many there were.
+    fn fill(&mut self, most: usize) -> Result<usize> {
+        self.bytes.drain(..self.used);
+        self.start += std::mem::take(&mut self.used);
+        let most = self.source.limit().min(most as u64);
+        self.bytes.reserve(most as usize);
+        let read = self.source.by_ref().take(most).read_to_end(&mut self.bytes);
+        read.map_err(|cause| error!(Unreadable, "cannot read it: {cause}"))
+    }
+}

@@ -1,0 +1,80 @@
+//! What an earlier profmill stored keeps opening. Never write the files in `stored/` again: when a
+//! format changes, add new ones beside them.
+//!
+//! They hold runs of one program, whose function `tick` ran a different power of ten times in each.
+
+use profmill_tests::servers::Server;
+use profmill_tests::{Sandbox, root};
+
+fn copy_of(folders: &[&str]) -> Sandbox {
+    let sandbox = Sandbox::default();
+    for folder in folders {
+        let stored = root().join("tests/standalone/stored").join(folder);
+        sandbox.run(&format!("cp -R '{}' .", stored.display()));
+    }
+    sandbox
+}
+
+/// Runs `script` against a service on the folder `store`, and returns what it printed.
+fn served(sandbox: &Sandbox, script: &str) -> String {
+    let server = Server::profmill(&mut sandbox.command("exec profmill serve --store store"));
+    let url = &server.url;
+    let setup = format!("export PROFMILL_URL={url} NO_PROXY=127.0.0.1");
+    sandbox.run(&format!("{setup}; unset ACTIONS_ID_TOKEN_REQUEST_URL; {script}")).stdout
+}
+
+fn ticks(sandbox: &Sandbox, file: &str) -> u64 {
+    let functions = sandbox.profile(file).profile.functions;
+    functions.iter().find(|function| function.name.as_bytes() == b"tick").unwrap().counters[0]
+}
+
+/// The build `app` has 1 and 10 ticks in two segments, 1,000 in its inbox, and a rejected upload.
+#[test]
+fn a_store_of_format_1() {
+    let sandbox = copy_of(&["store"]);
+    served(
+        &sandbox,
+        "profmill download --label commit=4f2a --llvm 22 -o app; profmill download sampled -o samples
+         profmill builds app --json > account",
+    );
+    assert_eq!(ticks(&sandbox, "app"), 1011);
+    let id = &sandbox.profile("app").profile.binary_ids[0];
+    assert_eq!(id.to_string(), "b637778f76c325a793ecb733a027f749e8adb09d");
+    assert_eq!(sandbox.read("samples"), b"main:30:1\n 1: 20\n 2: tick:10\n  1: 10\n");
+    let account = sandbox.json("account");
+    assert_eq!(account["labels"], serde_json::json!(["project=app", "commit=4f2a"]));
+    assert_eq!([&account["merged"], &account["rejected"]], [3, 1]);
+    assert_eq!(account["rejections"][0]["cause"], "incompatible");
+
+    // An upload that the manifest has seen comes again.
+    let sandbox = copy_of(&["store"]);
+    sandbox.run("cp store/inbox/app/* store/inbox/app/2935575d5b8a625b18261065c30979ef");
+    served(&sandbox, "profmill download app -o app");
+    assert_eq!(ticks(&sandbox, "app"), 1011);
+}
+
+/// Of the pool's 10,110 ticks, 10 are in the store and 100 in the journal's outbox.
+#[test]
+fn an_upload_journal_of_format_1() {
+    let sandbox = copy_of(&["store", "uploads"]);
+    served(
+        &sandbox,
+        r#"sed -i "s|/tmp/stored|$(pwd -P)/uploads|" uploads/.profmill-*/journal.json
+           profmill upload uploads/runs --copies --build app --journal uploads
+           profmill download app -o app"#,
+    );
+    assert_eq!(ticks(&sandbox, "app"), 11_111);
+}
+
+/// The journal has 7 ticks, from a file that a kill may have left behind.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_watch_journal_of_format_1() {
+    let sandbox = copy_of(&["watch/.", "uploads/runs"]);
+    sandbox.run(&format!(
+        "{}; cp runs/* runs/profmill-claimed-0db982ff2a849cb9698ee7290601def3.profraw
+         start --delete-inputs; stop",
+        crate::watch::HELPERS
+    ));
+    assert_eq!(ticks(&sandbox, "out"), 10_117);
+}
