@@ -3,6 +3,7 @@
 mod bench;
 mod demo;
 mod dist;
+mod fuzz;
 mod runtime;
 mod service;
 mod test;
@@ -25,6 +26,8 @@ enum Task {
     Test,
     /// Time profmill beside LLVM's tools on real programs
     Bench(bench::Args),
+    /// Fuzz the parsers, from real compilers' output
+    Fuzz(fuzz::Args),
     /// Build the profile runtime into target/lib
     Runtime(runtime::Args),
     /// Build the static viewer, the npm package and the Lambda zips into target/dist/profmill
@@ -44,6 +47,7 @@ fn main() -> Result<()> {
         Task::Demo => demo::run(&shell),
         Task::Test => test::run(&shell),
         Task::Bench(args) => bench::run(&shell, &args),
+        Task::Fuzz(args) => fuzz::run(&shell, &args),
         Task::Runtime(args) => runtime::run(&shell, &args),
         Task::Dist => dist::run(&shell),
         Task::Viewer => viewer::build(&shell),

@@ -7,6 +7,7 @@ mod race;
 mod reports;
 mod runtime;
 mod samples;
+mod scale;
 mod service;
 mod viewer;
 
@@ -33,6 +34,7 @@ pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     let mut bench = Bench::new(shell, profmill, filter);
     merging::run(&mut bench)?;
     reports::run(&mut bench)?;
+    scale::run(&mut bench)?;
     let timed_runtime = runtime::run(&bench)? | hip::run(&bench)?;
     let timed_service = service::run(&mut bench)?;
     let timed_viewer = viewer::run(&bench)?;

@@ -81,13 +81,17 @@ impl<'a> Bench<'a> {
         let ratio = peer.time.as_secs_f64() / ours.time.as_secs_f64();
         let target = verdict(ratio, case.target);
         let read = milliseconds(reads.into_iter().min().unwrap_or_default());
-        self.rows.push(format!(
+        self.add_row(format!(
             "| {} | {peer} | {ours} | {ratio:.1}x | {target} | {read} | {result} |",
             case.name
         ));
-        // A later case may fail before the table is printed.
-        println!("{}", self.rows[self.rows.len() - 1]);
         Ok(())
+    }
+
+    pub fn add_row(&mut self, row: String) {
+        // A later case may fail before the table is printed.
+        println!("{row}");
+        self.rows.push(row);
     }
 
     /// Prints the table, and returns whether it has any rows.

@@ -87,7 +87,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
 }
 
 /// The two sides print different things, so this checks what they have in common.
-fn same_total(shell: &Shell, report: &Value, input: &str) -> Result<&'static str> {
+pub fn same_total(shell: &Shell, report: &Value, input: &str) -> Result<&'static str> {
     let Some(total) = report["total_counts"].as_u64().or(report["base_counts"].as_u64()) else {
         ensure!(report["against"]["matched_share"] == 1.0, "two shards of one binary must match");
         return Ok("all match");

@@ -54,7 +54,7 @@ fn serve(bench: &Bench) -> Server {
     Server::profmill(command.env_clear())
 }
 
-fn serve_anew(bench: &Bench) -> Result<Server> {
+pub fn serve_anew(bench: &Bench) -> Result<Server> {
     bench.shell.remove_path(STORE)?;
     Ok(serve(bench))
 }

@@ -12,7 +12,7 @@ use super::race::Bench;
 
 pub const NAME: &str = "viewer";
 
-const MILLION: &str = "million-functions.profdata";
+pub const MILLION: &str = "million-functions.profdata";
 
 /// Returns whether it ran.
 pub fn run(bench: &Bench) -> Result<bool> {
@@ -20,10 +20,7 @@ pub fn run(bench: &Bench) -> Result<bool> {
         return Ok(false);
     }
     let (shell, folder) = (bench.shell, bench.shell.current_dir());
-    programs::prepare(shell, COVERAGE)?;
-    if !shell.path_exists(MILLION) {
-        write_million(shell)?;
-    }
+    prepare_million(shell)?;
     let table = folder.join("viewer.md");
     shell.write_file(&table, "| Viewer | Measured | Target |\n|---|--:|--:|\n")?;
     crate::viewer::with_browser(shell, &bench.profmill)?
@@ -36,7 +33,11 @@ pub fn run(bench: &Bench) -> Result<bool> {
 }
 
 /// The functions of wasm-tools, as if copied into 22 files that ran for different times.
-fn write_million(shell: &Shell) -> Result<()> {
+pub fn prepare_million(shell: &Shell) -> Result<()> {
+    programs::prepare(shell, COVERAGE)?;
+    if shell.path_exists(MILLION) {
+        return Ok(());
+    }
     let merger = Merger::default();
     merger.add(&shell.read_binary_file(format!("{COVERAGE}/000.profraw"))?, 1);
     let mut merged = merger.finish()?.into_one();

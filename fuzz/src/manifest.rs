@@ -1,0 +1,57 @@
+//! What the service stores of a build. The input is its manifest, then a line break and its card.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use profmill_service::api::{DownloadQuery, ListQuery, UploadQuery};
+use profmill_service::store::Folder;
+use profmill_service::{BuildKey, Selection, Service, Settings};
+
+const BUILD: &str = "app";
+
+/// The files of the store that the tests keep.
+static STORE: LazyLock<Vec<(PathBuf, Vec<u8>)>> = LazyLock::new(|| {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/standalone/stored/store");
+    let paths = walkdir::WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path());
+    let file = |path: PathBuf| Some((path.strip_prefix(&root).ok()?.into(), fs::read(path).ok()?));
+    paths.filter_map(file).collect()
+});
+
+pub fn check(bytes: &[u8]) -> bool {
+    let objects = || ["manifests", "cards"].into_iter().zip(bytes.splitn(2, |&byte| byte == b'\n'));
+    if objects().any(|(_, json)| serde_json::from_slice::<serde_json::Value>(json).is_err()) {
+        return false;
+    }
+    let root = tempfile::tempdir().unwrap();
+    for (path, contents) in STORE.iter() {
+        let path = root.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+    }
+    for (folder, json) in objects() {
+        fs::write(root.path().join(folder).join(BUILD), json).unwrap();
+    }
+    let settings = Settings { readers: 1, max_segments: 4, log: drop, ..Settings::default() };
+    let service = Service::new(Arc::new(Folder::open(root.path()).unwrap()), settings);
+    counts_an_upload_once(&service, &BUILD.parse().unwrap());
+    true
+}
+
+/// Any request may fail, but one that succeeds must be right.
+fn counts_an_upload_once(service: &Service, build: &BuildKey) -> Option<()> {
+    let settled = || {
+        service.download(&Selection::Build(build.clone()), &DownloadQuery::default()).ok()?;
+        let summary = service.account(build).unwrap().summary;
+        assert_eq!(summary.pending, 0);
+        Some(u128::from(summary.merged) + u128::from(summary.rejected))
+    };
+    service.list(&ListQuery::default()).ok()?;
+    let before = settled()?;
+    let query = UploadQuery { build: Some(build.clone()), ..UploadQuery::default() };
+    for _ in 0..2 {
+        service.upload(b"key", &query, "main\n1\n1\n1\n".into()).ok()?;
+        assert_eq!(settled()?, before + 1);
+    }
+    service.delete(build).ok()
+}

@@ -1,0 +1,37 @@
+//! Sample profiles, as text and in GCC's format.
+
+use std::io::sink;
+
+use profmill_analyzer::sample::{self, SampleFormat, SampleMerger, Samples, SamplesJson};
+
+use crate::counters::can_be_explored;
+
+pub fn check(bytes: &[u8]) -> bool {
+    let Ok((samples, _)) = sample::read(bytes, false) else { return sample::recognizes(bytes) };
+    sample::show(&samples, None, &mut sink()).unwrap();
+    serde_json::to_writer(sink(), &SamplesJson::new(&samples, None)).unwrap();
+    can_be_explored(bytes);
+
+    let Some(doubled) = merge(bytes, &[2]) else { return true };
+    assert_eq!(merge(bytes, &[1, 1]).as_ref(), Some(&doubled), "a weight is a repeat");
+    for format in [SampleFormat::Text, SampleFormat::Gcc1, SampleFormat::Gcc3] {
+        // No format holds everything, and each says so.
+        let Some(written) = write(&doubled, format) else { continue };
+        let (back, _) = sample::read(&written, false).expect("what was written can be read");
+        if format == SampleFormat::Text {
+            assert!(write(&back, format) == Some(written), "text is read as it was written");
+        }
+    }
+    true
+}
+
+fn merge(bytes: &[u8], weights: &[u64]) -> Option<Samples> {
+    let merger = SampleMerger::new(true);
+    weights.iter().for_each(|&weight| _ = merger.add(bytes, weight));
+    Some(merger.finish().ok()?.samples)
+}
+
+fn write(samples: &Samples, format: SampleFormat) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    sample::write(samples, format, &mut bytes).ok().map(|()| bytes)
+}

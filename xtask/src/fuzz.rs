@@ -1,0 +1,107 @@
+//! Runs the targets of `fuzz/` under libFuzzer, from real compilers' output.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use clap::builder::PossibleValuesParser;
+use profmill_tests::{root, target_dir};
+use xshell::{Shell, cmd};
+
+use crate::tools;
+
+const TARGETS: [&str; 5] = ["raw", "indexed", "text", "sample", "manifest"];
+
+/// What cargo-fuzz passes, but for the sanitizer, which safe code has no use for.
+const INSTRUMENT: &str = "--cfg fuzzing -C passes=sancov-module \
+    -C llvm-args=-sanitizer-coverage-level=3 \
+    -C llvm-args=-sanitizer-coverage-inline-8bit-counters \
+    -C llvm-args=-sanitizer-coverage-pc-table \
+    -C llvm-args=-sanitizer-coverage-trace-compares";
+
+/// A small input that needs more than this has found something that grows faster than it does.
+const CAPS: [&str; 4] = ["-max_len=16384", "-timeout=10", "-rss_limit_mb=1024", "-detect_leaks=0"];
+
+/// Each sort of instrumentation that changes what a profile holds.
+const COMPILERS: [&str; 9] = [
+    "clang++-14 -fprofile-instr-generate",
+    "clang++-14 -O1 -fprofile-generate",
+    "clang++-19 -fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc",
+    "clang++-22 -O1 -fprofile-generate -mllvm -enable-name-compression=false",
+    "clang++-22 -O1 -fprofile-generate -mllvm -enable-vtable-value-profiling",
+    "clang++-22 -O1 -fprofile-generate -mllvm -pgo-temporal-instrumentation",
+    "clang++-22 -O1 -fprofile-generate -mllvm -pgo-block-coverage",
+    "clang++-22 -O1 -fprofile-generate -m32",
+    "clang++-22 -O1 -fcs-profile-generate",
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Without this, each target in turn
+    #[arg(value_parser = PossibleValuesParser::new(TARGETS))]
+    target: Option<String>,
+    /// How long to run each target
+    #[arg(long, default_value_t = 600)]
+    seconds: u32,
+}
+
+pub fn run(shell: &Shell, args: &Args) -> Result<()> {
+    let mut packages = [14, 19, 22].map(tools::llvm_packages).concat();
+    packages.push("g++-multilib".into());
+    tools::debian(shell, &packages)?;
+    // With a target named, the flags stay away from build scripts and macros.
+    let host = cmd!(shell, "rustc --print host-tuple").read()?;
+    cmd!(shell, "cargo build --locked --package profmill-fuzz --profile fuzz --target {host}")
+        .env("RUSTFLAGS", INSTRUMENT)
+        .run()?;
+    let fuzzer = target_dir().join(host).join("fuzz/profmill-fuzz");
+    let folder = shell.create_dir(target_dir().join("fuzzing"))?;
+    let _inside = shell.push_dir(&folder);
+    seed(shell)?;
+
+    let limit = format!("-max_total_time={}", args.seconds);
+    for target in TARGETS.iter().filter(|&all| args.target.as_ref().is_none_or(|one| one == all)) {
+        cmd!(shell, "{fuzzer} {CAPS...} {limit} -artifact_prefix={target}- corpus/{target}")
+            .env("PROFMILL_FUZZ_TARGET", target)
+            .run()
+            .with_context(|| format!("{target} failed; its input is in {}", folder.display()))?;
+    }
+    Ok(())
+}
+
+/// Adds to `corpus/`, where the fuzzer keeps what it learns from one run to the next.
+fn seed(shell: &Shell) -> Result<()> {
+    for target in TARGETS {
+        shell.create_dir(format!("corpus/{target}"))?;
+    }
+    let source = root().join("tests/programs/shapes.cpp");
+    for (index, compiler) in COMPILERS.iter().enumerate() {
+        let [raw, indexed, text] =
+            ["raw", "indexed", "text"].map(|target| format!("corpus/{target}/{index}"));
+        if shell.path_exists(&text) {
+            continue;
+        }
+        let compiler: &Vec<&str> = &compiler.split(' ').collect();
+        cmd!(shell, "env {compiler...} {source} -o program").run()?;
+        cmd!(shell, "env ./program 40").env("LLVM_PROFILE_FILE", &raw).ignore_stdout().run()?;
+        let merge = match compiler[0] {
+            "clang++-14" => cmd!(shell, "llvm-profdata-14 merge"),
+            _ => cmd!(shell, "llvm-profdata-22 merge --keep-vtable-symbols"),
+        };
+        merge.args([&raw, "-o", &indexed]).run()?;
+        cmd!(shell, "llvm-profdata-22 merge --text {indexed} -o {text}").run()?;
+    }
+
+    let stored = root().join("tests/standalone/stored");
+    let [manifest, card] = ["manifests", "cards"]
+        .map(|folder| shell.read_file(stored.join(format!("store/{folder}/app"))));
+    shell.write_file("corpus/manifest/app", format!("{}\n{}", manifest?, card?))?;
+    shell.write_file("corpus/sample/main", "main:9:1\n 1: 4 f:3\n 2.1: g.cold:5\n  1: 5\n")?;
+
+    if let Some(public) = shell.var_os("PROFMILL_PUBLIC_PROFILES") {
+        for target in ["raw", "indexed", "text", "sample"] {
+            let files = Path::new(&public).join(target);
+            cmd!(shell, "cp -R --no-preserve=mode {files} corpus").quiet().run()?;
+        }
+    }
+    Ok(())
+}
