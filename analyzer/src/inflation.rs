@@ -54,7 +54,7 @@ impl Inflation {
 
     /// Asks to inflate `size` more bytes of names.
     pub fn add_names(&mut self, size: u64) -> Result<()> {
-        self.check(self.names + size, "its names")?;
+        self.check(self.names.saturating_add(size), "its names")?;
         self.names += size;
         Ok(())
     }

@@ -6,6 +6,7 @@
 #![cfg_attr(fuzzing, no_main)]
 
 mod counters;
+mod coverage;
 mod manifest;
 mod samples;
 
@@ -23,6 +24,7 @@ static TARGET: LazyLock<Target> = LazyLock::new(|| {
         "indexed" => |bytes| counters::check(bytes, Format::Indexed),
         "text" => |bytes| counters::check(bytes, Format::Text),
         "sample" => samples::check,
+        "coverage" => coverage::check,
         "manifest" => manifest::check,
         other => panic!("there is no target {other}"),
     }

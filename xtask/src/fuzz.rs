@@ -9,7 +9,7 @@ use xshell::{Shell, cmd};
 
 use crate::tools;
 
-const TARGETS: [&str; 5] = ["raw", "indexed", "text", "sample", "manifest"];
+const TARGETS: [&str; 6] = ["raw", "indexed", "text", "sample", "coverage", "manifest"];
 
 /// What cargo-fuzz passes, but for the sanitizer, which safe code has no use for.
 const INSTRUMENT: &str = "--cfg fuzzing -C passes=sancov-module \
@@ -91,6 +91,8 @@ fn seed(shell: &Shell) -> Result<()> {
         cmd!(shell, "llvm-profdata-22 merge --text {indexed} -o {text}").run()?;
     }
 
+    seed_coverage(shell)?;
+
     let stored = root().join("tests/standalone/stored");
     let [manifest, card] = ["manifests", "cards"]
         .map(|folder| shell.read_file(stored.join(format!("store/{folder}/app"))));
@@ -102,6 +104,28 @@ fn seed(shell: &Shell) -> Result<()> {
             let files = Path::new(&public).join(target);
             cmd!(shell, "cp -R --no-preserve=mode {files} corpus").quiet().run()?;
         }
+    }
+    Ok(())
+}
+
+/// A profile and, of its binary, only the sections that are read.
+fn seed_coverage(shell: &Shell) -> Result<()> {
+    let folder = root().join("tests/programs/covered");
+    let programs = [
+        ("clang-22 -fcoverage-mcdc", ["decide.c", "main.c"]),
+        ("clang++-22 -fcoverage-mcdc", ["generic.cpp", "other.cpp"]),
+        ("clang++-14 -std=c++17", ["generic.cpp", "other.cpp"]),
+    ];
+    for (index, (compiler, sources)) in programs.into_iter().enumerate() {
+        let (compiler, sources) = (compiler.split(' '), sources.map(|name| folder.join(name)));
+        let flags = ["-fprofile-instr-generate", "-fcoverage-mapping", "-o", "program"];
+        cmd!(shell, "env {compiler...} {flags...} -I {folder}/include {sources...}").run()?;
+        cmd!(shell, "env ./program 3").env("LLVM_PROFILE_FILE", "run").ignore_stdout().run()?;
+        let sections = ["-j", "__llvm_covmap", "-j", "__llvm_covfun", "-j", "__llvm_prf_names"];
+        cmd!(shell, "objcopy --strip-all {sections...} program").ignore_stderr().run()?;
+        let profile = cmd!(shell, "llvm-profdata-22 merge --text run").read()?;
+        let seed = [profile.into_bytes(), shell.read_binary_file("program")?].join(&0);
+        shell.write_file(format!("corpus/coverage/{index}"), seed)?;
     }
     Ok(())
 }

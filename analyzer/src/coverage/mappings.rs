@@ -17,7 +17,7 @@ use super::{decode, paths};
 use crate::builds::BuildId;
 use crate::cursor::Cursor;
 use crate::error::{Result, bail, error};
-use crate::format::check_inflation;
+use crate::inflation::Inflation;
 use crate::limits::MAX_PATH_BYTES;
 use crate::name::{Name, md5};
 use crate::name_section::{self, Chunk, ChunkCache};
@@ -158,7 +158,7 @@ impl Mappings {
         let (plain_size, compressed_size) = (cursor.uleb("a size")?, cursor.uleb("a size")?);
         let inflated;
         if compressed_size > 0 {
-            check_inflation(list.len(), plain_size, "its file names")?;
+            Inflation::of(list).add_names(plain_size)?;
             let compressed = cursor.bytes(compressed_size, "file names")?;
             inflated = name_section::inflate(compressed, plain_size)?;
             cursor = Cursor::part(&inflated, ByteOrder::Little);
