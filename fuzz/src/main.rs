@@ -9,6 +9,7 @@ mod counters;
 mod coverage;
 mod manifest;
 mod samples;
+mod timers;
 
 use std::sync::LazyLock;
 
@@ -25,6 +26,7 @@ static TARGET: LazyLock<Target> = LazyLock::new(|| {
         "text" => |bytes| counters::check(bytes, Format::Text),
         "sample" => samples::check,
         "coverage" => coverage::check,
+        "timers" => timers::check,
         "manifest" => manifest::check,
         other => panic!("there is no target {other}"),
     }

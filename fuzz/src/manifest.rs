@@ -12,7 +12,7 @@ const BUILD: &str = "app";
 
 /// The files of the store that the tests keep.
 static STORE: LazyLock<Vec<(PathBuf, Vec<u8>)>> = LazyLock::new(|| {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/standalone/stored/store");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/stored/store");
     let paths = walkdir::WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path());
     let file = |path: PathBuf| Some((path.strip_prefix(&root).ok()?.into(), fs::read(path).ok()?));
     paths.filter_map(file).collect()

@@ -12,8 +12,8 @@ mod properties;
 mod refusals;
 mod reports;
 mod samples;
-mod times;
 mod stored;
+mod times;
 #[cfg(target_os = "linux")]
 mod watch;
 

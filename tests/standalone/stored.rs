@@ -1,4 +1,4 @@
-//! What an earlier profmill stored keeps opening. Never write the files in `stored/` again: when a
+//! What an earlier profmill stored keeps opening. Never write the files in `tests/stored` again: when a
 //! format changes, add new ones beside them.
 //!
 //! They hold runs of one program, whose function `tick` ran a different power of ten times in each.
@@ -9,7 +9,7 @@ use profmill_tests::{Sandbox, root};
 fn copy_of(folders: &[&str]) -> Sandbox {
     let sandbox = Sandbox::default();
     for folder in folders {
-        let stored = root().join("tests/standalone/stored").join(folder);
+        let stored = root().join("tests/stored").join(folder);
         sandbox.run(&format!("cp -R '{}' .", stored.display()));
     }
     sandbox

@@ -9,7 +9,7 @@ use xshell::{Shell, cmd};
 
 use crate::tools;
 
-const TARGETS: [&str; 6] = ["raw", "indexed", "text", "sample", "coverage", "manifest"];
+const TARGETS: [&str; 7] = ["raw", "indexed", "text", "sample", "coverage", "timers", "manifest"];
 
 /// What cargo-fuzz passes, but for the sanitizer, which safe code has no use for.
 const INSTRUMENT: &str = "--cfg fuzzing -C passes=sancov-module \
@@ -93,10 +93,11 @@ fn seed(shell: &Shell) -> Result<()> {
 
     seed_coverage(shell)?;
 
-    let stored = root().join("tests/standalone/stored");
+    let stored = root().join("tests/stored");
     let [manifest, card] = ["manifests", "cards"]
         .map(|folder| shell.read_file(stored.join(format!("store/{folder}/app"))));
     shell.write_file("corpus/manifest/app", format!("{}\n{}", manifest?, card?))?;
+    shell.copy_file(stored.join("app-v1.proftimes"), "corpus/timers/app")?;
     shell.write_file("corpus/sample/main", "main:9:1\n 1: 4 f:3\n 2.1: g.cold:5\n  1: 5\n")?;
 
     if let Some(public) = shell.var_os("PROFMILL_PUBLIC_PROFILES") {
@@ -123,8 +124,10 @@ fn seed_coverage(shell: &Shell) -> Result<()> {
         cmd!(shell, "env ./program 3").env("LLVM_PROFILE_FILE", "run").ignore_stdout().run()?;
         let sections = ["-j", "__llvm_covmap", "-j", "__llvm_covfun", "-j", "__llvm_prf_names"];
         cmd!(shell, "objcopy --strip-all {sections...} program").ignore_stderr().run()?;
-        let profile = cmd!(shell, "llvm-profdata-22 merge --text run").read()?;
-        let seed = [profile.into_bytes(), shell.read_binary_file("program")?].join(&0);
+        let run = profmill_analyzer::read(&shell.read_binary_file("run")?, Vec::new())?;
+        let mut text = Vec::new();
+        profmill_analyzer::text::write(&run.profile, &mut text)?;
+        let seed = [text, shell.read_binary_file("program")?].join(&0);
         shell.write_file(format!("corpus/coverage/{index}"), seed)?;
     }
     Ok(())
