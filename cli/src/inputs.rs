@@ -105,6 +105,11 @@ pub fn expand(named: Vec<(u64, PathBuf)>) -> Result<Vec<Source>> {
     Ok(sources)
 }
 
+/// Whether this is where the runtime put the bytes of a damaged `%m` file.
+pub fn is_set_aside(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "damaged")
+}
+
 /// The files under `folder`, sorted.
 pub fn walk(folder: &Path, follow_links: bool) -> Result<Vec<PathBuf>> {
     let is_ours = |entry: &DirEntry| {

@@ -13,7 +13,7 @@ use profmill_analyzer::{
 use rayon::prelude::*;
 
 use crate::correlation::CorrelationArgs;
-use crate::inputs::Source;
+use crate::inputs::{self, Source};
 use crate::messages::{self, count, some_of};
 use crate::read::{Buffer, StartCheck};
 
@@ -195,7 +195,7 @@ fn largest_first(sources: &[Source]) -> Vec<usize> {
 
 fn warn_of_losses(account: &Account) {
     let is_set_aside =
-        |input: &&Input| input.fate == Fate::Empty && input.path.ends_with(".damaged");
+        |input: &&Input| input.fate == Fate::Empty && inputs::is_set_aside(input.path.as_ref());
     for Input { path, .. } in account.inputs.iter().filter(is_set_aside) {
         messages::warning(format_args!(
             "{path}: the runtime set this damaged pool aside, and the runs in it are lost"
