@@ -1,5 +1,6 @@
 //! What the test suites and `xtask` share.
 
+pub mod mapping_writer;
 pub mod raw_writer;
 mod records;
 mod sandbox;

@@ -4,6 +4,7 @@ mod account;
 mod archives;
 mod builds;
 mod command_line;
+mod coverage;
 mod explore;
 mod generate;
 mod limits;

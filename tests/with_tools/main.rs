@@ -4,6 +4,7 @@ mod builds;
 mod clones;
 mod compilers;
 mod correlation;
+mod coverage;
 mod formats;
 mod reports;
 mod watch;

@@ -1,6 +1,7 @@
 //! The project's tasks. Each gets the tools that it lacks.
 
 mod bench;
+mod coverage;
 mod demo;
 mod dist;
 mod fuzz;

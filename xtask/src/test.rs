@@ -11,6 +11,7 @@ pub fn run(shell: &Shell) -> Result<()> {
     tools::clang_23(shell)?;
     crate::runtime::prepare_tests(shell)?;
     crate::service::prepare_tests(shell)?;
+    crate::coverage::prepare_tests(shell)?;
 
     // First, because the command holds the page, and would otherwise be built twice.
     viewer::build(shell)?;

@@ -1,5 +1,5 @@
-//! llvm-cov's JSON export. Files and functions are written one by one, as the whole can be
-//! gigabytes.
+//! llvm-cov's JSON export, with its keys in the same order. Files and functions are written one by
+//! one, as the whole can be gigabytes.
 
 use std::borrow::Cow;
 use std::io::{self, Write};
@@ -7,7 +7,8 @@ use std::io::{self, Write};
 use bstr::ByteSlice;
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
-use serde_json::{Value, json};
+use serde_json::json;
+use serde_json::value::RawValue;
 
 use super::ExportOptions;
 use super::join::Coverage;
@@ -64,21 +65,18 @@ fn write_array<T: Sync>(
     out.write_all(b"]")
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct FileJson<'a> {
-    filename: Cow<'a, str>,
-    summary: Value,
-    #[serde(flatten)]
-    details: Option<Details<'a>>,
-}
-
-#[derive(Serialize)]
-struct Details<'a> {
-    segments: Vec<Segment>,
-    branches: Vec<&'a Branch>,
-    mcdc_records: Vec<&'a Decision>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    branches: Option<Vec<&'a Branch>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     expansions: Option<Vec<ExpansionJson<'a>>>,
+    filename: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mcdc_records: Option<Vec<&'a Decision>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    segments: Option<Vec<Segment>>,
+    summary: Box<RawValue>,
 }
 
 fn write_file(
@@ -88,22 +86,25 @@ fn write_file(
     options: ExportOptions,
     out: &mut Vec<u8>,
 ) -> serde_json::Result<()> {
-    let details = (!options.summary_only).then(|| {
-        let View { segments, branches, decisions, expansions, .. } = View::of_file(coverage, file);
-        let expansions = expansions.into_iter().map(|at| ExpansionJson::new(coverage, at));
-        let expansions = (!options.skip_expansions).then(|| expansions.collect());
-        Details { segments, branches, mcdc_records: decisions, expansions }
-    });
-    let (filename, summary) = (file.path_text(), summary(totals));
-    serde_json::to_writer(out, &FileJson { filename, summary, details })
+    let (filename, summary) = (file.path_text(), RawValue::from_string(summary(totals))?);
+    let mut json = FileJson { filename, summary, ..FileJson::default() };
+    if !options.summary_only {
+        let view = View::of_file(coverage, file);
+        let expansions = view.expansions.into_iter().map(|at| ExpansionJson::new(coverage, at));
+        json.expansions = (!options.skip_expansions).then(|| expansions.collect());
+        json.branches = Some(view.branches);
+        json.mcdc_records = Some(view.decisions);
+        json.segments = Some(view.segments);
+    }
+    serde_json::to_writer(out, &json)
 }
 
 #[derive(Serialize)]
 struct ExpansionJson<'a> {
+    branches: Vec<&'a Branch>,
     filenames: Filenames<'a>,
     source_region: &'a Region,
     target_regions: &'a [Region],
-    branches: Vec<&'a Branch>,
 }
 
 impl<'a> ExpansionJson<'a> {
@@ -118,12 +119,12 @@ impl<'a> ExpansionJson<'a> {
 
 #[derive(Serialize)]
 struct FunctionJson<'a> {
-    name: Cow<'a, str>,
+    branches: Vec<&'a Branch>,
     count: u64,
     filenames: Filenames<'a>,
-    regions: &'a [Region],
-    branches: Vec<&'a Branch>,
     mcdc_records: &'a [Decision],
+    name: Cow<'a, str>,
+    regions: &'a [Region],
 }
 
 impl<'a> FunctionJson<'a> {
@@ -189,25 +190,30 @@ impl Serialize for Decision {
     }
 }
 
-fn summary(totals: &Totals) -> Value {
-    let brief = |share: Share| {
-        let percent = share.percent();
-        let percent = if percent.fract() == 0.0 { json!(percent as u8) } else { json!(percent) };
-        json!({ "count": share.count, "covered": share.covered, "percent": percent })
-    };
-    let full = |share: Share| {
-        let mut object = brief(share);
-        object["notcovered"] = share.missed().into();
-        object
-    };
-    json!({
-        "branches": full(totals.branches),
-        "functions": brief(totals.functions),
-        "instantiations": brief(totals.instantiations),
-        "lines": brief(totals.lines),
-        "mcdc": full(totals.mcdc),
-        "regions": full(totals.regions),
-    })
+fn summary(totals: &Totals) -> String {
+    let measures = [
+        ("branches", totals.branches, true),
+        ("functions", totals.functions, false),
+        ("instantiations", totals.instantiations, false),
+        ("lines", totals.lines, false),
+        ("mcdc", totals.mcdc, true),
+        ("regions", totals.regions, true),
+    ];
+    let entries = measures.map(|(name, share @ Share { count, covered }, lists_missed)| {
+        let missed = lists_missed.then(|| format!(r#""notcovered":{},"#, share.missed()));
+        let (missed, percent) = (missed.unwrap_or_default(), in_17_digits(share.percent()));
+        format!(r#""{name}":{{"count":{count},"covered":{covered},{missed}"percent":{percent}}}"#)
+    });
+    format!("{{{}}}", entries.join(","))
+}
+
+/// Fewer digits would name the same number, but serde_json by default reads them as its neighbour.
+fn in_17_digits(percent: f64) -> String {
+    let decimals = if percent > 0.0 { 16.0 - percent.log10().floor() } else { 1.0 };
+    format!("{percent:.*}", decimals as usize)
+        .trim_end_matches('0')
+        .trim_end_matches('.')
+        .to_owned()
 }
 
 /// Readers of this format take counts as signed.

@@ -1,5 +1,6 @@
 //! Times profmill beside its peer on the profiles of real programs.
 
+mod coverage;
 mod hip;
 mod merging;
 mod programs;
@@ -35,6 +36,7 @@ pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     merging::run(&mut bench)?;
     reports::run(&mut bench)?;
     scale::run(&mut bench)?;
+    coverage::run(&mut bench)?;
     let timed_runtime = runtime::run(&bench)? | hip::run(&bench)?;
     let timed_service = service::run(&mut bench)?;
     let timed_viewer = viewer::run(&bench)?;

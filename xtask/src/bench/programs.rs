@@ -10,6 +10,7 @@ use xshell::{Shell, cmd};
 pub const COVERAGE: &str = "wasm-tools-coverage";
 pub const PGO: &str = "wasm-tools-pgo";
 pub const LUA: &str = "lua";
+pub const LUA_COVERAGE: &str = "lua-coverage";
 pub const SHARDS: &str = "wasm-tools-shards";
 pub const TEST_BINARIES: &str = "tokio-tests";
 pub const COVERAGE_TIMES_10: &str = "wasm-tools-coverage-2000";
@@ -29,7 +30,14 @@ pub fn prepare(shell: &Shell, set: &str) -> Result<()> {
     match set {
         COVERAGE => wasm_tools(shell, "--profile=dev", "-Cinstrument-coverage", &out)?,
         PGO => wasm_tools(shell, "--release", "-Cprofile-generate=unused", &out)?,
-        LUA => lua(shell, &out)?,
+        LUA => lua(shell, &["-O2", "-fprofile-generate"], 2000, set, &out)?,
+        LUA_COVERAGE => lua(
+            shell,
+            &["-fprofile-instr-generate", "-fcoverage-mapping", "-fcoverage-mcdc"],
+            20,
+            set,
+            &out,
+        )?,
         SHARDS => shards(shell, &out)?,
         TEST_BINARIES => tokio_tests(shell, &out)?,
         COVERAGE_TIMES_10 => repeat(shell, COVERAGE, 10, &out)?,
@@ -120,8 +128,8 @@ fn wasm_tools(shell: &Shell, cargo_profile: &str, rustflags: &str, out: &Path) -
     Ok(())
 }
 
-/// 2,000 runs of Lua 5.4, each with another mix of work.
-fn lua(shell: &Shell, out: &Path) -> Result<()> {
+/// Runs of Lua 5.4, each with another mix of work. The program is `build/NAME`.
+fn lua(shell: &Shell, flags: &[&str], runs: usize, name: &str, out: &Path) -> Result<()> {
     let is_lua_54 = |path: &PathBuf| {
         path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"lua-5.4"))
     };
@@ -133,9 +141,14 @@ fn lua(shell: &Shell, out: &Path) -> Result<()> {
     let files =
         shell.read_dir(&folder)?.into_iter().filter(|path| path.extension() == Some("c".as_ref()));
     let workload = profmill_tests::root().join("xtask/bench");
-    let program = shell.create_dir("build")?.join("lua");
-    cmd!(shell, "clang-22 -O2 -fprofile-generate -I {folder} {workload}/lua_main.c {files...} -lm -o {program}").quiet().run()?;
-    for seed in (0..2000).map(|seed| format!("{seed:04}")) {
+    let program = shell.create_dir("build")?.join(name);
+    cmd!(
+        shell,
+        "clang-22 {flags...} -I {folder} {workload}/lua_main.c {files...} -lm -o {program}"
+    )
+    .quiet()
+    .run()?;
+    for seed in (0..runs).map(|seed| format!("{seed:04}")) {
         profile(
             cmd!(shell, "{program} {workload}/workload.lua {seed}"),
             out.join(format!("{seed}.profraw")),

@@ -1,0 +1,112 @@
+//! The cases for `cov`.
+
+use anyhow::{Result, ensure};
+use xshell::{Shell, cmd};
+
+use super::merging::same_bytes;
+use super::programs::{self, COVERAGE, LUA_COVERAGE, TEST_BINARIES};
+use super::race::{Bench, Case};
+
+/// What each side is asked for, and the least ratio on wasm-tools.
+const OUTPUTS: [(&str, &str, f64); 5] = [
+    ("lcov", "export -format=lcov", 3.0),
+    ("JSON", "export", 3.0),
+    ("report", "report", 2.0),
+    ("text", "show -show-line-counts-or-regions -show-branches=count -Xdemangler=cat", 2.0),
+    ("HTML", "show -format=html -show-instantiations=false -show-branches=count -o pages", 2.0),
+];
+
+pub fn run(bench: &mut Bench) -> Result<()> {
+    let host = cmd!(bench.shell, "rustc --print host-tuple").read()?;
+    let debug = format!("build/{host}/debug");
+    let wasm_tools = format!("{debug}/wasm-tools");
+    for (program, runs) in
+        [("wasm-tools", COVERAGE), ("Lua", LUA_COVERAGE), ("30 test binaries", TEST_BINARIES)]
+    {
+        for (output, arguments, target) in OUTPUTS {
+            let name = format!("cov: {output} of {program}");
+            if !bench.wants(&name) || (runs == TEST_BINARIES && output != "lcov") {
+                continue;
+            }
+            programs::prepare(bench.shell, runs)?;
+            let (objects, target) = match runs {
+                COVERAGE => (wasm_tools.clone(), target),
+                LUA_COVERAGE => (format!("build/{runs}"), 2.0),
+                _ => (test_binaries(bench.shell, &debug)?, 2.0),
+            };
+            let merged = format!("{runs}.profdata");
+            if !bench.shell.path_exists(&merged) {
+                cmd!(bench.shell, "llvm-profdata-22 merge -sparse {runs} -o {merged}")
+                    .quiet()
+                    .run()?;
+            }
+            let arguments = format!("{arguments} -instr-profile {merged} {objects}");
+            let (ours, peer) =
+                (format!("profmill cov {arguments}"), format!("llvm-cov-22 {arguments}"));
+            let ours_by_path = ours.replacen("profmill", &bench.profmill.to_string_lossy(), 1);
+            let case = Case {
+                name: &name,
+                target: Some(target),
+                ours,
+                peers: vec![peer.clone()],
+                inputs: &[],
+            };
+            bench.race(&case, |shell| match (output, runs) {
+                ("HTML", _) => same_pages(shell, &ours_by_path, &peer),
+                (_, TEST_BINARIES) => same_line_numbers(shell, &ours_by_path, &peer),
+                _ => print_both(shell, &ours_by_path, &peer).and_then(|()| same_bytes(shell)),
+            })?;
+        }
+    }
+
+    let name = "cov: 200 raw files to lcov, beside llvm-profdata and llvm-cov";
+    if bench.wants(name) {
+        programs::prepare(bench.shell, COVERAGE)?;
+        let script = format!(
+            "llvm-profdata-22 merge -sparse {COVERAGE} -o peer.profdata &&
+             llvm-cov-22 export -format=lcov {wasm_tools} -instr-profile peer.profdata > peer.out"
+        );
+        bench.shell.write_file("two-commands.sh", script)?;
+        let ours = format!("profmill cov export --format lcov {wasm_tools} {COVERAGE} -o ours.out");
+        let peers = vec!["sh two-commands.sh".to_owned()];
+        bench.race(
+            &Case { name, target: Some(25.0), ours, peers, inputs: &[COVERAGE] },
+            same_bytes,
+        )?;
+    }
+    Ok(())
+}
+
+/// Each of tokio's test binaries, as cargo-llvm-cov names them.
+fn test_binaries(shell: &Shell, debug: &str) -> Result<String> {
+    let files = shell.read_dir(format!("{debug}/deps"))?;
+    let names = files.iter().filter(|file| file.extension().is_none());
+    let names = names.filter_map(|file| file.file_name()?.to_str());
+    let tests = names.filter(|name| !name.starts_with("wasm_tools"));
+    Ok(tests.map(|name| format!("-object {debug}/deps/{name} ")).collect())
+}
+
+fn print_both(shell: &Shell, ours: &str, peer: &str) -> Result<()> {
+    let script = format!("{ours} > ours.out && {peer} > peer.out");
+    Ok(cmd!(shell, "sh -c {script}").quiet().ignore_stderr().run()?)
+}
+
+/// Here llvm-cov takes an unused copy for a function that ran, so some counts differ.
+fn same_line_numbers(shell: &Shell, ours: &str, peer: &str) -> Result<&'static str> {
+    print_both(shell, ours, peer)?;
+    let [ours, peer] = [shell.read_file("ours.out")?, shell.read_file("peer.out")?];
+    let [ours, peer] = [&ours, &peer].map(|lcov| -> Vec<(&str, &str)> {
+        lcov.lines().filter_map(|line| line.strip_prefix("DA:")?.split_once(',')).collect()
+    });
+    let agree =
+        |(ours, peer): (&(&str, &str), &(&str, &str))| ours == peer || *peer == (ours.0, "0");
+    ensure!(ours.len() == peer.len() && ours.iter().zip(&peer).all(agree), "the lines differ");
+    Ok("same lines")
+}
+
+fn same_pages(shell: &Shell, ours: &str, peer: &str) -> Result<&'static str> {
+    let list =
+        |command: &str| format!("rm -r pages && {command} && find pages -name '*.html' | sort");
+    print_both(shell, &list(ours), &list(peer))?;
+    same_bytes(shell).map(|_| "same pages")
+}
