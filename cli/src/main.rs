@@ -44,7 +44,7 @@ enum Command {
     Check(commands::check::Args),
     /// Report which lines, regions and branches of source ran
     #[command(subcommand, version)]
-    Cov(commands::cov::Command),
+    Cov(Box<commands::cov::Command>),
     /// Merge timer files, and list the time in each function
     Times(commands::times::Args),
     /// Print the flags that link profmill's runtime into a program

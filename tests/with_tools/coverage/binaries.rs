@@ -35,12 +35,14 @@ fn binaries_for_other_systems() {
             compile(&format!("{arch}-apple-macos12"))
         )
     };
+    // On Windows, a profile runtime puts this before the names.
+    sandbox.write("marker.c", r#"const char marker __attribute__((section(".lprfn$A"))) = 0;"#);
     let lenient = "--unresolved-symbols=ignore-all main.o decide.o -o linked";
     for (build, objects) in [
         (compile("x86_64-pc-windows-msvc"), "main.o -object decide.o"),
         (
             format!(
-                "{}; clang-22 --target=x86_64-w64-mingw32 -fuse-ld=lld-22 -Wl,-Xlink=-force:unresolved main.o decide.o -o linked.exe",
+                "{}; clang-22 --target=x86_64-w64-mingw32 -fuse-ld=lld-22 -Wl,-Xlink=-force:unresolved marker.c main.o decide.o -o linked.exe",
                 compile("x86_64-w64-mingw32")
             ),
             "linked.exe",

@@ -4,12 +4,12 @@ use std::time::UNIX_EPOCH;
 use anyhow::Result;
 use profmill_analyzer::coverage::ExportOptions;
 
-use super::{CommonArgs, tristate};
+use super::{CommonArgs, tristates};
 use crate::output;
 use crate::read::STDIO;
 
 #[derive(clap::Args)]
-#[command(mut_arg("unify_instantiations", tristate))]
+#[command(mut_args = tristates)]
 pub struct Args {
     /// What to write [default: by the output's extension, or else json]
     #[arg(long)]

@@ -10,10 +10,12 @@ mod inputs;
 mod report;
 mod show;
 
+use std::any::TypeId;
 use std::io::{self, IsTerminal};
 
 use anyhow::Result;
 use clap::builder::BoolishValueParser;
+use clap::{Arg, ArgAction};
 use profmill_analyzer::coverage::{Selection, TableOptions};
 
 use self::demangler::DemanglerArgs;
@@ -77,8 +79,12 @@ impl CommonArgs {
     }
 }
 
-/// An option that has a default of its own unless it is given, alone or with `=BOOL`.
-fn tristate(arg: clap::Arg) -> clap::Arg {
+/// Lets each `Option<bool>` be given alone, or with `=BOOL`.
+fn tristates(arg: Arg) -> Arg {
+    let is_bool = arg.get_value_parser().type_id() == TypeId::of::<bool>();
+    if !is_bool || !matches!(arg.get_action(), ArgAction::Set) {
+        return arg;
+    }
     let arg = arg.num_args(0..=1).require_equals(true).default_missing_value("true");
     arg.value_name("BOOL").value_parser(BoolishValueParser::new()).hide_possible_values(true)
 }
@@ -86,8 +92,6 @@ fn tristate(arg: clap::Arg) -> clap::Arg {
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Tables and text")]
-#[command(mut_arg("use_color", tristate))]
-#[command(mut_arg("show_region_summary", tristate), mut_arg("show_branch_summary", tristate))]
 struct StyleArgs {
     /// Use colour [default: on a terminal]
     #[arg(long)]

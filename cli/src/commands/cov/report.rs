@@ -2,11 +2,12 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::CommonArgs;
+use super::{CommonArgs, tristates};
 use crate::output;
 use crate::read::STDIO;
 
 #[derive(clap::Args)]
+#[command(mut_args = tristates)]
 pub struct Args {
     /// Print a row for each function
     #[arg(long)]

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use super::functions::FunctionArgs;
 use super::gates::parse_percent;
-use super::{CommonArgs, tristate};
+use super::{CommonArgs, tristates};
 use crate::messages::{self, count, some_of};
 use crate::output;
 use crate::read::STDIO;
@@ -22,7 +22,7 @@ use crate::read::STDIO;
 const FILES_AT_ONCE: usize = 32;
 
 #[derive(clap::Args)]
-#[command(mut_arg("show_instantiations", tristate))]
+#[command(mut_args = tristates)]
 pub struct Args {
     /// What to write
     #[arg(long, default_value = "text", hide_default_value = true)]
