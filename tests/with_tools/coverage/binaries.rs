@@ -63,7 +63,7 @@ fn binaries_for_other_systems() {
         let lcov = assert_same_exports(&sandbox, &format!("{objects} -instr-profile merged"));
         let counts = |lcov: &str| lcov.lines().filter(|line| line.contains("DA:")).count();
         assert_eq!(counts(&lcov), counts(&native), "{build}");
-        assert!(lcov.contains("FNDA:3,main\n"), "{build}");
+        assert!(lcov.contains("FNDA:3,decide\n"), "{build}");
     }
     sandbox.fails("profmill cov report both runs", &["universal", "x86_64", "arm64", "--arch"]);
 }
