@@ -36,6 +36,7 @@ mod md5_lanes;
 mod merge;
 mod name;
 mod name_section;
+mod output;
 mod overlap;
 mod parallel;
 mod print;
@@ -68,6 +69,7 @@ pub use merge::{
     TraceLimits,
 };
 pub use name::Name;
+pub use output::Output;
 pub use overlap::{OverlapOptions, overlap};
 pub use profile::{Extras, Function, Profile, Pseudo, Symbols, Trace, Uniform};
 pub use profmill_layout::{Flags, ValueKind};

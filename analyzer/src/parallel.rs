@@ -8,6 +8,8 @@ use rayon::prelude::*;
 /// Less work than this is done sooner than another thread wakes up.
 const BYTES_PER_TASK: usize = 256 << 10;
 
+const TASKS_PER_BATCH: usize = 8;
+
 /// How many of `items`, which have `bytes` between them, are worth handing to a thread.
 pub(crate) fn items_per_task(items: usize, bytes: usize) -> usize {
     items.div_ceil((bytes / BYTES_PER_TASK).max(1)).max(1)
@@ -34,19 +36,26 @@ pub(crate) fn write_in_tasks<T: Sync>(
         buffer.clear();
         items.iter().try_for_each(|item| encode(item, buffer))
     };
-    let mut buffers = vec![Vec::new(); items.len().div_ceil(per_task).min(8)];
-    if let [buffer] = &mut buffers[..] {
-        return encode_all(items, buffer).and_then(|()| out.write_all(buffer));
+    if items.len() <= per_task {
+        let mut buffer = Vec::new();
+        return encode_all(items, &mut buffer).and_then(|()| out.write_all(&buffer));
     }
-    for batch in items.chunks(per_task * buffers.len().max(1)) {
-        let buffers = &mut buffers[..batch.len().div_ceil(per_task)];
-        batch
-            .par_chunks(per_task)
-            .zip(&mut *buffers)
-            .try_for_each(|(items, buffer)| encode_all(items, buffer))?;
-        buffers.iter().try_for_each(|buffer| out.write_all(buffer))?;
+    let (mut filling, mut ready) = (Vec::new(), Vec::<Vec<u8>>::new());
+    // One batch is written while the next is encoded.
+    for batch in items.chunks(per_task * TASKS_PER_BATCH) {
+        filling.resize_with(batch.len().div_ceil(per_task), Vec::new);
+        let mut encoded = Ok(());
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| {
+                let tasks = batch.par_chunks(per_task).zip(&mut filling);
+                encoded = tasks.try_for_each(|(items, buffer)| encode_all(items, buffer));
+            });
+            ready.iter().try_for_each(|buffer| out.write_all(buffer))
+        })?;
+        encoded?;
+        std::mem::swap(&mut filling, &mut ready);
     }
-    Ok(())
+    ready.iter().try_for_each(|buffer| out.write_all(buffer))
 }
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

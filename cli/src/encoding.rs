@@ -4,9 +4,9 @@ use std::fmt;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use profmill_analyzer::indexed::{self, IndexedVersion};
-use profmill_analyzer::sample::{self, SampleFormat, SampleMerge};
-use profmill_analyzer::{BuildId, Kind, Merged, text};
+use profmill_analyzer::indexed::IndexedVersion;
+use profmill_analyzer::sample::{SampleFormat, SampleMerge};
+use profmill_analyzer::{BuildId, Kind, Merged, Output, Profile};
 use regex::bytes::Regex;
 use serde::Serialize;
 
@@ -93,7 +93,7 @@ impl EncodingArgs {
 
     /// Cuts `merged` down to what is asked for, and writes that.
     pub fn stage(&self, merged: &mut Merged, path: &Path) -> Result<(Staged, Written)> {
-        let Merged { ref build, ref mut profile, version, version_is_a_guess, .. } = *merged;
+        let profile = &mut merged.profile;
         profile.functions.retain(|function| self.keeps(function.name.as_bytes()));
         if self.sparse {
             profile.drop_unrun();
@@ -101,36 +101,9 @@ impl EncodingArgs {
         if !self.keep_vtable_symbols {
             profile.vtable_names.clear();
         }
-        let asked = IndexedVersion::for_llvm(PREVIOUS_LLVM)
-            .filter(|_| self.write_prev_version)
-            .or(self.llvm);
-        let indexed_version = (!self.text).then_some(asked.unwrap_or(version));
-        let staged = match indexed_version {
-            None => output::stage(path, |out| text::write(profile, out))?,
-            Some(version) => {
-                for lost in indexed::losses(profile, version) {
-                    messages::warning(format_args!(
-                        "indexed {version} cannot hold the inputs' {lost}: left out"
-                    ));
-                }
-                if version_is_a_guess && asked.is_none() {
-                    messages::status(
-                        "so small a program hardly shows its clang; for clang 19 to 21, add --llvm 19",
-                    );
-                }
-                output::stage(path, |out| indexed::write(profile, version, out))?
-            }
-        };
-        let contents = Contents::Counters { kind: profile.kind(), indexed_version };
-        Ok((
-            staged,
-            Written {
-                path: path.display().to_string(),
-                build: build.clone(),
-                functions: profile.functions.len(),
-                contents,
-            },
-        ))
+        let previous = self.write_prev_version.then(|| IndexedVersion::for_llvm(PREVIOUS_LLVM));
+        let output = merged.output(self.text, previous.transpose()?.or(self.llvm));
+        stage(output, merged.build.clone(), path)
     }
 
     pub fn stage_samples(&self, merge: &mut SampleMerge, path: &Path) -> Result<(Staged, Written)> {
@@ -143,13 +116,36 @@ impl EncodingArgs {
             !self.text && (self.gcc || inputs_gcc.is_some() || self.gcov_version.is_some());
         let gcc =
             SampleFormat::gcc(self.gcov_version.or(inputs_gcc).unwrap_or(2)).filter(|_| is_gcc);
-        let sample_format = gcc.unwrap_or(SampleFormat::Text);
-        let functions = &mut merge.samples.functions;
-        functions.retain(|function| self.keeps(&function.symbol.name));
-        let (functions, contents) = (functions.len(), Contents::Samples { sample_format });
-        let staged = output::stage(path, |out| sample::write(&merge.samples, sample_format, out))?;
-        Ok((staged, Written { path: path.display().to_string(), build: None, functions, contents }))
+        merge.samples.functions.retain(|function| self.keeps(&function.symbol.name));
+        stage(merge.output(gcc.or(Some(SampleFormat::Text))), None, path)
     }
+}
+
+fn stage(output: Output, build: Option<BuildId>, path: &Path) -> Result<(Staged, Written)> {
+    let counters = |profile: &Profile, indexed_version| {
+        (profile.functions.len(), Contents::Counters { kind: profile.kind(), indexed_version })
+    };
+    let (functions, contents) = match output {
+        Output::Indexed { profile, version, is_a_guess } => {
+            for lost in output.losses() {
+                messages::warning(format_args!(
+                    "indexed {version} cannot hold the inputs' {lost}: left out"
+                ));
+            }
+            if is_a_guess {
+                messages::status(
+                    "so small a program hardly shows its clang; for clang 19 to 21, add --llvm 19",
+                );
+            }
+            counters(profile, Some(version))
+        }
+        Output::Text(profile) => counters(profile, None),
+        Output::Samples(samples, sample_format) => {
+            (samples.functions.len(), Contents::Samples { sample_format })
+        }
+    };
+    let staged = output::stage(path, |out| output.write(out))?;
+    Ok((staged, Written { path: path.display().to_string(), build, functions, contents }))
 }
 
 impl fmt::Display for Written {
@@ -170,11 +166,9 @@ impl fmt::Display for Written {
     }
 }
 
-fn parse_release(text: &str) -> Result<IndexedVersion, String> {
-    text.parse().ok().and_then(IndexedVersion::for_llvm).ok_or_else(|| {
-        let (oldest, newest) = IndexedVersion::LLVM_RELEASES.into_inner();
-        format!("expected a major release of LLVM, from {oldest} to {newest}")
-    })
+fn parse_release(text: &str) -> profmill_analyzer::Result<IndexedVersion> {
+    // What is no number gets the same advice as a number that is no release.
+    IndexedVersion::for_llvm(text.parse().unwrap_or(0))
 }
 
 /// As in LLVM, an MSVC name is taken literally: no regular expression starts with `?`.

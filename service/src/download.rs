@@ -203,8 +203,5 @@ fn check_mergeable(selection: &Selection, builds: &[Settled], contents: &Content
 }
 
 fn version_for(llvm: u32) -> Result<IndexedVersion> {
-    IndexedVersion::for_llvm(llvm).ok_or_else(|| {
-        let (oldest, newest) = IndexedVersion::LLVM_RELEASES.into_inner();
-        Error::BadRequest(format!("`llvm` is a major release, from {oldest} to {newest}"))
-    })
+    IndexedVersion::for_llvm(llvm).map_err(|error| Error::BadRequest(format!("`llvm`: {error}")))
 }

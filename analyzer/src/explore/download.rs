@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, bail, error};
-use crate::indexed::{self, IndexedVersion};
+use crate::indexed::IndexedVersion;
 use crate::merge::{Merge, Merged};
+use crate::output::Output;
 use crate::profile::Profile;
-use crate::sample::{self, SampleFormat, SampleMerge, Samples};
-use crate::text;
+use crate::sample::{SampleFormat, SampleMerge, Samples};
 
 /// Which format to write. The default is that of the inputs' compiler.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -41,12 +41,6 @@ enum Contents {
     Samples(SampleMerge, Profile),
 }
 
-enum Output<'a> {
-    Indexed(&'a Merged, IndexedVersion),
-    Text(&'a Profile),
-    Samples(&'a Samples, SampleFormat),
-}
-
 impl Download {
     pub(super) fn of_counters(merge: Merge) -> Result<Self> {
         if merge.results.len() > 1 {
@@ -76,62 +70,39 @@ impl Download {
 
     /// See [`Preview`].
     pub fn preview(&self, encoding: Encoding) -> Result<Preview> {
-        let plain = |extension, description: &str| Preview {
-            extension,
-            description: description.into(),
-            is_a_guess: false,
-            losses: Vec::new(),
-        };
-        Ok(match self.output(encoding)? {
-            Output::Indexed(merged, version) => Preview {
-                extension: ".profdata",
-                description: format!(
-                    "Indexed {version}, which LLVM {} and later read.",
-                    version.oldest_llvm()
-                ),
-                is_a_guess: merged.version_is_a_guess && encoding.llvm.is_none(),
-                losses: indexed::losses(&merged.profile, version),
-            },
-            Output::Text(_) => plain(".proftext", "Text, which llvm-profdata reads."),
+        let output = self.output(encoding)?;
+        let description = match output {
+            Output::Indexed { version, .. } => {
+                format!("Indexed {version}, which LLVM {} and later read.", version.oldest_llvm())
+            }
+            Output::Text(_) => "Text, which llvm-profdata reads.".into(),
             Output::Samples(_, format) => match format.gcc_version() {
-                Some(version) => plain(".afdo", &format!("AutoFDO v{version}, which GCC reads.")),
-                None => plain(".prof", "Samples as text, which clang and rustc read."),
+                Some(version) => format!("AutoFDO v{version}, which GCC reads."),
+                None => "Samples as text, which clang and rustc read.".into(),
             },
+        };
+        let is_a_guess = matches!(output, Output::Indexed { is_a_guess: true, .. });
+        Ok(Preview {
+            extension: output.extension(),
+            description,
+            is_a_guess,
+            losses: output.losses(),
         })
     }
 
     /// The file's bytes.
     pub fn write(&self, encoding: Encoding) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        let written = match self.output(encoding)? {
-            Output::Indexed(merged, version) => {
-                indexed::write(&merged.profile, version, &mut bytes)
-            }
-            Output::Text(profile) => text::write(profile, &mut bytes),
-            Output::Samples(samples, format) => sample::write(samples, format, &mut bytes),
-        };
+        let written = self.output(encoding)?.write(&mut bytes);
         written.map_err(|cause| error!(Unsupported, "cannot write the merge: {cause}"))?;
         Ok(bytes)
     }
 
     fn output(&self, Encoding { llvm, text }: Encoding) -> Result<Output<'_>> {
-        match &self.0 {
-            Contents::Samples(merge, _) => {
-                let format = if text { SampleFormat::Text } else { merge.format };
-                Ok(Output::Samples(&merge.samples, format))
-            }
-            Contents::Counters(merged) if text => Ok(Output::Text(&merged.profile)),
-            Contents::Counters(merged) => {
-                let Some(version) = llvm.map_or(Some(merged.version), IndexedVersion::for_llvm)
-                else {
-                    let (oldest, newest) = IndexedVersion::LLVM_RELEASES.into_inner();
-                    bail!(
-                        Unsupported,
-                        "expected a major release of LLVM, from {oldest} to {newest}"
-                    );
-                };
-                Ok(Output::Indexed(merged, version))
-            }
-        }
+        Ok(match &self.0 {
+            Contents::Samples(merge, _) => merge.output(text.then_some(SampleFormat::Text)),
+            Contents::Counters(merged) => merged
+                .output(text, llvm.filter(|_| !text).map(IndexedVersion::for_llvm).transpose()?),
+        })
     }
 }

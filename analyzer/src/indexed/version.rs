@@ -8,6 +8,7 @@ use profmill_layout::{Flags, ValueKind};
 use serde::Serialize;
 
 use super::since;
+use crate::error::{Result, bail};
 use crate::format::Format;
 use crate::profile::{Function, Profile};
 
@@ -51,9 +52,12 @@ impl IndexedVersion {
         RELEASES[0].llvm..=RELEASES[RELEASES.len() - 1].llvm;
 
     /// The version that this LLVM release writes.
-    pub fn for_llvm(llvm: u32) -> Option<Self> {
-        let release = RELEASES.iter().rfind(|release| release.llvm <= llvm)?;
-        Self::LLVM_RELEASES.contains(&llvm).then_some(Self(release.indexed))
+    pub fn for_llvm(llvm: u32) -> Result<Self> {
+        let (oldest, newest) = Self::LLVM_RELEASES.into_inner();
+        match RELEASES.iter().rfind(|release| release.llvm <= llvm) {
+            Some(release) if llvm <= newest => Ok(Self(release.indexed)),
+            _ => bail!(Unsupported, "expected a major release of LLVM, from {oldest} to {newest}"),
+        }
     }
 
     /// The oldest LLVM release that reads this version.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use profmill_layout::ValueKind;
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Conflict, Merger, Table};
@@ -84,7 +85,7 @@ impl Merger {
             let lost = group.kind.zip(winning_kind).is_some_and(|(kind, winner)| kind != winner);
             Some((group, Arc::into_inner(table)?.into_inner().ok()?)).filter(|_| !lost)
         });
-        let mut results = Vec::new();
+        let mut by_build = Vec::new();
         for (build, tables) in &tables.chunk_by(|(group, _)| group.build.clone()) {
             // The table without a kind comes first, and has only binary IDs to give.
             let mut chosen: Option<(Option<Kind>, Table)> = None;
@@ -101,9 +102,10 @@ impl Merger {
                 }
                 chosen = Some((group.kind, table));
             }
-            results.extend(chosen.map(|(_, table)| table.finish(build, &self.options.renames)));
+            by_build.extend(chosen.map(|(_, table)| (build, table)));
         }
-        Ok(Merge { results, winning_kind })
+        let finish = |(build, table): (_, Table)| table.finish(build, &self.options.renames);
+        Ok(Merge { results: by_build.into_par_iter().map(finish).collect(), winning_kind })
     }
 }
 

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use profmill_analyzer::{Account, Merge, MergeOptions, Merged, Name, TraceLimits, content_lines};
+use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::encoding::{EncodingArgs, Written};
@@ -142,7 +143,7 @@ impl Args {
             let path = self.output.join(format!("{build}.{extension}"));
             self.encoding.stage(merged, &path)
         };
-        merge.results.leak().iter_mut().map(stage).collect()
+        merge.results.leak().par_iter_mut().map(stage).collect()
     }
 
     fn publish(&self, staged: Result<Vec<(Staged, Written)>>, account: &Account) -> Result<()> {

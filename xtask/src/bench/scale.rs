@@ -115,7 +115,7 @@ fn serve_builds(bench: &mut Bench) -> Result<()> {
     let result = same_profile(bench.shell)?;
     let ratio = peer.time.as_secs_f64() / (upload.time + first.time).as_secs_f64();
     bench.add_row(format!(
-        "| {name} | {peer} | up {upload}; down {first}; again {again} | {ratio:.1}x | | | {result} |"
+        "| {name} | {peer} | up {upload}; down {first}; again {again} | {ratio:.2}x | | | {result} |"
     ));
     Ok(())
 }
