@@ -114,6 +114,9 @@ pub struct DownloadQuery {
     pub before: Option<DateTime<Utc>>,
     /// Take what is merged now, and leave out what is pending.
     pub stale: bool,
+    /// With `label`: add up the builds that have times, and not those that have counts.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub times: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::limits::MAX_LAMBDA_BODY_BYTES;
 use crate::manifest::Manifest;
 use crate::names::{BuildKey, Label, random_name};
-use crate::sum::{Sum, Total};
+use crate::sum::{Sum, TIMER, Total};
 use crate::{Service, keys};
 
 /// How far the store's clock may be ahead of this machine's.
@@ -91,6 +91,9 @@ impl Service {
         // Having counted the shards, look again: one of them may have added to a build seen early.
         let mut builds = self.settle_all(selection, wait)?;
         loop {
+            if matches!(selection, Selection::Labelled(_)) {
+                keep_times_or_counts(&mut builds, query.times)?;
+            }
             if let Some(total) =
                 self.add_builds(selection, &builds, Sum::new(fold_sample_clones))?
             {
@@ -183,6 +186,19 @@ impl Service {
         }
         Ok(Some((total, contents)))
     }
+}
+
+/// One label may be on builds of both sorts, which cannot be added.
+fn keep_times_or_counts(builds: &mut Vec<Settled>, times: bool) -> Result<()> {
+    let had_some = !builds.is_empty();
+    builds.retain(|it| it.manifest.kind.as_ref().is_none_or(|kind| (kind == TIMER) == times));
+    if had_some && builds.is_empty() {
+        let (sort, advice) = if times { ("counts", "without") } else { ("times", "with") };
+        return Err(Error::NotFound(format!(
+            "the builds with those labels have only {sort}; ask {advice} --times or `times=true`"
+        )));
+    }
+    Ok(())
 }
 
 fn check_mergeable(selection: &Selection, builds: &[Settled], contents: &Contents) -> Result<()> {

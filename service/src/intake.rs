@@ -5,7 +5,8 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, Method};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
-use profmill_analyzer::{Cause, Fate, MergeOptions, Merger, sample};
+use profmill_analyzer::times::{self, Times};
+use profmill_analyzer::{BuildId, Cause, Fate, MergeOptions, Merger, sample};
 use serde::{Deserialize, Serialize};
 
 use crate::api::{PresignRequest, Presigned, Receipt, UploadQuery};
@@ -158,16 +159,16 @@ fn split(bytes: Bytes, room: &mut Room) -> Result<Vec<Part>> {
     if sample::recognizes(&plain) {
         return Err(samples_need_a_key().into());
     }
+    if times::is_timer_file(&plain) {
+        return split_times(bytes, &plain);
+    }
     let merger = Merger::new(MergeOptions { builds: Some(String::new()), ..Default::default() });
     let fate = merger.add(&plain, 1);
     let builds = if let Fate::Merged(counted) = &fate { &counted.builds[..] } else { &[] };
     if let [build] = builds {
         return Ok(vec![Part { build: BuildKey::from_id(build)?, bytes, binary_ids: Vec::new() }]);
     }
-    if builds.len() > MAX_BUILDS_PER_UPLOAD {
-        let reason = format!("it holds more than {MAX_BUILDS_PER_UPLOAD} builds");
-        return Err(refusal(Cause::TooLarge, reason).into());
-    }
+    check_build_count(builds.len())?;
     kind_of(fate)?;
     let part = |merged: profmill_analyzer::Merged| {
         let build = BuildKey::of(&merged)?;
@@ -176,4 +177,27 @@ fn split(bytes: Bytes, room: &mut Room) -> Result<Vec<Part>> {
         Ok(Part { build, bytes: bytes?.into(), binary_ids: total.binary_ids() })
     };
     merger.finish()?.results.into_iter().map(part).collect()
+}
+
+fn split_times(bytes: Bytes, plain: &[u8]) -> Result<Vec<Part>> {
+    let mut times = Times::default();
+    let fate = times.add(plain, 1);
+    let part = |program: &BuildId, bytes| {
+        Ok(Part { build: BuildKey::of_times(program)?, bytes, binary_ids: Vec::new() })
+    };
+    let programs = if let Fate::Merged(counted) = &fate { &counted.builds[..] } else { &[] };
+    if let [program] = programs {
+        return Ok(vec![part(program, bytes)?]);
+    }
+    check_build_count(programs.len())?;
+    kind_of(fate)?;
+    times.by_program().iter().map(|(id, times)| part(id, times.to_bytes().into())).collect()
+}
+
+fn check_build_count(builds: usize) -> Result<()> {
+    if builds > MAX_BUILDS_PER_UPLOAD {
+        let reason = format!("it holds more than {MAX_BUILDS_PER_UPLOAD} builds");
+        return Err(refusal(Cause::TooLarge, reason).into());
+    }
+    Ok(())
 }

@@ -37,7 +37,12 @@ impl BuildKey {
         Self::from_id(merged.build.as_ref().expect("builds were kept apart"))
     }
 
-    pub(crate) fn from_id(build: &BuildId) -> profmill_analyzer::Result<Self> {
+    /// The key of a program's times. Its plain ID is for its counts, which it may have too.
+    pub fn of_times(program: &BuildId) -> profmill_analyzer::Result<Self> {
+        Self::from_id(format_args!("{program}-times"))
+    }
+
+    pub(crate) fn from_id(build: impl fmt::Display) -> profmill_analyzer::Result<Self> {
         let unfit = |rule| refusal(Cause::TooLarge, format!("its build ID is no key: {rule}"));
         build.to_string().parse().map_err(unfit)
     }

@@ -1,5 +1,6 @@
 //! The analyzer's reports on stored builds.
 
+use profmill_analyzer::Profile;
 use profmill_analyzer::report::{Diff, Grouping, Ranking, Top};
 
 use crate::Service;
@@ -15,17 +16,19 @@ const DEFAULT_ROWS: usize = 20;
 impl Service {
     pub fn top(&self, build: BuildKey, query: &ReportQuery) -> Result<Top> {
         let limit = row_limit(query.limit, DEFAULT_ROWS)?;
-        let profile = self.total_for(build, query)?.into_profile();
+        let profile = profile_of(self.total_for(build, query)?)?;
         Ok(Top::new(&Ranking::new(&profile, query.grouping()), limit))
     }
 
     pub fn diff(&self, base: BuildKey, new: BuildKey, query: &ReportQuery) -> Result<Diff> {
         let limit = row_limit(query.limit, DEFAULT_ROWS)?;
         let totals = [self.total_for(base, query)?, self.total_for(new, query)?];
-        if std::mem::discriminant(&totals[0]) != std::mem::discriminant(&totals[1]) {
+        let are_alike = std::mem::discriminant(&totals[0]) == std::mem::discriminant(&totals[1]);
+        let [base, new] = totals.map(profile_of);
+        let profiles = [base?, new?];
+        if !are_alike {
             return Err(Error::Conflict("samples cannot be compared with counters".into()));
         }
-        let profiles = totals.map(Total::into_profile);
         let [base, new] =
             profiles.each_ref().map(|profile| Ranking::new(profile, query.grouping()));
         Diff::new(&base, &new, limit).map_err(|error| Error::Conflict(error.to_string()))
@@ -36,6 +39,11 @@ impl Service {
         // The report folds the clones, so that it can list them.
         Ok(self.total(&Selection::Build(build), &wait, false)?.0)
     }
+}
+
+fn profile_of(total: Total) -> Result<Profile> {
+    let advice = "that build has times; download it, and give it to `profmill times`";
+    total.into_profile().ok_or_else(|| Error::Conflict(advice.into()))
 }
 
 impl ReportQuery {

@@ -1,12 +1,15 @@
 //! Adds up profiles of one build, whichever sort they are.
 
 use std::io;
+use std::sync::Mutex;
 
 use profmill_analyzer::indexed::{self, IndexedVersion};
 use profmill_analyzer::sample::{self, SampleFormat, SampleMerge, SampleMerger};
+use profmill_analyzer::times::{self, Times};
 use profmill_analyzer::{Cause, Fate, Merged, Merger, Profile, Result, check_input_start};
 
 use crate::error::refusal;
+use crate::parallel::lock;
 
 /// Formats are told by their first bytes, so no function's name may come first in what is read again.
 const SAMPLE_TEXT_HEADING: &[u8] =
@@ -15,19 +18,27 @@ const SAMPLE_TEXT_HEADING: &[u8] =
 /// The first release whose indexed version holds binary IDs.
 const LLVM_WITH_BINARY_IDS: u32 = 16;
 
+/// The kind of a build that has timer files.
+pub(crate) const TIMER: &str = "timer";
+
 pub(crate) struct Sum {
     instrumented: Merger,
     sampled: SampleMerger,
+    timed: Mutex<Times>,
 }
 
 /// A finished sum.
 pub enum Total {
     Instrumented(Merged),
     Sampled(SampleMerge),
+    Timed(Times),
 }
 
-/// Refuses a file that does not start as either sort of profile.
+/// Refuses a file that does not start as any sort of profile.
 pub fn check_start(head: &[u8]) -> Result<()> {
+    if times::is_timer_file(head) {
+        return Ok(());
+    }
     sample::check_input_start(head).or_else(|_| check_input_start(head))
 }
 
@@ -75,12 +86,19 @@ impl Default for Sum {
 
 impl Sum {
     pub fn new(fold_sample_clones: bool) -> Self {
-        Self { instrumented: Merger::default(), sampled: SampleMerger::new(fold_sample_clones) }
+        Self {
+            instrumented: Merger::default(),
+            sampled: SampleMerger::new(fold_sample_clones),
+            timed: Mutex::default(),
+        }
     }
 
     /// Adds all of an inflated profile or none of it, and returns its kind. Only one kind
     /// survives [`Self::finish`], so the caller must see to it that all agree.
     pub fn add(&self, plain: &[u8]) -> Result<Option<String>> {
+        if times::is_timer_file(plain) {
+            return kind_of(lock(&self.timed).add(plain, 1)).map(|_| Some(TIMER.into()));
+        }
         if !sample::recognizes(plain) {
             return kind_of(self.instrumented.add(plain, 1));
         }
@@ -89,6 +107,10 @@ impl Sum {
     }
 
     pub fn finish(self) -> Result<Total> {
+        let timed = std::mem::take(&mut *lock(&self.timed));
+        if !timed.is_empty() {
+            return Ok(Total::Timed(timed));
+        }
         let sampled = self.sampled.finish()?;
         Ok(if sampled.samples.functions.is_empty() {
             Total::Instrumented(self.instrumented.finish()?.into_one())
@@ -117,6 +139,7 @@ impl Total {
                 indexed::write(&merged.profile, version.unwrap_or(merged.version), out)
             }
             Self::Sampled(merge) => sample::write(&merge.samples, merge.format, out),
+            Self::Timed(times) => io::Write::write_all(out, &times.to_bytes()),
         }
     }
 
@@ -131,14 +154,19 @@ impl Total {
 
     pub(crate) fn mismatches(&self) -> Vec<String> {
         let (Self::Instrumented(Merged { mismatches, .. })
-        | Self::Sampled(SampleMerge { mismatches, .. })) = self;
+        | Self::Sampled(SampleMerge { mismatches, .. })) = self
+        else {
+            return Vec::new();
+        };
         mismatches.iter().map(|mismatch| mismatch.function.to_string()).collect()
     }
 
-    pub(crate) fn into_profile(self) -> Profile {
+    /// `None` for times, whose functions have no names without their binaries.
+    pub(crate) fn into_profile(self) -> Option<Profile> {
         match self {
-            Self::Instrumented(merged) => merged.profile,
-            Self::Sampled(merge) => merge.samples.to_profile(),
+            Self::Instrumented(merged) => Some(merged.profile),
+            Self::Sampled(merge) => Some(merge.samples.to_profile()),
+            Self::Timed(_) => None,
         }
     }
 }

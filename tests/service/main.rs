@@ -7,6 +7,7 @@ mod faults;
 mod journal;
 mod protocol;
 mod storage;
+mod times;
 #[cfg(feature = "tools")]
 mod with_tools;
 

@@ -1,5 +1,8 @@
 //! Checks a timer file, so that adding it cannot fail.
 
+use std::io::Read;
+
+use flate2::bufread::MultiGzDecoder;
 use profmill_layout::ByteOrder;
 use profmill_layout::times::{Binary, Body, Header, MAGIC, NO_PARENT, Path, VERSION};
 
@@ -13,6 +16,20 @@ const LONGEST_NAME: u32 = 4096;
 /// Whether a file that starts with `head` is an uncompressed timer file.
 pub fn is_timer_file(head: &[u8]) -> bool {
     head.starts_with(&MAGIC)
+}
+
+/// The same for a whole file, which may be gzipped.
+pub fn recognizes(bytes: &[u8]) -> bool {
+    let mut head = [0; MAGIC.len()];
+    is_timer_file(bytes)
+        || bytes.starts_with(GZIP_MAGIC)
+            && MultiGzDecoder::new(bytes).read_exact(&mut head).is_ok_and(|()| head == MAGIC)
+}
+
+/// What a file that the runtime adds runs to shares with its earlier states, and with no other.
+pub fn series(bytes: &[u8]) -> Option<u64> {
+    let header = Header::decode(bytes.first_chunk().filter(|_| is_timer_file(bytes))?);
+    (header.series != 0).then_some(header.series)
 }
 
 /// Refuses a file by its first bytes, so that a large stray one need not be read.

@@ -117,6 +117,26 @@ impl Times {
         index as u32
     }
 
+    /// Takes out the runs of `earlier`, which this sum has too.
+    pub fn subtract(&mut self, earlier: &Self) {
+        let binaries =
+            earlier.binaries.keys().map(|id| self.binaries.get_index_of(id)).collect_vec();
+        let mut found: Vec<Option<u32>> = Vec::with_capacity(earlier.paths.len());
+        for (step, old) in &earlier.paths {
+            let mut subtract = || {
+                let parent = found.get(step.parent as usize).copied().unwrap_or(Some(NO_PARENT))?;
+                let step = Step { parent, binary: binaries[step.binary as usize]? as u32, ..*step };
+                let (index, _, figures) = self.paths.get_full_mut(&step)?;
+                figures.calls = figures.calls.saturating_sub(old.calls);
+                figures.self_ns = figures.self_ns.saturating_sub(old.self_ns);
+                figures.folded_calls = figures.folded_calls.saturating_sub(old.folded_calls);
+                Some(index as u32)
+            };
+            let index = subtract();
+            found.push(index);
+        }
+    }
+
     pub(super) fn id(&self, binary: u32) -> &BuildId {
         self.binaries.get_index(binary as usize).expect("a known binary").0
     }

@@ -25,6 +25,10 @@ pub struct Args {
     #[arg(long, value_name = "NAME=VALUE", env = "PROFMILL_LABEL", value_delimiter = ',')]
     label: Vec<Label>,
 
+    /// With --label: merge the builds that have times, and not those that have counts
+    #[arg(long, env = "PROFMILL_TIMES", conflicts_with = "build")]
+    times: bool,
+
     /// The file to write; `-` is stdout
     #[arg(long, short, value_name = "FILE", default_value = STDIO)]
     output: PathBuf,
@@ -63,6 +67,7 @@ impl Args {
             llvm: self.llvm,
             expect_uploads: self.expect_uploads,
             stale: self.stale,
+            times: self.times,
             ..DownloadQuery::default()
         };
         let (start, mut said) = (Instant::now(), String::new());

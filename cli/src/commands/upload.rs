@@ -17,7 +17,7 @@ use crate::remote::RemoteArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Profiles, or folders of them
+    /// Profiles and timer files, or folders of them
     #[arg(value_name = "INPUT", required = true)]
     paths: Vec<PathBuf>,
 

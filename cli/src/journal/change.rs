@@ -1,6 +1,6 @@
 //! Tells what is new in a file. A profile does not say which run wrote it, so this goes by how
 //! runtimes write: a run replaces a file's contents or appends to them, but adds to the counts in
-//! a `%m` file.
+//! a `%m` file. A timer file is always added to, and says itself whether it was started anew.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use std::sync::{LazyLock, Mutex};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
-use profmill_analyzer::Fate;
+use profmill_analyzer::{Fate, times};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
@@ -28,7 +28,7 @@ pub struct Sent {
     stamp: Stamp,
     size: usize,
     hash: String,
-    /// For a `%m` file.
+    /// For a `%m` file or a timer file.
     snapshot: Option<Snapshot>,
     #[serde(skip)]
     pub(super) moved_from: Option<String>,
@@ -76,6 +76,8 @@ impl<'a> Tracker<'a> {
     ) -> Result<Fate> {
         let name = path.to_str().context("its path is not UTF-8; rename it")?;
         let pool = POOL_NAME.captures(name.rsplit(['/', '\\']).next().unwrap_or(name));
+        let pool =
+            times::series(bytes).map(|it| it.to_string()).or(pool.map(|it| it[1].to_owned()));
         let hash = hash(bytes);
         let moved_from = self.old_path(name, stamp, &hash);
         let earlier = self.known.get(moved_from.map_or(name, String::as_str));
@@ -90,7 +92,7 @@ impl<'a> Tracker<'a> {
         }
         let snapshot = match (unchanged, pool) {
             (Some(earlier), _) => earlier.snapshot.clone(),
-            (None, Some(pool)) => Some(self.snapshots.save(&pool[1], bytes)?),
+            (None, Some(pool)) => Some(self.snapshots.save(&pool, bytes)?),
             (None, None) => None,
         };
         let (time, size, moved_from) = (SystemTime::now(), bytes.len(), moved_from.cloned());
@@ -117,7 +119,9 @@ impl<'a> Tracker<'a> {
     }
 
     fn change(&self, earlier: &Sent, stamp: Stamp, bytes: &[u8], hash_now: &str) -> Result<Change> {
-        let same_file = earlier.stamp.identity == stamp.identity || self.copies;
+        let same_file = earlier.stamp.identity == stamp.identity
+            || self.copies
+            || times::series(bytes).is_some();
         let pool = earlier.snapshot.as_ref().filter(|_| same_file);
         if earlier.hash == hash_now {
             // Another run may write the same bytes, but never to a `%m` file that has counts.

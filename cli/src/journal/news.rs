@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Result, anyhow, ensure};
 use profmill_analyzer::sample::{self, SampleMerger};
+use profmill_analyzer::times::{self, Times};
 use profmill_analyzer::{Account, Counted, Fate, Format, Merge, MergeOptions, Merged, Merger};
 use profmill_service::{BuildKey, Total, check_start, samples_need_a_key};
 
@@ -48,21 +49,31 @@ struct Mergers {
     earlier: Merger,
     /// Only with a key to count them under.
     samples: Option<SampleMerger>,
+    /// Likewise now and earlier.
+    times: Mutex<[Times; 2]>,
 }
 
 impl Mergers {
     fn add(&self, bytes: &[u8], change: Change) -> Result<Fate> {
+        let is_timed = times::recognizes(bytes);
+        let add = |bytes: &[u8], is_earlier: bool| match (is_timed, is_earlier) {
+            (true, _) => {
+                self.times.lock().expect("no panic")[usize::from(is_earlier)].add(bytes, 1)
+            }
+            (false, true) => self.earlier.add(bytes, 1),
+            (false, false) => self.now.add(bytes, 1),
+        };
         Ok(match change {
             Change::None => SENT_BEFORE,
             _ if sample::recognizes(bytes) => match &self.samples {
                 Some(samples) => samples.add(bytes, 1),
                 None => Fate::Rejected(samples_need_a_key()),
             },
-            Change::From(start) => self.now.add(&bytes[start..], 1),
+            Change::From(start) => add(&bytes[start..], false),
             Change::Grown(old) => {
-                let fate = self.now.add(bytes, 1);
+                let fate = add(bytes, false);
                 if matches!(fate, Fate::Merged(_))
-                    && let Fate::Rejected(error) = self.earlier.add(&old, 1)
+                    && let Fate::Rejected(error) = add(&old, true)
                 {
                     return Err(anyhow!(error).context("its earlier counts"));
                 }
@@ -85,7 +96,8 @@ impl News {
             load.options().map(|options| Merger::new(MergeOptions { builds, ..options }))
         };
         let samples = key.map(|_| SampleMerger::new(false));
-        let mergers = Mergers { now: merger()?, earlier: merger()?, samples };
+        let mergers =
+            Mergers { now: merger()?, earlier: merger()?, samples, times: Mutex::default() };
         let trouble = OnceLock::new();
         let sources = files.iter().map(|(path, stamp)| Source::stamped(path, stamp));
         let inputs = load.read_all(sources.collect(), check_start, |bytes, source| {
@@ -114,6 +126,23 @@ impl News {
                 "samples cannot be added to counters; give each their own key"
             );
             totals.push((key.clone(), Total::Sampled(merge)));
+        }
+        let [mut times, earlier] = mergers.times.into_inner().expect("no panic");
+        times.subtract(&earlier);
+        match key {
+            Some(key) if !times.is_empty() => {
+                ensure!(
+                    totals.is_empty(),
+                    "times cannot be added to counts; give each their own key"
+                );
+                totals.push((key.clone(), Total::Timed(times)));
+            }
+            _ => {
+                for (program, times) in times.by_program().into_iter().filter(|it| it.1.runs() > 0)
+                {
+                    totals.push((BuildKey::of_times(&program)?, Total::Timed(times)));
+                }
+            }
         }
         Ok(Self { totals, new_files, old_files, sent })
     }

@@ -2,13 +2,16 @@
 
 use std::collections::HashMap;
 
-use profmill_analyzer::{Function, Profile, SiteValue, Sites, read};
+use profmill_analyzer::{Function, Profile, SiteValue, Sites, read, times};
 
 /// Stands for any call target without a name.
 const UNKNOWN_TARGET: u64 = 0;
 
 /// Whether `new` has the functions of `old`, and no counter that is lower.
 pub fn has_grown(old: &[u8], new: &[u8]) -> bool {
+    if times::recognizes(old) || times::recognizes(new) {
+        return times::series(old).is_some_and(|series| times::series(new) == Some(series));
+    }
     let grown = |(old, new): (&Function, &Function)| {
         shape(old) == shape(new) && old.counters.iter().zip(&new.counters).all(|(a, b)| a <= b)
     };

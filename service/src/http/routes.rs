@@ -180,8 +180,8 @@ pub(super) async fn build_profile(
     InPath(build): InPath<BuildKey>,
     Query(query): Query<DownloadQuery>,
 ) -> Result<Response> {
-    if !query.label.is_empty() {
-        return Err(Error::BadRequest("`label` is for /v1/profile".into()));
+    if !query.label.is_empty() || query.times {
+        return Err(Error::BadRequest("`label` and `times` are for /v1/profile".into()));
     }
     profile(app, Selection::Build(build), query).await
 }
