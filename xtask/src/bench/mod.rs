@@ -10,6 +10,7 @@ mod runtime;
 mod samples;
 mod scale;
 mod service;
+mod timers;
 mod viewer;
 
 use anyhow::{Result, ensure};
@@ -38,10 +39,11 @@ pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     scale::run(&mut bench)?;
     coverage::run(&mut bench)?;
     let timed_runtime = runtime::run(&bench)? | hip::run(&bench)?;
+    let timed_timers = timers::run(&mut bench)?;
     let timed_service = service::run(&mut bench)?;
     let timed_viewer = viewer::run(&bench)?;
     ensure!(
-        bench.print() || timed_runtime || timed_service || timed_viewer,
+        bench.print() || timed_runtime || timed_timers || timed_service || timed_viewer,
         "no case has that in its name"
     );
     Ok(())

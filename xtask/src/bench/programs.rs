@@ -128,8 +128,8 @@ fn wasm_tools(shell: &Shell, cargo_profile: &str, rustflags: &str, out: &Path) -
     Ok(())
 }
 
-/// Runs of Lua 5.4, each with another mix of work. The program is `build/NAME`.
-fn lua(shell: &Shell, flags: &[&str], runs: usize, name: &str, out: &Path) -> Result<()> {
+/// Lua 5.4's folder, and the C files in it.
+pub fn lua_sources(shell: &Shell) -> Result<(PathBuf, Vec<PathBuf>)> {
     let is_lua_54 = |path: &PathBuf| {
         path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"lua-5.4"))
     };
@@ -140,6 +140,12 @@ fn lua(shell: &Shell, flags: &[&str], runs: usize, name: &str, out: &Path) -> Re
         .context("no Lua 5.4")?;
     let files =
         shell.read_dir(&folder)?.into_iter().filter(|path| path.extension() == Some("c".as_ref()));
+    Ok((folder, files.collect()))
+}
+
+/// Runs of Lua 5.4, each with another mix of work. The program is `build/NAME`.
+fn lua(shell: &Shell, flags: &[&str], runs: usize, name: &str, out: &Path) -> Result<()> {
+    let (folder, files) = lua_sources(shell)?;
     let workload = profmill_tests::root().join("xtask/bench");
     let program = shell.create_dir("build")?.join(name);
     cmd!(
