@@ -28,6 +28,8 @@ pub fn start() -> bool {
 
 /// What the timer and the signal handler do.
 pub fn dump() {
+    #[cfg(not(feature = "profiles"))]
+    return crate::timers::write();
     session::with(|session| _ = session.write(false));
 }
 

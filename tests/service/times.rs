@@ -89,8 +89,8 @@ fn the_journal_sends_each_run_of_a_file_once() {
     };
     site.sandbox.write("runs/counts", raw(A, &[7]));
     let (one, other) = (run_of(0xaa, 10), run_of(0xaa, 100));
-    assert_eq!(upload(pool(1, &[one.clone()])), (1, 11));
-    assert_eq!(upload(pool(1, &[one.clone()])), (1, 11));
+    assert_eq!(upload(pool(1, &[run_of(0xaa, 10)])), (1, 11));
+    assert_eq!(upload(pool(1, &[run_of(0xaa, 10)])), (1, 11));
     assert_eq!(upload(pool(1, &[one.clone(), other.clone()])), (2, 112));
     // Every figure is higher, but the runtime has started this file anew.
     assert_eq!(upload(pool(2, &[one.clone(), one.clone(), other.clone()])), (5, 235));

@@ -151,6 +151,11 @@ impl Times {
         self.binaries.iter().map(|(id, path)| (id, path.as_slice()))
     }
 
+    /// Whether all of its figures are zero.
+    pub fn is_blank(&self) -> bool {
+        self.paths.values().all(|figures| *figures == Figures::default())
+    }
+
     /// How many processes ran.
     pub fn runs(&self) -> u64 {
         let programs = self.paths.iter().filter(|(step, _)| step.parent == NO_PARENT);

@@ -138,7 +138,7 @@ impl News {
                 totals.push((key.clone(), Total::Timed(times)));
             }
             _ => {
-                for (program, times) in times.by_program().into_iter().filter(|it| it.1.runs() > 0)
+                for (program, times) in times.by_program().into_iter().filter(|it| !it.1.is_blank())
                 {
                     totals.push((BuildKey::of_times(&program)?, Total::Timed(times)));
                 }

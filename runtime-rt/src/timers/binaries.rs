@@ -19,12 +19,19 @@ pub struct Binary {
     pub id: &'static [u8],
     pub path: &'static [u8],
     /// What the loader added to the addresses in the file.
-    pub bias: usize,
+    bias: usize,
     addresses: Range<usize>,
     pub trusted: AtomicBool,
     /// How many modules had been unloaded when the loader last confirmed this one.
     confirmed_at: AtomicU64,
     earlier: Link<Binary>,
+}
+
+impl Binary {
+    /// Where its symbol table has `address`.
+    pub fn offset_of(&self, address: usize) -> u64 {
+        if self.addresses.is_empty() { 0 } else { address.wrapping_sub(self.bias) as u64 }
+    }
 }
 
 /// For code of no binary, such as a JIT's.
@@ -80,7 +87,7 @@ impl Loaded {
         self.segments(PT_NOTE).find_map(find)
     }
 
-    fn addresses(&self) -> Range<usize> {
+    pub fn addresses(&self) -> Range<usize> {
         let start = self.segments(PT_LOAD).next().map_or(0, |first| first.p_vaddr);
         let end = self.segments(PT_LOAD).last().map_or(0, |last| last.p_vaddr + last.p_memsz);
         let loaded = |address| self.0.dlpi_addr.wrapping_add(address) as usize;
@@ -191,6 +198,12 @@ pub fn loaded_at(address: usize) -> Option<Loaded> {
         if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
     found
+}
+
+/// Only for a constructor, during which nothing is unloaded. Unlike [`each_loaded`], this holds no
+/// lock of the loader's between modules, so the caller may use `dlsym`.
+pub fn all_loaded() -> impl Iterator<Item = Loaded> {
+    records().filter_map(|binary| loaded_at(binary.addresses.start))
 }
 
 fn ask_loader(address: usize) -> &'static Binary {

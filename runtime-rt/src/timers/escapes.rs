@@ -1,4 +1,4 @@
-//! Hears of catches and jumps, which skip exit hooks, by pointing this module's imports of the
+//! Hears of catches and jumps, which skip exit hooks, by pointing timed modules' imports of the
 //! functions behind them at stubs. Defining those functions would do the same, but then the linker
 //! would take the timers out of the archive for every program that calls one.
 
@@ -9,7 +9,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use libc::{Elf64_Sym, PROT_READ, PROT_WRITE, PT_DYNAMIC, PT_GNU_RELRO};
 
-use super::binaries::Loaded;
+use super::binaries::{self, Loaded};
 use super::hooks::owner;
 use crate::sys;
 
@@ -81,34 +81,61 @@ unsafe extern "C" fn announce(jump_buffer: *const usize, import: usize, sp: usiz
     }
 }
 
-/// `module` is this one, and none of its other constructors has run.
-pub fn redirect_imports(module: &Loaded) -> Option<()> {
-    let dynamic = module.bytes(module.segments(PT_DYNAMIC).next()?).as_chunks::<8>().0;
-    let entries = dynamic.as_chunks::<2>().0.iter().map(|pair| pair.map(usize::from_ne_bytes));
-    let value = |tag| entries.clone().find(|&[found, _]| found == tag).map(|[_, value]| value);
-    // The loader adds the bias to these only if the section is writable.
-    let address =
-        |tag| value(tag).map(|at| if at < module.bias() { at + module.bias() } else { at });
-    let (symbols, names) = (address(DT_SYMTAB)? as *const Elf64_Sym, address(DT_STRTAB)?);
-    for (start, size) in [(DT_RELA, DT_RELASZ), (DT_JMPREL, DT_PLTRELSZ)] {
-        let Some((start, size)) = address(start).zip(value(size)) else { continue };
-        let count = size / size_of::<Relocation>();
-        // SAFETY: the loader has just used these tables, and the slots that they name.
-        unsafe {
-            for relocation in core::slice::from_raw_parts(start as *const Relocation, count) {
-                if !matches!(relocation.kind, R_X86_64_GLOB_DAT | R_X86_64_JUMP_SLOT) {
-                    continue;
-                }
-                let symbol = &*symbols.add(relocation.symbol as usize);
-                // With a value, it is defined here, or a search would find this very slot's thunk.
-                if symbol.st_value == 0 {
-                    let name = CStr::from_ptr((names + symbol.st_name as usize) as *const c_char);
-                    redirect(module, name, module.bias() + relocation.offset);
-                }
-            }
-        }
+/// Covers the module that has this copy. The owner also covers those that are here by now and call
+/// its hooks for want of their own, which a program does if a library comes first in its link.
+pub fn redirect_imports(own: &Loaded, is_owner: bool) {
+    const ENTER: &CStr = c"__cyg_profile_func_enter";
+    let redirect_all = |module: &Loaded| {
+        // SAFETY: that is what `imports` gives.
+        imports(module).for_each(|(name, slot)| _ = unsafe { redirect(module, name, slot) });
+    };
+    redirect_all(own);
+    if is_owner && own.addresses().contains(&look_up(ENTER)) {
+        let borrows = |module: &Loaded| imports(module).any(|(name, _)| name == ENTER);
+        binaries::all_loaded().filter(borrows).for_each(|module| redirect_all(&module));
     }
-    Some(())
+}
+
+/// Where the loader finds `name` for this module, or zero.
+fn look_up(name: &CStr) -> usize {
+    // SAFETY: the name is a C string.
+    DLSYM.map_or(0, |dlsym| unsafe { dlsym(libc::RTLD_DEFAULT, name.as_ptr()) })
+}
+
+/// The name of each function that `module` takes from another, and where it keeps its address.
+fn imports(module: &Loaded) -> impl Iterator<Item = (&CStr, usize)> {
+    let dynamic = module.segments(PT_DYNAMIC).next().map_or(&[][..], |it| module.bytes(it));
+    let entries = dynamic.as_chunks::<8>().0.as_chunks::<2>().0;
+    let value = move |tag: usize| {
+        entries
+            .iter()
+            .find(|[it, _]| *it == tag.to_ne_bytes())
+            .map(|it| usize::from_ne_bytes(it[1]))
+    };
+    // The loader adds the bias to these only if the section is writable.
+    let bias = module.bias();
+    let address = move |tag| value(tag).map(|at| if at < bias { at + bias } else { at });
+    let tables = [(DT_RELA, DT_RELASZ), (DT_JMPREL, DT_PLTRELSZ)].into_iter();
+    let relocations = tables.filter_map(move |(start, size)| {
+        let (start, count) = (address(start)?, value(size)? / size_of::<Relocation>());
+        // SAFETY: the loader has used these tables, here and below.
+        (count != 0)
+            .then(|| unsafe { core::slice::from_raw_parts(start as *const Relocation, count) })
+    });
+    let symbols_and_names = address(DT_SYMTAB).zip(address(DT_STRTAB));
+    let slots = relocations.flatten();
+    slots.filter(|it| matches!(it.kind, R_X86_64_GLOB_DAT | R_X86_64_JUMP_SLOT)).filter_map(
+        move |it| {
+            let (symbols, names) = symbols_and_names?;
+            // SAFETY: as above.
+            let symbol = unsafe { &*(symbols as *const Elf64_Sym).add(it.symbol as usize) };
+            // SAFETY: as above.
+            let name =
+                || unsafe { CStr::from_ptr((names + symbol.st_name as usize) as *const c_char) };
+            // With a value, it is defined here, or a search would find this very slot's thunk.
+            (symbol.st_value == 0).then(|| (name(), bias + it.offset))
+        },
+    )
 }
 
 /// # Safety
@@ -120,10 +147,10 @@ unsafe fn redirect(module: &Loaded, name: &CStr, slot: usize) -> Option<()> {
         let start = module.bias() + segment.p_vaddr as usize;
         (page_of(start)..page_of(start + segment.p_memsz as usize)).contains(&slot)
     });
-    // SAFETY: the name is a C string, and the slot's page is left as the loader had it.
+    // SAFETY: the slot's page is left as the loader had it.
     unsafe {
         let protect = |how| !is_read_only || libc::mprotect(page_of(slot) as _, 1, how) == 0;
-        original.store(DLSYM?(libc::RTLD_DEFAULT, name.as_ptr()), Relaxed);
+        original.store(look_up(name), Relaxed);
         if original.load(Relaxed) != 0 && protect(PROT_READ | PROT_WRITE) {
             (slot as *mut usize).write_volatile(*stub as usize);
             protect(PROT_READ);

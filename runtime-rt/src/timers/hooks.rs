@@ -106,9 +106,9 @@ extern "C" fn start() {
 extern "C" fn construct() {
     let here = construct as *const () as usize;
     (owner().loaded)(here);
-    // Not while the loader lists its modules, which takes its locks in another order than `dlsym`.
-    binaries::loaded_at(here).as_ref().and_then(escapes::redirect_imports);
-    if ptr::eq(owner(), &INTERFACE) {
+    let is_owner = ptr::eq(owner(), &INTERFACE);
+    binaries::loaded_at(here).inspect(|module| escapes::redirect_imports(module, is_owner));
+    if is_owner {
         crate::sys::note_binary();
         crate::sys::keep_loaded();
         output::read_settings();
@@ -117,7 +117,8 @@ extern "C" fn construct() {
 
 extern "C" fn destruct() {
     extern "C" fn write(_: *mut c_void) {
-        output::write();
+        threads::stop();
+        crate::sys::despite_parent_death(&output::write);
     }
     if !ptr::eq(owner(), &INTERFACE) {
         return (owner().unloading)(destruct as *const () as usize);
@@ -125,6 +126,6 @@ extern "C" fn destruct() {
     // The process is exiting. A handler that is added now runs after every library's destructors.
     // SAFETY: `write` ignores its argument, and belongs to no module that could be unloaded.
     if unsafe { __cxa_atexit(write, ptr::null_mut(), ptr::null_mut()) } != 0 {
-        output::write();
+        write(ptr::null_mut());
     }
 }

@@ -7,7 +7,7 @@
 //! - `threads` gives each thread a `tree`, which `stack` keeps in step with the real stack.
 //! - `escapes` tells it of exceptions and jumps.
 //! - `binaries` knows which binary an address is in.
-//! - At exit, `sum` adds the trees to those in the file, and `output` stores that.
+//! - At exit and in dumps, `sum` adds the trees to those in the file, and `output` stores that.
 //!
 //! A hook takes no lock of its own and never uses the C heap.
 
@@ -19,6 +19,9 @@ mod stack;
 mod sum;
 mod threads;
 mod tree;
+
+#[cfg(not(feature = "profiles"))]
+pub use output::write;
 
 /// The processor's time-stamp counter, which `output` later measures against the system's clock.
 #[inline(always)]

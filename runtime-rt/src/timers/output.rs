@@ -5,12 +5,13 @@
 
 use core::cell::UnsafeCell;
 use core::ffi::CStr;
+use core::mem;
 use core::sync::atomic::AtomicI64;
 use core::sync::atomic::Ordering::Relaxed;
 
 use profmill_layout::times::{Header, MAGIC, VERSION};
 
-use super::sum::{Sum, nodes_below};
+use super::sum::{add_difference, body_of};
 use super::tree::{MAX_PATHS, Node};
 use super::{binaries, now, threads};
 use crate::buffer::Buffer;
@@ -34,15 +35,32 @@ const MOST_PATHS: u32 = 50_000_000;
 static START_TICKS: AtomicI64 = AtomicI64::new(0);
 static START_NS: AtomicI64 = AtomicI64::new(0);
 
-fn with_pattern(action: impl FnOnce(&mut Pattern, u32)) {
-    struct Shared(UnsafeCell<Pattern>);
+struct Output {
+    /// The process that `written` describes.
+    process: u32,
+    /// Its trees as they were at its last write.
+    written: Buffer<u8>,
+    pattern: Pattern,
+}
+
+fn with_output(action: impl FnOnce(&mut Output)) {
+    struct Shared(UnsafeCell<Output>);
     // SAFETY: only reached below, under the lock.
     unsafe impl Sync for Shared {}
-    static PATTERN: Shared = Shared(UnsafeCell::new(Pattern::new()));
+    static OUTPUT: Shared = Shared(UnsafeCell::new(Output {
+        process: 0,
+        written: Buffer::new(),
+        pattern: Pattern::new(),
+    }));
 
     let exclusive = Exclusive::enter();
     // SAFETY: `exclusive` keeps out other threads and signal handlers.
-    action(unsafe { &mut *PATTERN.0.get() }, exclusive.process);
+    let output = unsafe { &mut *OUTPUT.0.get() };
+    if mem::replace(&mut output.process, exclusive.process) != exclusive.process {
+        // Not freed, since another thread may have been changing it during the fork.
+        mem::forget(mem::replace(&mut output.written, Buffer::new()));
+    }
+    action(output);
 }
 
 /// Ticks and nanoseconds at one moment: of a few tries, the one that was least disturbed.
@@ -64,7 +82,7 @@ pub fn start_clock() {
 }
 
 pub fn read_settings() {
-    with_pattern(|pattern, process| {
+    with_output(|&mut Output { process, ref mut pattern, .. }| {
         let text: &mut Text = &mut Long::new();
         if sys::variable(c"PROFMILL_TIMES_MAX_PATHS", text) {
             match bytes::number(text).filter(|paths| (1..=MOST_PATHS).contains(paths)) {
@@ -77,48 +95,68 @@ pub fn read_settings() {
         if !sys::variable(c"PROFMILL_TIMES_FILE", text.clear()) {
             text.push(DEFAULT);
         }
-        pattern.set_or(text, DEFAULT, "using default.proftimes instead of");
+        pattern.set_or(
+            with_program_id(text, &mut Long::new()),
+            DEFAULT,
+            "using default.proftimes instead of",
+        );
         if sys::variable(c"LLVM_PROFILE_VERBOSE", &mut Short::new()) {
             error::print(&[b"timing to ", text]);
         }
         if pattern.continuous {
-            error::print(&[b"ignoring %c in PROFMILL_TIMES_FILE: timers are written at exit"]);
+            error::print(&[b"ignoring %c in PROFMILL_TIMES_FILE: timers have no continuous mode"]);
         }
         if sys::set_variable_if_unset(STARTED) && !pattern.is_pool() && !pattern.per_process {
             pattern.path(process, 0, text.clear());
             // Whatever is wrong with the file will be reported when it is written.
             _ = text.c_str().and_then(file::empty_if_idle);
         }
+        crate::dumps::start();
     });
 }
 
-/// Ends all timing. Functions that have not returned, on any thread, count until now.
-pub fn write() {
-    let roots = threads::stop();
-    let (ticks, ns) = both_clocks();
-    let ns_per_tick =
-        (ns - START_NS.load(Relaxed)) as f64 / (ticks - START_TICKS.load(Relaxed)).max(1) as f64;
-    let total_ns = |node: &Node| (node.total(ticks) as f64 * ns_per_tick) as u64;
-    let nodes = nodes_below(roots);
-    if nodes.as_ref().is_ok_and(|nodes| nodes.is_empty()) {
-        return;
+/// Fills in `%b`, which would otherwise be the ID of the owner, and that may be a library.
+fn with_program_id<'a>(mut pattern: &[u8], out: &'a mut Text) -> &'a [u8] {
+    while let [byte, rest @ ..] = pattern {
+        pattern = if let Some(rest) = pattern.strip_prefix(b"%b") {
+            out.push_hex(binaries::program().id);
+            rest
+        } else {
+            out.push(&[*byte]);
+            rest
+        };
     }
-    sys::despite_parent_death(&|| {
-        with_pattern(|pattern, process| {
-            let signature = binaries::program().id.iter().fold(1, |it, &byte| mix(it, byte.into()));
-            let path: &mut Text = &mut Long::new();
-            pattern.path(process, signature, path);
-            let added_to = |old: &[u8]| {
-                let nodes = nodes.as_ref().map_err(|&error| error)?;
-                let mut sum = Sum::new(old, nodes.len() + 1)?;
-                sum.add(nodes, total_ns)?;
-                sum.encode()
-            };
-            let series = mix(mix(ticks as u64, process.into()), signature) | 1;
-            if let Err(error) = path.c_str().and_then(|path| store(path, series, &added_to)) {
-                error.report("cannot write", path);
-            }
-        })
+    out
+}
+
+/// Adds what is new. Functions that have not returned, on any thread, count until now.
+pub fn write() {
+    with_output(|Output { process, written, pattern }| {
+        if threads::roots().next().is_none() {
+            return;
+        }
+        let (ticks, ns) = both_clocks();
+        let elapsed_ticks = (ticks - START_TICKS.load(Relaxed)).max(1);
+        let ns_per_tick = (ns - START_NS.load(Relaxed)) as f64 / elapsed_ticks as f64;
+        let signature = binaries::program().id.iter().fold(1, |it, &byte| mix(it, byte.into()));
+        let series = mix(mix(ticks as u64, (*process).into()), signature) | 1;
+        let path: &mut Text = &mut Long::new();
+        pattern.path(*process, signature, path);
+
+        let total_ns = |node: &Node| (node.total(ticks) as f64 * ns_per_tick) as u64;
+        let stored = body_of(threads::roots(), total_ns).and_then(|now| {
+            store(
+                path.c_str()?,
+                series,
+                &|stored| match stored.is_empty() && written.is_empty() {
+                    true => Buffer::copy_of(&now),
+                    false => add_difference(stored, &now, written),
+                },
+            )?;
+            *written = now;
+            Ok(())
+        });
+        _ = stored.inspect_err(|error| error.report("cannot write", path));
     });
 }
 

@@ -1,18 +1,18 @@
-//! The body of a timer file: what the file had, plus the trees of this process.
+//! Makes the body of a timer file, from the trees of this process or from other bodies.
 
 use core::sync::atomic::Ordering::Relaxed;
 
 use profmill_layout::times::{Binary, Body, NO_PARENT, Path};
 
-use super::binaries::{self, NOWHERE};
+use super::binaries;
 use super::tree::{MAX_PATHS, Node};
 use crate::buffer::Buffer;
 use crate::error::{Error, Result};
 
-/// Set in a node's `place` if it found no room, and the rest is the place of a caller.
+/// Set in a path's place if it found no room, and the rest is the place of a caller.
 const FOLDED: u32 = 1 << 31;
 
-pub struct Sum<'a> {
+struct Sum<'a> {
     /// The ID and the path of each.
     binaries: Buffer<(&'a [u8], &'a [u8])>,
     paths: Buffer<Path>,
@@ -22,7 +22,7 @@ pub struct Sum<'a> {
 }
 
 /// The nodes of all trees, each after its parent.
-pub fn nodes_below(roots: impl Iterator<Item = &'static Node>) -> Result<Buffer<&'static Node>> {
+fn nodes_below(roots: impl Iterator<Item = &'static Node>) -> Result<Buffer<&'static Node>> {
     let mut nodes = Buffer::new();
     roots.into_iter().try_for_each(|root| nodes.push(root))?;
     let mut next = 0;
@@ -36,6 +36,28 @@ pub fn nodes_below(roots: impl Iterator<Item = &'static Node>) -> Result<Buffer<
     Ok(nodes)
 }
 
+/// One run. `total_ns` has the time of a node with all below it.
+pub fn body_of(
+    roots: impl Iterator<Item = &'static Node>,
+    total_ns: impl Fn(&Node) -> u64,
+) -> Result<Buffer<u8>> {
+    let nodes = nodes_below(roots)?;
+    let mut sum = Sum::with_room_for(nodes.len() + 1)?;
+    sum.add_run(&nodes, total_ns)?;
+    sum.encode()
+}
+
+/// `stored` with what `now` has and `earlier` had not. Different runs can fill a file past the
+/// limit on paths, so it holds here too.
+pub fn add_difference(stored: &[u8], now: &[u8], earlier: &[u8]) -> Result<Buffer<u8>> {
+    let mut sum = Sum::with_room_for((stored.len() + now.len() + earlier.len()) / Path::SIZE)?;
+    sum.add_body(stored, 1)?;
+    sum.max_paths = MAX_PATHS.load(Relaxed).max(now.len() / Path::SIZE);
+    sum.add_body(now, 1)?;
+    sum.add_body(earlier, 1u64.wrapping_neg())?;
+    sum.encode()
+}
+
 fn take<'a, const N: usize>(rest: &mut &'a [u8]) -> Result<&'a [u8; N]> {
     let (taken, left) = rest.split_first_chunk().ok_or(Error::Damaged)?;
     *rest = left;
@@ -43,28 +65,35 @@ fn take<'a, const N: usize>(rest: &mut &'a [u8]) -> Result<&'a [u8; N]> {
 }
 
 impl<'a> Sum<'a> {
-    /// Starts from `body`, which may be empty, with room for `more` paths.
-    pub fn new(mut body: &'a [u8], more: usize) -> Result<Self> {
+    fn with_room_for(paths: usize) -> Result<Self> {
+        let mut table = Buffer::new();
+        table.resize((2 * paths).next_power_of_two(), 0)?;
+        Ok(Self { binaries: Buffer::new(), paths: Buffer::new(), table, max_paths: usize::MAX })
+    }
+
+    /// Adds `body`, which may be empty, `times` times.
+    fn add_body(&mut self, mut body: &'a [u8], times: u64) -> Result {
         let counts = if body.is_empty() { Body::default() } else { Body::decode(take(&mut body)?) };
-        let (binaries, paths, table) = (Buffer::new(), Buffer::new(), Buffer::new());
-        let mut sum = Self { binaries, paths, table, max_paths: MAX_PATHS.load(Relaxed).max(more) };
+        let (mut binaries, mut places) = (Buffer::new(), Buffer::new());
         for _ in 0..counts.binaries {
             let Binary { id_size, path_size } = Binary::decode(take(&mut body)?);
             let mut text = |size: u32| body.split_off(..size as usize).ok_or(Error::Damaged);
-            sum.binaries.push((text(id_size)?, text(path_size)?))?;
+            binaries.push(self.binary(text(id_size)?, text(path_size)?)?)?;
         }
         if body.len() != counts.paths as usize * Path::SIZE {
             return Err(Error::Damaged);
         }
-        sum.table.resize((2 * (counts.paths as usize + more)).next_power_of_two(), 0)?;
-        for (path, index) in body.as_chunks().0.iter().map(Path::decode).zip(0..) {
-            let has_place = path.parent == NO_PARENT || path.parent < index;
-            if !has_place || path.binary >= counts.binaries {
-                return Err(Error::Damaged);
-            }
-            sum.insert(sum.slot(&path), path)?;
+        let look_up =
+            |table: &[u32], at: u32| table.get(at as usize).copied().ok_or(Error::Damaged);
+        for path in body.as_chunks().0.iter().map(Path::decode) {
+            let is_program = path.parent == NO_PARENT;
+            let parent = if is_program { NO_PARENT } else { look_up(&places, path.parent)? };
+            let place = self.place(parent, look_up(&binaries, path.binary)?, path.offset)?;
+            let figures = [path.calls, path.self_ns, path.folded_calls];
+            self.add(place, figures.map(|figure| figure.wrapping_mul(times)))?;
+            places.push(place)?;
         }
-        Ok(sum)
+        Ok(())
     }
 
     /// Where `table` has the path that leads where `path` does, or would have it.
@@ -85,75 +114,70 @@ impl<'a> Sum<'a> {
         self.table.get(slot)?.checked_sub(1)
     }
 
-    fn insert(&mut self, slot: usize, path: Path) -> Result<u32> {
-        self.paths.push(path)?;
-        if let Some(entry) = self.table.get_mut(slot) {
-            *entry = self.paths.len() as u32;
-        }
-        Ok(self.paths.len() as u32 - 1)
-    }
-
-    fn binary(&mut self, binary: &binaries::Binary) -> Result<u32> {
-        let index = self.binaries.iter().position(|&(id, _)| id == binary.id);
+    fn binary(&mut self, id: &'a [u8], path: &'a [u8]) -> Result<u32> {
+        let index = self.binaries.iter().position(|&(known, _)| known == id);
         if index.is_none() {
-            self.binaries.push((binary.id, binary.path))?;
+            self.binaries.push((id, path))?;
         }
         Ok(index.unwrap_or(self.binaries.len() - 1) as u32)
     }
 
-    /// The place of a function below `parent`. Different runs can fill a file past the limit too.
-    fn place(&mut self, parent: u32, binary: u32, offset: usize) -> Result<u32> {
-        let path = Path { parent, binary, offset: offset as u64, ..Path::default() };
+    /// The place of a function below `parent`.
+    fn place(&mut self, parent: u32, binary: u32, offset: u64) -> Result<u32> {
+        let path = Path { parent, binary, offset, ..Path::default() };
         let slot = self.slot(&path);
-        match self.index_at(slot) {
-            Some(index) => Ok(index),
-            None if self.paths.len() < self.max_paths || parent == NO_PARENT => {
-                self.insert(slot, path)
-            }
-            None => Ok(parent | FOLDED),
+        if let Some(index) = self.index_at(slot) {
+            return Ok(index);
         }
+        if self.paths.len() >= self.max_paths && parent != NO_PARENT {
+            return Ok(parent | FOLDED);
+        }
+        self.paths.push(path)?;
+        *self.table.get_mut(slot).ok_or(Error::OutOfMemory)? = self.paths.len() as u32;
+        Ok(self.paths.len() as u32 - 1)
     }
 
-    fn at(&mut self, place: u32) -> Result<&mut Path> {
-        self.paths.get_mut((place & !FOLDED) as usize).ok_or(Error::OutOfMemory)
+    /// Each figure may stand for one below zero.
+    fn add(&mut self, place: u32, [calls, self_ns, folded_calls]: [u64; 3]) -> Result {
+        let path = self.paths.get_mut((place & !FOLDED) as usize).ok_or(Error::OutOfMemory)?;
+        let counter = if place & FOLDED == 0 { &mut path.calls } else { &mut path.folded_calls };
+        *counter = counter.wrapping_add(calls);
+        path.self_ns = path.self_ns.wrapping_add(self_ns);
+        path.folded_calls = path.folded_calls.wrapping_add(folded_calls);
+        Ok(())
     }
 
-    /// Adds one run. `total_ns` has the time of a node with all below it.
-    pub fn add(&mut self, nodes: &[&'static Node], total_ns: impl Fn(&Node) -> u64) -> Result {
-        let mut latest = (binaries::program(), self.binary(binaries::program())?);
+    fn add_run(&mut self, nodes: &[&'static Node], total_ns: impl Fn(&Node) -> u64) -> Result {
+        let own = binaries::program();
+        let mut latest = (own, self.binary(own.id, own.path)?);
         let program = self.place(NO_PARENT, latest.1, 0)?;
-        self.at(program)?.calls += 1;
+        self.add(program, [1, 0, 0])?;
         for node in nodes {
+            let folded_calls = node.folded_calls.load(Relaxed);
             let Some(parent) = node.parent.get() else {
                 node.place.store(program, Relaxed);
-                self.at(program)?.folded_calls += node.folded_calls.load(Relaxed);
+                self.add(program, [0, 0, folded_calls])?;
                 continue;
             };
-            let above = parent.place.load(Relaxed);
+            let (above, time) = (parent.place.load(Relaxed), total_ns(node));
             let (place, calls) = match node.binary.get() {
                 None => (node.catcher_or_frame().place.load(Relaxed), 0),
                 Some(binary) => {
                     if !core::ptr::eq(binary, latest.0) {
-                        latest = (binary, self.binary(binary)?);
+                        latest = (binary, self.binary(binary.id, binary.path)?);
                     }
-                    let is_placed = !core::ptr::eq(binary, &NOWHERE);
-                    let offset = node.function.load(Relaxed).wrapping_sub(binary.bias);
-                    let offset = if is_placed { offset } else { 0 };
+                    let offset = binary.offset_of(node.function.load(Relaxed));
                     (self.place(above, latest.1, offset)?, node.calls.load(Relaxed))
                 }
             };
             node.place.store(place, Relaxed);
-            let (path, time) = (self.at(place)?, total_ns(node));
-            *if place & FOLDED == 0 { &mut path.calls } else { &mut path.folded_calls } += calls;
-            path.folded_calls += node.folded_calls.load(Relaxed);
-            path.self_ns = path.self_ns.wrapping_add(time);
-            let caller = self.at(above)?;
-            caller.self_ns = caller.self_ns.wrapping_sub(time);
+            self.add(place, [calls, time, folded_calls])?;
+            self.add(above, [0, time.wrapping_neg(), 0])?;
         }
         Ok(())
     }
 
-    pub fn encode(&self) -> Result<Buffer<u8>> {
+    fn encode(&self) -> Result<Buffer<u8>> {
         let counts = Body { binaries: self.binaries.len() as u32, paths: self.paths.len() as u32 };
         let mut body = Buffer::copy_of(&counts.encode())?;
         for (id, path) in self.binaries.iter() {
@@ -164,9 +188,11 @@ impl<'a> Sum<'a> {
             body.extend(path)?;
         }
         for path in self.paths.iter() {
-            // Below zero are programs, and by a little the callers of very short calls.
-            let self_ns = (path.self_ns as i64).max(0) as u64;
-            body.extend(&Path { self_ns, ..*path }.encode())?;
+            // Below zero are the times of programs, and by a little those of the callers of
+            // very short calls.
+            let figures = [path.calls, path.self_ns, path.folded_calls];
+            let [calls, self_ns, folded_calls] = figures.map(|it| (it as i64).max(0) as u64);
+            body.extend(&Path { calls, self_ns, folded_calls, ..*path }.encode())?;
         }
         Ok(body)
     }

@@ -43,9 +43,12 @@ pub fn start() {
     crate::sys::around_fork(None, in_child);
 }
 
-/// Makes all hooks do nothing, and returns the root of each tree.
-pub fn stop() -> impl Iterator<Item = &'static Node> {
+/// Makes all hooks do nothing.
+pub fn stop() {
     KEY.store(NOT_TIMING, SeqCst);
+}
+
+pub fn roots() -> impl Iterator<Item = &'static Node> {
     all().map(|thread| &thread.stack.root)
 }
 

@@ -19,6 +19,21 @@ fn every_case_counts_under_gcc() {
     every_case(Rig::new(GCC, "-O2 -D_FORTIFY_SOURCE=2 -Wl,-z,now"));
 }
 
+/// The program then takes its hooks from that library, and has no copy of its own.
+#[test]
+fn a_library_that_comes_first_in_the_link_serves_the_program() {
+    let rig = Rig::new(CLANG, "-O2");
+    rig.run(
+        "$CXX -fPIC -shared $S/store.cpp $LINK -o libstore.so
+         $CXX $S/cases.cpp -Wl,--no-as-needed $PWD/libstore.so $LINK -o cases
+         nm cases | grep 'U __cyg_profile_func_enter'
+         PROFMILL_TIMES_FILE=%b ./cases exits
+         test -f $(readelf --notes cases | awk '/Build ID/ { print $3 }')",
+    );
+    exceptions(&rig);
+    jumps(&rig);
+}
+
 fn every_case(rig: Rig) {
     let rig = rig.with_cases();
     for case in [recursion, frames, exceptions, jumps, threads, processes, signals, the_limit] {

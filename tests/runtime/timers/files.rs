@@ -97,3 +97,19 @@ fn a_pool_keeps_to_the_limit_on_paths() {
     assert_eq!(tree["nodes"].as_array().unwrap().len(), 11);
     assert_eq!(tree["calls"].as_u64().unwrap() + tree["folded_calls"].as_u64().unwrap(), 8 + 13);
 }
+
+#[test]
+fn dumps_add_only_what_is_new() {
+    let rig = Rig::new(CLANG, "").with_cases();
+    for (settings, rounds) in [
+        ("PROFMILL_DUMP_SIGNAL=USR1", 3),
+        ("PROFMILL_DUMP_SIGNAL=TERM", 4),
+        ("PROFMILL_DUMP_SIGNAL=TERM PROFMILL_DUMP_INTERVAL=1ms", 4),
+    ] {
+        rig.run(&format!("trap '' USR1; {settings} ./cases serves 2 || test $? = 143"));
+        let tree = rig.read("default.proftimes");
+        let calls = by_function(&tree, "calls");
+        assert_eq!([calls["serves"], calls["descend"]], [1, 2 * rounds], "{settings}");
+        assert_eq!(tree["runs"], 1);
+    }
+}

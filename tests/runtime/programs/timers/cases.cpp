@@ -149,6 +149,14 @@ void forks() {
 
 APART void exits() { exit(0); }
 
+// Ends only by a signal, after some writes on the way.
+void serves() {
+  for (int request = 0; request < 3; request++)
+    recursion(), raise(SIGUSR1), usleep(5000);
+  recursion();
+  raise(SIGTERM);
+}
+
 volatile long handled;
 APART void in_handler() { handled = handled + 1; }
 void handler(int) { in_handler(); }
@@ -216,6 +224,6 @@ UNTIMED int main(int, char **words) {
   void (*volatile chosen)();
   CASE(recursion) CASE(frames) CASE(exceptions) CASE(jumps) CASE(threads) CASE(busy_at_exit)
   CASE(forks) CASE(exits) CASE(signal_stack) CASE(signal_storm) CASE(coroutines) CASE(plugins)
-  chosen = abort;
+  CASE(serves) chosen = abort;
   chosen();
 }
