@@ -114,11 +114,19 @@ impl Function {
     }
 
     pub(super) fn regions_in(&self, part: u32) -> &[Region] {
-        in_part(&self.regions, part, |region| region.span)
+        self.in_part(&self.regions, part, |region| region.span)
     }
 
     pub(super) fn branches_in(&self, part: u32) -> &[Branch] {
-        in_part(&self.branches, part, |branch| branch.span)
+        self.in_part(&self.branches, part, |branch| branch.span)
+    }
+
+    fn in_part<'a, T>(&self, items: &'a [T], part: u32, span: impl Fn(&T) -> Span) -> &'a [T] {
+        if self.parts.len() == 1 {
+            return items;
+        }
+        let rest = &items[items.partition_point(|item| span(item).part < part)..];
+        &rest[..rest.partition_point(|item| span(item).part == part)]
     }
 
     pub(super) fn expansions_in(&self, part: u32) -> impl Iterator<Item = &Region> {
@@ -141,11 +149,6 @@ impl Function {
         self.branches_in(expansion.expands).iter().for_each(|branch| visit(path, branch));
         path.pop();
     }
-}
-
-fn in_part<T>(items: &[T], part: u32, span: impl Fn(&T) -> Span) -> &[T] {
-    let rest = &items[items.partition_point(|item| span(item).part < part)..];
-    &rest[..rest.partition_point(|item| span(item).part == part)]
 }
 
 /// A source file that some function has a part in.

@@ -67,7 +67,13 @@ impl Sweep<'_> {
     fn close_before(&mut self, next: Option<Position>) {
         let mut ended = std::mem::take(&mut self.ended);
         ended.clear();
-        ended.extend(self.open.extract_if(.., |open| next.is_none_or(|at| open.span.end <= at)));
+        self.open.retain(|&open| {
+            let goes_on = next.is_some_and(|at| open.span.end > at);
+            if !goes_on {
+                ended.push(open);
+            }
+            goes_on
+        });
         ended.sort_by_key(|region| region.span.end);
         let innermost = ended.chunk_by(|a, b| a.span.end == b.span.end).flat_map(<[_]>::last);
         for (inner, outer) in innermost.tuple_windows() {

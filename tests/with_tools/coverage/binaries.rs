@@ -26,12 +26,15 @@ fn objects_and_archives() {
 fn binaries_for_other_systems() {
     let sandbox = c_program();
     let native = assert_same_exports(&sandbox, "program -instr-profile merged");
+    sandbox.write("runtime.c", "int __llvm_profile_runtime;");
     let compile = |target: &str| {
-        format!("clang-22 --target={target} {COVERAGE} -fcoverage-mcdc -c main.c decide.c")
+        format!(
+            "clang-22 --target={target} {COVERAGE} -fcoverage-mcdc -c main.c decide.c runtime.c"
+        )
     };
     let mach_o = |arch: &str| {
         format!(
-            "{}; ld64.lld-22 -arch {arch} -platform_version macos 12 12 -undefined dynamic_lookup main.o decide.o -o {arch}",
+            "{}; ld64.lld-22 -arch {arch} -platform_version macos 12 12 -undefined dynamic_lookup runtime.o main.o decide.o -o {arch}",
             compile(&format!("{arch}-apple-macos12"))
         )
     };
@@ -42,7 +45,7 @@ fn binaries_for_other_systems() {
         (compile("x86_64-pc-windows-msvc"), "main.o -object decide.o"),
         (
             format!(
-                "{}; clang-22 --target=x86_64-w64-mingw32 -fuse-ld=lld-22 -Wl,-Xlink=-force:unresolved marker.c main.o decide.o -o linked.exe",
+                "{}; clang-22 --target=x86_64-w64-mingw32 -fuse-ld=lld-22 marker.c runtime.o main.o decide.o -o linked.exe",
                 compile("x86_64-w64-mingw32")
             ),
             "linked.exe",

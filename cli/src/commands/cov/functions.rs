@@ -18,6 +18,9 @@ pub struct FunctionArgs {
     #[arg(long, value_name = "REGEX")]
     name_regex: Vec<Regex>,
 
+    #[arg(long, hide = true, value_parser = |_: &str| Err::<String, _>("it is not supported: use --name-regex"))]
+    name_allowlist: Option<String>,
+
     /// Those with less of their lines covered
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     line_coverage_lt: Option<f64>,

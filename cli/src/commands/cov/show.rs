@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use bstr::ByteSlice;
 use profmill_analyzer::coverage::html::{self, Place};
 use profmill_analyzer::coverage::{
     BranchStyle, File, Function, Listing, ListingOptions, Selection, Share, SourceProblem, Totals,
@@ -261,8 +262,7 @@ impl Args {
     }
 
     fn page(&self, place: Place, content: Vec<u8>) -> Vec<u8> {
-        html::page(&self.project_title, place, self.tab_size, &String::from_utf8_lossy(&content))
-            .into()
+        html::page(&self.project_title, place, self.tab_size, &content.to_str_lossy()).into()
     }
 }
 
