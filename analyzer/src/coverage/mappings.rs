@@ -56,6 +56,13 @@ pub struct Mapping {
     chunks: Vec<Arc<Chunk>>,
 }
 
+impl Mapping {
+    /// Stands for a binary that has no mapping, so that its builds do not count as missing.
+    pub fn none(ids: Vec<BuildId>) -> Self {
+        Self { ids, ..Self::default() }
+    }
+}
+
 pub(super) struct Record {
     pub name: Name,
     pub hash: u64,
@@ -108,9 +115,9 @@ impl Mappings {
         self.chunks = mapping.chunks;
     }
 
-    /// Whether no binary has been added.
+    /// Whether no function has been added.
     pub fn is_empty(&self) -> bool {
-        self.binaries.is_empty()
+        self.records.is_empty()
     }
 
     fn read_object(&self, object: &Sections, mapping: &mut Mapping) -> Result<()> {

@@ -80,7 +80,8 @@ fn a_folder_gives_the_binaries_that_ran() {
          $build main.c $PWD/out/lib/libdecide.so -o out/program
          llvm-strip-22 out/program -o out/a-stripped; echo log > out/log.txt
          (echo; cat main.c) > shifted.c; $build shifted.c decide.c -o out/old/program
-         LLVM_PROFILE_FILE=out/runs/%m.profraw out/program 9; llvm-profdata-22 merge out/runs -o merged"
+         echo 'int main() {{}}' | $build -fno-coverage-mapping -xc - -o out/tool
+         export LLVM_PROFILE_FILE=out/runs/%m.profraw; out/tool; out/program 9; llvm-profdata-22 merge out/runs -o merged"
     ));
     let expected = assert_same_exports(
         &sandbox,
@@ -90,7 +91,7 @@ fn a_folder_gives_the_binaries_that_ran() {
         let outcome = sandbox.run(&format!("profmill cov export --format lcov {inputs}"));
         assert_eq!((&outcome.stdout, &outcome.stderr[..]), (&expected, ""));
     }
-    sandbox.run("profmill cov report out/program merged").says(&["1 other build"]);
+    sandbox.run("profmill cov report out/program merged").says(&["2 other builds"]);
     sandbox.fails("profmill cov report out/program merged --check-binary-ids", &["were not given"]);
     sandbox.fails(
         "profmill cov report out/old merged",

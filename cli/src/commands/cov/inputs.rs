@@ -5,7 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use profmill_analyzer::coverage::{self, Coverage, Mappings, may_have_mapping};
+use profmill_analyzer::coverage::{self, Coverage, Mapping, Mappings, may_have_mapping};
 use profmill_analyzer::{BuildId, Cause, Error, Format, Merge, Merged};
 use rayon::prelude::*;
 
@@ -191,6 +191,7 @@ impl InputArgs {
                     Err(error)
                         if error.downcast_ref().map(Error::cause) == Some(Cause::NoMapping) =>
                     {
+                        mappings.add(label.clone(), Mapping::none(build_ids(path)));
                         unmapped.push((index < named, error.context(label)));
                     }
                     result => mappings.add(label.clone(), result.context(label)?),
@@ -248,9 +249,10 @@ fn sort_of(path: &Path) -> Sort {
 
 /// Those of `binaries` that have one of `ids`.
 fn with_ids(binaries: &[PathBuf], ids: &HashSet<&BuildId>) -> Vec<PathBuf> {
-    let is_wanted = |path: &&PathBuf| {
-        File::open(path)
-            .is_ok_and(|file| coverage::build_ids(file).iter().any(|id| ids.contains(id)))
-    };
+    let is_wanted = |path: &&PathBuf| build_ids(path).iter().any(|id| ids.contains(id));
     binaries.par_iter().filter(is_wanted).cloned().collect()
+}
+
+fn build_ids(binary: &Path) -> Vec<BuildId> {
+    File::open(binary).map(coverage::build_ids).unwrap_or_default()
 }
