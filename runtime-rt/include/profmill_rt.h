@@ -77,6 +77,31 @@ int __llvm_profile_check_compatibility(const char *profile, uint64_t size);
 /* Adds a compatible profile's counts and values to this process's. Refuses timestamps. */
 int __llvm_profile_merge_from_buffer(const char *profile, uint64_t size);
 
+/* Code in a JIT's memory. Only libprofmill_rt_jit.so has these two. There, the functions above
+ * that write, reset and name act on all registered modules, and the others on the latest. */
+
+struct profmill_range {
+  const void *begin, *end; /* Both null if there is no such section. */
+};
+
+struct profmill_sections {
+  struct profmill_range records;      /* __llvm_prf_data */
+  struct profmill_range counters;     /* __llvm_prf_cnts */
+  struct profmill_range bitmap;       /* __llvm_prf_bits */
+  struct profmill_range names;        /* __llvm_prf_names */
+  struct profmill_range value_nodes;  /* __llvm_prf_vnds */
+  struct profmill_range vtables;      /* __llvm_prf_vtab */
+  struct profmill_range vtable_names; /* __llvm_prf_vns */
+  const uint64_t *raw_version;        /* __llvm_profile_raw_version, or null */
+  const char *filename;               /* __llvm_profile_filename, or null */
+};
+
+/* Call it before the module's code runs. The ranges must stay mapped until the process exits or
+ * they are unregistered. All modules must come from one version of LLVM. */
+int __llvm_profile_register_sections(const struct profmill_sections *sections);
+/* Writes the module with the same counters, and forgets it. */
+int __llvm_profile_unregister_sections(const struct profmill_sections *sections);
+
 /* The compiler's sections. The layout of a record depends on the raw version. */
 
 const char *__llvm_profile_begin_data(void);

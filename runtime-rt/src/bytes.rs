@@ -2,6 +2,11 @@
 
 use core::ops::Range;
 
+use profmill_layout::PointerWidth;
+
+pub const WIDTH: PointerWidth =
+    if usize::BITS == 32 { PointerWidth::Bits32 } else { PointerWidth::Bits64 };
+
 pub fn part(bytes: &[u8], range: Range<usize>) -> &[u8] {
     bytes.get(range).unwrap_or_default()
 }
@@ -29,6 +34,11 @@ pub fn u32_at(bytes: &[u8], offset: usize) -> usize {
 #[inline(always)]
 pub fn u64_at(bytes: &[u8], offset: usize) -> u64 {
     u64::from_le_bytes(array_at(bytes, offset))
+}
+
+#[inline(always)]
+pub fn pointer_at(bytes: &[u8], offset: usize) -> u64 {
+    usize::from_le_bytes(array_at(bytes, offset)) as u64
 }
 
 /// Copies `source` to `offset` if all of it fits there.

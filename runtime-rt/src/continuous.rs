@@ -48,16 +48,7 @@ impl Snapshot {
 
     /// Makes the running program's counts these.
     pub fn restore(&self, module: &Module) {
-        let [counters, bitmap] = counts::live_sections(module);
-        let unrun = Combine::counters(module.shape.flags).neutral();
-        for (section, saved, unrun) in
-            [(counters, &self.counters, unrun), (bitmap, &self.bitmap, 0)]
-        {
-            section.update(&|live| match saved.is_empty() {
-                true => live.fill(unrun),
-                false => _ = bytes::put(live, 0, saved),
-            });
-        }
+        counts::restore(module, &self.counters, &self.bitmap);
     }
 }
 

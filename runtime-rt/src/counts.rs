@@ -86,6 +86,18 @@ pub fn live_sections(module: &Module) -> [Section; 2] {
     [counters.live(module.shape.counters_size), bitmap.live(module.shape.bitmap_size)]
 }
 
+/// Replaces the running program's counts. An empty buffer stands for none.
+pub fn restore(module: &Module, to_counters: &Buffer<u8>, to_bitmap: &Buffer<u8>) {
+    let [counters, bitmap] = live_sections(module);
+    let unrun = Combine::counters(module.shape.flags).neutral();
+    for (section, saved, unrun) in [(counters, to_counters, unrun), (bitmap, to_bitmap, 0)] {
+        section.update(&|live| match saved.is_empty() {
+            true => live.fill(unrun),
+            false => _ = bytes::put(live, 0, saved),
+        });
+    }
+}
+
 /// The counters as far as files already hold them.
 ///
 /// Zeroing the counters after a write would not do: increments are not atomic, so a thread could

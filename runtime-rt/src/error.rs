@@ -38,7 +38,7 @@ pub enum Error {
 pub type Result<T = ()> = core::result::Result<T, Error>;
 
 impl Error {
-    fn reason(self) -> &'static str {
+    pub fn reason(self) -> &'static str {
         match self {
             Self::System(code) => sys::describe_error(code),
             Self::OutOfMemory => "out of memory",

@@ -6,9 +6,9 @@
 
 use core::ops::RangeInclusive;
 
-use profmill_layout::{Flags, PointerWidth, RawVersion, RecordLayout, ValueKind};
+use profmill_layout::{Flags, RawVersion, RecordLayout, ValueKind};
 
-use crate::bytes::{after, u32_at, u64_at};
+use crate::bytes::{WIDTH, after, u32_at, u64_at};
 use crate::error::{Error, Result};
 use crate::sys::Sections;
 use crate::values::Sites;
@@ -112,7 +112,7 @@ impl Shape {
     fn empty(version: &'static RawVersion, flags: Flags) -> Self {
         Self {
             version,
-            record: version.record(PointerWidth::Bits64),
+            record: version.record(WIDTH),
             flags,
             possible: (version.number, version.number),
             counters_size: 0,
@@ -175,7 +175,7 @@ mod tests {
     #[test]
     fn the_sizes_are_the_last_words_of_every_supported_record() {
         for version in SUPPORTED.map(|number| RawVersion::find(number).unwrap()) {
-            let record = version.record(PointerWidth::Bits64);
+            let record = version.record(WIDTH);
             assert_eq!(record.num_value_sites, record.num_counters + 4);
             assert_eq!(record.stride - record.num_counters, if version.bitmaps { 16 } else { 8 });
         }

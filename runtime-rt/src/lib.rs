@@ -5,21 +5,24 @@
 //! - `abi` is what compilers and programs call.
 //! - `timers` times functions, and is an object of its own that shares only helpers with the rest.
 //! - `session` decides when and where to write; `continuous` and `dumps` are its two opt-in modes.
-//! - `module`, `counts` and `values` say what there is to write, and `run` stores it.
+//! - `module`, `counts` and `values` say what there is to write, `run` gathers it and `store` files it.
 //! - `file` reads and changes profile files, such that a kill at any point leaves a valid one.
 //! - `hip` does the same for GPU code, in a second build of the runtime.
-//! - `sys` is all that differs between Linux and Windows.
+//! - `jit` serves any number of modules that were never linked, in a shared build.
+//! - `sys` is all that differs between Linux, Windows and WebAssembly. The last has no files, so
+//!   its host takes the profile from `abi::capture`.
 //!
 //! Writing the host's profile never uses the C heap, so it is safe in a signal handler, after `fork`, and
 //! when `malloc` itself is instrumented. No path can panic: a test checks that the optimizer
 //! removes the panic handler.
 
 #![cfg_attr(not(test), no_std)]
-#![cfg(all(
-    any(target_os = "linux", all(windows, target_arch = "x86_64")),
-    target_pointer_width = "64",
-    target_endian = "little"
+#![cfg(any(
+    all(target_os = "linux", target_pointer_width = "64", target_endian = "little"),
+    all(windows, target_arch = "x86_64"),
+    target_arch = "wasm32"
 ))]
+#![cfg_attr(target_arch = "wasm32", allow(dead_code, reason = "what only files need"))]
 #![cfg_attr(not(test), deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::panic))]
 #![cfg_attr(not(feature = "profiles"), allow(unused, reason = "what only profiles need"))]
 
@@ -28,18 +31,26 @@ mod abi;
 mod arena;
 mod buffer;
 mod bytes;
+#[cfg(not(target_arch = "wasm32"))]
 mod continuous;
 mod counts;
+#[cfg(not(target_arch = "wasm32"))]
 mod dumps;
 mod error;
 mod file;
 #[cfg_attr(not(feature = "hip"), path = "no_hip.rs")]
 mod hip;
 mod inference;
+#[cfg(feature = "jit")]
+mod jit;
 mod module;
+#[cfg(not(target_arch = "wasm32"))]
 mod pattern;
 mod run;
+#[cfg_attr(target_arch = "wasm32", path = "wasm_session.rs")]
 mod session;
+#[cfg(not(target_arch = "wasm32"))]
+mod store;
 mod sys;
 mod text;
 #[cfg(all(feature = "timers", target_os = "linux", target_arch = "x86_64"))]
@@ -49,6 +60,9 @@ mod values;
 #[cfg(all(not(test), panic = "abort"))]
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {
+    #[cfg(target_arch = "wasm32")]
+    use core::arch::wasm32::unreachable as abort;
+    #[cfg(not(target_arch = "wasm32"))]
     unsafe extern "C" {
         safe fn abort() -> !;
     }

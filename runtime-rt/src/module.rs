@@ -1,16 +1,15 @@
 //! The parts of a profile that are the same in every run of a module.
 
-use core::ptr;
-use core::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+use core::sync::atomic::{AtomicU32, Ordering};
 
-use profmill_layout::{PointerWidth, RawVersion};
+use profmill_layout::RawVersion;
 
 use crate::error::{Error, Result};
 use crate::inference::{Shape, mix};
 use crate::values::Sites;
-use crate::{arena, bytes, sys};
+use crate::{bytes, sys};
 
-pub const VTABLE_RECORD_SIZE: usize = PointerWidth::Bits64.vtable_record_size();
+pub const VTABLE_RECORD_SIZE: usize = bytes::WIDTH.vtable_record_size();
 
 /// `PROFMILL_RAW_VERSION`, or zero.
 pub static VERSION_HINT: AtomicU32 = AtomicU32::new(0);
@@ -44,29 +43,38 @@ impl Module {
     ///
     /// Takes no lock, since value profiling may call it from anywhere. Threads that race each
     /// work out the same answer.
+    #[cfg(not(feature = "jit"))]
     pub fn own() -> Result<&'static Self> {
+        use core::ptr;
+        use core::sync::atomic::AtomicPtr;
+
         static OWN: AtomicPtr<Result<Module>> = AtomicPtr::new(ptr::null_mut());
         let mut own = OWN.load(Ordering::Acquire);
         if own.is_null() {
-            let words = size_of::<Result<Self>>() / 8;
-            own = arena::allocate(words).ok_or(Error::OutOfMemory)?.as_ptr().cast();
+            let words = size_of::<Result<Self>>().div_ceil(8);
+            own = crate::arena::allocate(words).ok_or(Error::OutOfMemory)?.as_ptr().cast();
             // SAFETY: the memory is aligned, large enough, and not yet shared.
-            unsafe { own.write(Self::describe()) };
+            unsafe { own.write(Self::describe(sys::sections(), sys::version_word())) };
             OWN.store(own, Ordering::Release);
         }
         // SAFETY: it has been written, and is never changed or freed.
         unsafe { &*own }.as_ref().map_err(|error| *error)
     }
 
-    fn describe() -> Result<Self> {
-        let sections = sys::sections();
+    /// The module that the session is at.
+    #[cfg(feature = "jit")]
+    pub fn own() -> Result<&'static Self> {
+        crate::jit::current().map(|code| &code.module).ok_or(Error::Incompatible)
+    }
+
+    pub fn describe(sections: &sys::Sections, version_word: u64) -> Result<Self> {
         let correlated = sections.records.len() == 0;
         let delta = |section: sys::Section| match correlated {
             true => 0,
             false => sys::relative_pointer(section.start.wrapping_sub(sections.records.start)),
         };
         Ok(Self {
-            shape: Shape::infer(sections, sys::version_word())?,
+            shape: Shape::infer(sections, version_word)?,
             build_id: sys::build_id(),
             records: sections.records.bytes(),
             names: sections.names.bytes(),

@@ -35,9 +35,9 @@ pub struct Session {
     /// The program's own `FILE`, which takes the place of the pattern.
     stream: Option<Stream>,
     merge_into_stream: bool,
-    written: Written,
+    pub written: Written,
     /// One past where this module's profile starts in a file that is no pool, or zero.
-    own_profile: usize,
+    pub own_profile: usize,
     /// Stops writes until the counters are reset.
     pub dumped: bool,
     /// Whether a timer or a signal writes, too.
@@ -99,11 +99,22 @@ impl Session {
     fn notice_fork(&mut self, process: u32) {
         let before = core::mem::replace(&mut self.process, process);
         if before != process && before != 0 {
-            // Not freed, since another thread may have been changing it during the fork.
-            core::mem::forget(core::mem::replace(&mut self.written, Written::nothing()));
-            // But if it shares its parent's counters, values too should count only once.
-            self.forget_writes(self.mapped && !self.pattern.per_process);
+            self.each_module(|session| {
+                // Not freed, since another thread may have been changing it during the fork.
+                core::mem::forget(core::mem::replace(&mut session.written, Written::nothing()));
+                // But if it shares its parent's counters, values too should count only once.
+                session.forget_writes(session.mapped && !session.pattern.per_process);
+            });
         }
+    }
+
+    /// Only the shared build has other than one.
+    #[inline(always)]
+    fn each_module(&mut self, mut action: impl FnMut(&mut Self)) {
+        #[cfg(feature = "jit")]
+        crate::jit::each(self, &mut action);
+        #[cfg(not(feature = "jit"))]
+        action(self);
     }
 
     fn forget_writes(&mut self, zero_values: bool) {
@@ -165,10 +176,12 @@ impl Session {
     /// A file that the program names gets all counts since the last reset, as under compiler-rt.
     /// But it cannot know what a timer wrote, so that is never written again.
     fn change_file(&mut self) {
-        self.own_profile = 0;
-        if !self.periodic {
-            self.forget_writes(false);
-        }
+        self.each_module(|session| {
+            session.own_profile = 0;
+            if !session.periodic {
+                session.forget_writes(false);
+            }
+        });
     }
 
     pub fn set_stream(&mut self, stream: Option<Stream>, merge: bool) -> Result {
@@ -225,10 +238,12 @@ impl Session {
     }
 
     pub fn reset(&mut self) {
-        if let Ok(module) = Module::own() {
-            self.earlier_runs.restore(module);
-        }
-        self.forget_writes(true);
+        self.each_module(|session| {
+            if let Ok(module) = Module::own() {
+                session.earlier_runs.restore(module);
+            }
+            session.forget_writes(true);
+        });
         self.dumped = false;
     }
 
@@ -238,10 +253,18 @@ impl Session {
             return Ok(());
         }
         self.require_pattern();
+        let mut result = Ok(());
+        // If one of several modules fails, the others must know what they have written.
+        let forget = last && !cfg!(feature = "jit");
+        self.each_module(|session| result = session.write_module(forget).and(result));
+        self.dumped = last && result.is_ok();
+        result
+    }
+
+    pub fn write_module(&mut self, last: bool) -> Result {
         let path: &mut Text = &mut Long::new();
         self.pattern.path(self.process, signature(), path);
         let result = self.write_to(path, last);
-        self.dumped = last && result.is_ok();
         let name: &[u8] = if self.stream.is_some() { b"the program's FILE" } else { path };
         result.inspect_err(|error| error.report("cannot write", name))
     }

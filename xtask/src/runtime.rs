@@ -12,6 +12,21 @@ use crate::{timers, tools};
 /// Its code needs nothing of MSVC's, so MinGW links it too.
 const WINDOWS: &str = "x86_64-pc-windows-msvc";
 
+/// Its code imports nothing, so it serves WASI too.
+const WASM: &str = "wasm32-unknown-unknown";
+
+/// Each WebAssembly object's features and folder.
+const WASM_VARIANTS: [(&str, &str); 2] = [("", "wasm32-unknown"), ("wasi", "wasm32-wasi")];
+
+/// What builds C and C++ programs for WASI.
+pub const WASI_PACKAGES: [&str; 5] = [
+    "lld-22",
+    "wasi-libc",
+    "libclang-rt-22-dev-wasm32",
+    "libc++-22-dev-wasm32",
+    "libc++abi-22-dev-wasm32",
+];
+
 /// What builds HIP programs with clang 23, and a real HIP library.
 pub const HIP_PACKAGES: [&str; 3] = ["lld-22", "clang-tools-22", "libamdhip64-5"];
 
@@ -23,26 +38,47 @@ pub struct Args {
     /// Build it for Windows too
     #[arg(long)]
     windows: bool,
+
+    /// Build it for WebAssembly too
+    #[arg(long)]
+    wasm: bool,
+}
+
+impl Args {
+    pub const EVERY_TARGET: Self = Self { windows: true, wasm: true };
 }
 
 pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     build_for_linux(shell)?;
     for (features, name) in VARIANTS.into_iter().filter(|_| args.windows) {
         let built = target_dir().join("cross").join(WINDOWS).join("runtime/profmill_rt.lib");
-        let cargo = for_windows(shell, "rustc")?.args(["--features", features]);
+        let cargo = cross(shell, WINDOWS, "rustc")?.args(["--features", features]);
         archive(shell, build(shell, cargo, built, "x86_64-windows")?, name)?;
     }
-    Ok(())
+    if args.wasm { build_for_wasm(shell) } else { Ok(()) }
+}
+
+/// These stay objects, since `ar` cannot index WebAssembly's symbols.
+pub fn build_for_wasm(shell: &Shell) -> Result<()> {
+    for (features, platform) in WASM_VARIANTS {
+        let built = target_dir().join("cross").join(WASM).join("runtime/libprofmill_rt.a");
+        let cargo = cross(shell, WASM, "rustc")?.args(["--features", features]);
+        let object = build(shell, cargo, built, platform)?;
+        shell.copy_file("runtime-rt/src/sys/wasm.imports", object.with_extension("imports"))?;
+    }
+    Ok(shell.copy_file("runtime-rt/host/profmill_capture.mjs", target_dir().join("lib"))?)
 }
 
 pub fn build_for_linux(shell: &Shell) -> Result<()> {
     let platform = format!("{ARCH}-linux");
-    for (features, name) in VARIANTS {
+    let object_with = |features: &str| {
         let built = target_dir().join("runtime/libprofmill_rt.a");
         let cargo = cmd!(shell, "cargo rustc --features={features}");
         let object = build(shell, cargo, built, &platform)?;
-        trim_and_align(shell, &object)?;
-        archive(shell, object, name)?;
+        trim_and_align(shell, &object).map(|()| object)
+    };
+    for (features, name) in VARIANTS {
+        archive(shell, object_with(features)?, name)?;
     }
     if timers::are_supported() {
         let cargo = cmd!(shell, "cargo rustc").args(timers::CARGO_FLAGS);
@@ -50,6 +86,7 @@ pub fn build_for_linux(shell: &Shell) -> Result<()> {
         trim_and_align(shell, &object)?;
         timers::add_to_archives(shell, &object, &VARIANTS.map(|(_, name)| name))?;
     }
+    share(shell, object_with("jit")?)?;
     let end = target_dir().join("lib").join(platform).join("profmill_rt_end.o");
     cmd!(shell, "cc -c -Wa,--noexecstack runtime-rt/src/sys/linux/pages.s -o {end}").run()?;
     for (file, folder) in
@@ -81,6 +118,7 @@ pub fn prepare_tests(shell: &Shell) -> Result<()> {
     let packages = ["cmake", "make", "wine", "wine64", "gcc-mingw-w64-x86-64-win32"];
     tools::debian(shell, &packages)?;
     tools::debian(shell, &HIP_PACKAGES)?;
+    tools::debian(shell, &WASI_PACKAGES)?;
     // The only release that writes raw version 9.
     let prefix = tools::conda(shell, "clang-18", &["clang=18", "compiler-rt=18", "llvm-tools=18"])?;
     for tool in ["clang", "llvm-profdata"] {
@@ -94,15 +132,16 @@ pub fn prepare_tests(shell: &Shell) -> Result<()> {
             .run()?;
     }
     let lint = ["--package", "profmill-rt", "--all-targets", "--", "-D", "warnings"];
+    cross(shell, WASM, "clippy")?.args(["--features", "wasi"]).args(lint).run()?;
     for (features, _) in VARIANTS {
-        for_windows(shell, "clippy")?.args(["--features", features]).args(lint).run()?;
+        cross(shell, WINDOWS, "clippy")?.args(["--features", features]).args(lint).run()?;
     }
     // The workspace is linted with all features.
     Ok(cmd!(shell, "cargo clippy {lint...}").run()?)
 }
 
-fn for_windows<'a>(shell: &'a Shell, subcommand: &str) -> Result<Cmd<'a>> {
-    let cargo = tools::cargo_for(shell, WINDOWS)?.args([subcommand, "--target", WINDOWS]);
+fn cross<'a>(shell: &'a Shell, target: &str, subcommand: &str) -> Result<Cmd<'a>> {
+    let cargo = tools::cargo_for(shell, target)?.args([subcommand, "--target", target]);
     Ok(cargo.arg("--target-dir").arg(target_dir().join("cross")))
 }
 
@@ -117,6 +156,14 @@ fn build(shell: &Shell, cargo_rustc: Cmd, built: PathBuf, platform: &str) -> Res
     let object = target_dir().join("lib").join(platform).join("profmill_rt.o");
     shell.write_file(&object, cmd!(shell, "ar p {built} {member}").output()?.stdout)?;
     Ok(object)
+}
+
+/// With a build ID, it would pass that off as the JIT's code's.
+fn share(shell: &Shell, object: PathBuf) -> Result<()> {
+    let library = object.with_file_name("libprofmill_rt_jit.so");
+    cmd!(shell, "cc -shared -s -Wl,--build-id=none,-Bsymbolic {object} -lpthread -o {library}")
+        .run()?;
+    Ok(shell.remove_path(object)?)
 }
 
 fn archive(shell: &Shell, object: PathBuf, name: &str) -> Result<()> {

@@ -16,14 +16,15 @@ use crate::{hip, pattern, session};
 #[cfg_attr(windows, unsafe(link_section = ".CRT$XCU"))]
 static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn construct() {
-        if sys::starts_by_itself() {
+        // The shared build starts with its first module, which may bring a file name.
+        if !cfg!(feature = "jit") && sys::starts_by_itself() {
             start();
         }
     }
     construct
 };
 
-fn start() {
+pub(super) fn start() {
     sys::note_binary();
     session::with(|session| {
         session.initialize_file();

@@ -1,8 +1,8 @@
 //! Where the sections are, and how large.
 
-use profmill_layout::{Flags, PointerWidth, padding};
+use profmill_layout::{Flags, padding};
 
-use crate::bytes::round_up;
+use crate::bytes::{WIDTH, round_up};
 use crate::module::Module;
 use crate::sys::{sections, version_word};
 
@@ -42,7 +42,7 @@ fn records_between(begin: usize, end: usize) -> (usize, usize) {
 
 define! {
     fn get_magic() -> u64 {
-        PointerWidth::Bits64.magic()
+        WIDTH.magic()
     }
 
     fn get_version() -> u64 {

@@ -4,7 +4,7 @@ use core::ffi::c_int;
 
 use crate::error::Result;
 
-/// Defines functions named `__llvm_profile_NAME` that stay private to their module.
+/// Defines functions named `__llvm_profile_NAME` that, once linked, stay private to their module.
 macro_rules! define {
     ($($(#[$attribute:meta])* fn $name:ident($($parameters:tt)*) $(-> $result:ty)? $body:block)*) => {
         $(
@@ -12,17 +12,23 @@ macro_rules! define {
             #[unsafe(export_name = concat!("__llvm_profile_", stringify!($name)))]
             unsafe extern "C" fn $name($($parameters)*) $(-> $result)? $body
 
+            #[cfg(not(target_arch = "wasm32"))]
             crate::sys::hide!(concat!("__llvm_profile_", stringify!($name)));
         )*
     };
 }
 
 mod buffers;
+#[cfg(target_arch = "wasm32")]
+mod capture;
 mod compiler;
+#[cfg(not(target_arch = "wasm32"))]
 mod files;
 #[cfg(feature = "hip")]
 mod hip;
 mod introspection;
+#[cfg(feature = "jit")]
+mod jit;
 
 fn status(result: Result) -> c_int {
     if result.is_ok() { 0 } else { -1 }

@@ -3,10 +3,10 @@
 use core::ops::Range;
 
 use profmill_layout::HeaderField::*;
-use profmill_layout::{Flags, Header, HeaderField, PointerWidth, RawVersion, padding};
+use profmill_layout::{Flags, Header, HeaderField, RawVersion, padding};
 
 use super::writer::{Output, Scratch, Writer};
-use crate::bytes::{after, part, put_u64, round_up, u32_at, u64_at};
+use crate::bytes::{WIDTH, after, part, put_u64, round_up, u32_at, u64_at};
 use crate::counts::{Combine, Counts};
 use crate::error::Result;
 use crate::module::{Module, VTABLE_RECORD_SIZE};
@@ -14,7 +14,7 @@ use crate::sys;
 use crate::values::addresses::{Addresses, VTABLE_SIZE};
 use crate::values::blocks;
 
-pub const MAGIC: u64 = PointerWidth::Bits64.magic();
+pub const MAGIC: u64 = WIDTH.magic();
 
 /// Holds the header of any version.
 pub type HeaderBytes = [u8; 256];
@@ -232,7 +232,7 @@ impl NewProfile<'_> {
         let header = place.header(module, place.tail, place.names.start);
         writer.bytes(part(&header, 0..place.version.header_size()))?;
         if !module.build_id.is_empty() {
-            writer.bytes(&module.build_id.len().to_le_bytes())?;
+            writer.bytes(&(module.build_id.len() as u64).to_le_bytes())?;
             writer.bytes(module.build_id)?;
         }
         if let Some(device) = module.device() {

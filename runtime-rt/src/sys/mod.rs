@@ -1,14 +1,20 @@
-//! The operating system and the linker. `linux` and `windows` define the same names.
+//! The operating system and the linker. `linux` and `windows` define the same names, and `wasm`
+//! those that need no files.
 
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(windows, path = "windows/mod.rs")]
+#[cfg_attr(target_arch = "wasm32", path = "wasm.rs")]
 mod platform;
 mod section;
+#[cfg(not(target_arch = "wasm32"))]
 mod stream;
+#[cfg(not(target_arch = "wasm32"))]
+mod symbols;
 
 pub use platform::*;
 pub use section::*;
-pub use stream::Stream;
+#[cfg(not(target_arch = "wasm32"))]
+pub use {stream::Stream, symbols::*};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {

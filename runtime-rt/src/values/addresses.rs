@@ -8,13 +8,13 @@ use profmill_layout::ValueKind;
 
 use super::Entry;
 use crate::buffer::Buffer;
-use crate::bytes::{u32_at, u64_at};
+use crate::bytes::{WIDTH, pointer_at, u32_at};
 use crate::error::Result;
 use crate::module::{Module, VTABLE_RECORD_SIZE};
 
 /// Offsets in a vtable record.
 pub const VTABLE_ADDRESS: usize = 8;
-pub const VTABLE_SIZE: usize = 16;
+pub const VTABLE_SIZE: usize = VTABLE_ADDRESS + WIDTH.bytes();
 
 /// The records of one run, which say where its functions and vtables were.
 #[derive(Clone, Copy)]
@@ -37,9 +37,9 @@ pub fn translate(module: &Module, entries: &mut [Entry], from: Addresses, to: Ad
         let field = module.shape.record.function_pointer;
         for (from, to) in module.each(from.records).zip(module.each(to.records)) {
             // Zero stands for an address that was not recorded.
-            let address = u64_at(from, field);
+            let address = pointer_at(from, field);
             if address != 0 && lowest <= address && address <= highest {
-                calls.relocate(entries, address, 1, u64_at(to, field));
+                calls.relocate(entries, address, 1, pointer_at(to, field));
             }
         }
     }
@@ -47,7 +47,12 @@ pub fn translate(module: &Module, entries: &mut [Entry], from: Addresses, to: Ad
     let [from, to] = [from, to].map(|run| run.vtables.as_chunks::<VTABLE_RECORD_SIZE>().0);
     for (from, to) in from.iter().zip(to) {
         let size = u32_at(from, VTABLE_SIZE) as u64;
-        vtables.relocate(entries, u64_at(from, VTABLE_ADDRESS), size, u64_at(to, VTABLE_ADDRESS));
+        vtables.relocate(
+            entries,
+            pointer_at(from, VTABLE_ADDRESS),
+            size,
+            pointer_at(to, VTABLE_ADDRESS),
+        );
     }
     Ok(())
 }

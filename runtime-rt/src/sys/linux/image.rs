@@ -33,8 +33,10 @@ unsafe extern "C" {
 
 pub const CAN_COVER: bool = true;
 pub const CORRELATED_COUNTERS_LEAD: usize = 0;
-pub const WHY_NOT_MAPPED: &str =
-    "the counters share a page, so they are written at exit; link profmill_rt_end.o last";
+pub const WHY_NOT_MAPPED: &str = match cfg!(feature = "jit") {
+    true => "the counters are in a JIT's memory, so they are written at exit",
+    false => "the counters share a page, so they are written at exit; link profmill_rt_end.o last",
+};
 
 pub const NT_GNU_BUILD_ID: usize = 3;
 

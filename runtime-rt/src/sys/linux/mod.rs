@@ -25,8 +25,10 @@ use crate::text::Text;
 pub const SEPARATOR: u8 = b'/';
 
 /// Keeps a symbol out of a shared library's exports, where another module's could replace it.
+/// The shared build has none to hide.
 macro_rules! hide {
     ($name:expr) => {
+        #[cfg(not(feature = "jit"))]
         core::arch::global_asm!(concat!(".hidden ", $name));
     };
 }
