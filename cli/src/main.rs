@@ -5,6 +5,7 @@ mod commands;
 mod correlation;
 mod encoding;
 mod inputs;
+mod installation;
 mod journal;
 mod load;
 mod messages;
@@ -16,6 +17,8 @@ mod selection;
 mod stamp;
 mod table;
 mod text_file;
+#[cfg(feature = "wasmtime")]
+mod wasm_host;
 mod watch;
 
 use std::process::ExitCode;
@@ -49,6 +52,10 @@ enum Command {
     Times(commands::times::Args),
     /// Print the flags that link profmill's runtime into a program
     Flags(commands::flags::Args),
+    /// Run instrumented bitcode under lli, and leave its profile
+    Jit(commands::jit::Args),
+    /// Run an instrumented WebAssembly module, and leave its profile however it ends
+    Run(commands::run::Args),
     /// Open profiles in a browser
     View(commands::view::Args),
     /// Run the merge service on a folder or an S3 bucket
@@ -59,6 +66,8 @@ enum Command {
     Builds(commands::builds::Args),
     /// Get the merged profile of a build, or of all builds with a label
     Download(commands::download::Args),
+    /// Print a shell's script for completing profmill's arguments
+    Completions(commands::completions::Args),
 }
 
 fn run() -> anyhow::Result<()> {
@@ -72,11 +81,14 @@ fn run() -> anyhow::Result<()> {
         Command::Cov(command) => command.run(),
         Command::Times(args) => args.run(),
         Command::Flags(args) => args.run(),
+        Command::Jit(args) => args.run(),
+        Command::Run(args) => args.run(),
         Command::View(args) => args.run(),
         Command::Serve(args) => args.run(),
         Command::Upload(args) => args.run(),
         Command::Builds(args) => args.run(),
         Command::Download(args) => args.run(),
+        Command::Completions(args) => args.run(),
     }
 }
 

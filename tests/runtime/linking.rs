@@ -120,7 +120,11 @@ fn a_version_that_cannot_be_told_must_be_given() {
 fn flags_are_refused_rather_than_wrong() {
     let sandbox = Sandbox::default();
     sandbox.fails("profmill flags clang --prefix .", &["libprofmill_rt.a", "cargo xtask runtime"]);
-    sandbox.fails("profmill flags rustc --prefix 'a b'", &["a shell would split"]);
+    sandbox.fails(
+        "mkdir -p 'a b'/lib/x86_64-linux; touch 'a b'/lib/x86_64-linux/libprofmill_rt.a
+         XDG_CACHE_HOME=\"$PWD/a b\" profmill flags rustc --prefix 'a b' --target x86_64-linux",
+        &["a shell would split", "XDG_CACHE_HOME"],
+    );
     sandbox.fails("profmill flags clang --target arm64-apple-darwin", &["Linux or Windows"]);
 }
 

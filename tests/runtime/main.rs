@@ -7,6 +7,7 @@ mod dumps;
 mod equality;
 mod faults;
 mod hip;
+mod jit;
 mod linking;
 mod naming;
 mod pools;

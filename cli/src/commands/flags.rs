@@ -1,8 +1,13 @@
-use std::env::{self, consts};
+use std::env::consts;
 use std::io::{self, Write};
-use std::path::{self, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
+
+use crate::installation::{Installation, plain_name};
+
+/// What a host needs to take the profile out of a WebAssembly module.
+const WASM_EXPORTS: [&str; 3] =
+    ["--export=__profmill_capture", "--export=__stack_pointer", "--export-table"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,17 +22,16 @@ pub struct Args {
     #[arg(long)]
     timers: bool,
 
-    /// The folder that has the runtime's `lib` and `include` [default: the one above profmill's]
-    #[arg(long, env = "PROFMILL_PREFIX", value_name = "FOLDER")]
-    prefix: Option<PathBuf>,
+    #[command(flatten)]
+    installation: Installation,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Compiler {
     Clang,
+    Rustc,
     /// For function timers
     Gcc,
-    Rustc,
     /// clang, for a program with HIP device code
     Hip,
 }
@@ -35,39 +39,25 @@ enum Compiler {
 impl Args {
     pub fn run(self) -> Result<()> {
         let (arch, system) = self.platform()?;
-        let prefix = match self.prefix {
-            Some(prefix) => path::absolute(prefix)?,
-            None => {
-                env::current_exe()?.ancestors().nth(2).context("profmill is in no folder")?.into()
-            }
-        };
-        let prefix = prefix
-            .to_str()
-            .filter(|text| !text.contains(char::is_whitespace))
-            .with_context(|| {
-                format!(
-                    "{}: a shell would split this path; pass a link to it as --prefix",
-                    prefix.display()
-                )
-            })?;
-        let lib = format!("{prefix}/lib/{arch}-{system}");
         ensure!(
             !self.timers || (system == "linux" && !matches!(self.compiler, Compiler::Rustc)),
             "function timers are for clang and GCC on Linux"
         );
+        let flags = if arch == "wasm32" { self.wasm(system)? } else { self.native(arch, system)? };
+        Ok(writeln!(io::stdout(), "{flags}")?)
+    }
+
+    fn native(&self, arch: &str, system: &str) -> Result<String> {
         let variant = if matches!(self.compiler, Compiler::Hip) { "_hip" } else { "" };
-        let archive = format!("{lib}/libprofmill_rt{variant}.a");
-        ensure!(
-            path::Path::new(&archive).is_file(),
-            "{archive}: there is no runtime here; build it with `cargo xtask runtime`, or say where it is with --prefix"
-        );
+        let archive = format!("libprofmill_rt{variant}.a");
+        let (prefix, lib) = self.folders(&format!("{arch}-{system}"), &archive)?;
 
         let timers = if self.timers { ",-u,__profmill_timers" } else { "" };
         // Without the `-u`, a coverage build would link and then write nothing.
         let clang = format!(
-            "-I{prefix}/include -noprofilelib -Wl,-u,__llvm_profile_runtime{timers} {archive}"
+            "-I{prefix}/include -noprofilelib -Wl,-u,__llvm_profile_runtime{timers} {lib}/{archive}"
         );
-        let (mut flags, on_linux) = match self.compiler {
+        let (flags, on_linux) = match self.compiler {
             Compiler::Clang => (clang, " -lpthread".into()),
             Compiler::Gcc => (clang.replace(" -noprofilelib", ""), " -lpthread".into()),
             // Libraries that are opened later note their launches in the program's table.
@@ -81,22 +71,47 @@ impl Args {
                 format!(" -Clink-arg={lib}/profmill_rt_end.o"),
             ),
         };
-        if system == "linux" {
-            flags += &on_linux;
-        }
-        Ok(writeln!(io::stdout(), "{flags}")?)
+        Ok(if system == "linux" { flags + &on_linux } else { flags })
+    }
+
+    fn wasm(&self, system: &str) -> Result<String> {
+        let (prefix, lib) = self.folders(&format!("wasm32-{system}"), "profmill_rt.o")?;
+        let runtime = [
+            format!("{lib}/profmill_rt.o"),
+            format!("--allow-undefined-file={lib}/profmill_rt.imports"),
+        ];
+        let linker = [&runtime.each_ref().map(String::as_str)[..], &WASM_EXPORTS].concat();
+        Ok(match self.compiler {
+            // A stack that overflows must trap, and not run into the counters. rustc's does.
+            Compiler::Clang => {
+                format!("-I{prefix}/include -noprofilelib -Wl,--stack-first,{}", linker.join(","))
+            }
+            Compiler::Rustc => {
+                format!("-Zno-profiler-runtime -Clink-arg={}", linker.join(" -Clink-arg="))
+            }
+            Compiler::Hip | Compiler::Gcc => bail!("WebAssembly is for clang and rustc"),
+        })
+    }
+
+    /// The prefix, and the folder in it that has `library`.
+    fn folders(&self, platform: &str, library: &str) -> Result<(String, String)> {
+        let prefix = plain_name(&self.installation.prefix_with(platform, library)?)?;
+        let lib = format!("{prefix}/lib/{platform}");
+        Ok((prefix, lib))
     }
 
     /// The architecture and the operating system, as the runtime's folders name them.
-    fn platform(&self) -> Result<(String, &'static str)> {
-        let Some(triple) = &self.target else { return Ok((consts::ARCH.into(), consts::OS)) };
-        let system = match triple.split_once('-') {
-            Some((_, rest)) if rest.contains("linux") => "linux",
-            Some((_, rest)) if rest.contains("windows") || rest.contains("mingw") => "windows",
+    fn platform(&self) -> Result<(&str, &'static str)> {
+        let Some(triple) = &self.target else { return Ok((consts::ARCH, consts::OS)) };
+        Ok(match triple.split_once('-').unwrap_or((triple, "")) {
+            ("wasm32", rest) if rest.contains("wasi") => ("wasm32", "wasi"),
+            ("wasm32" | "wasm32v1", "" | "unknown-unknown" | "none") => ("wasm32", "unknown"),
+            (arch, rest) if rest.contains("linux") => (arch, "linux"),
+            (arch, rest) if rest.contains("windows") || rest.contains("mingw") => (arch, "windows"),
             _ => bail!(
-                "{triple}: expected a triple for Linux or Windows, such as x86_64-w64-mingw32"
+                "{triple}: expected a triple for Linux or Windows, such as x86_64-w64-mingw32, \
+                 or wasm32-wasip1 or wasm32-unknown-unknown"
             ),
-        };
-        Ok((triple.split('-').next().unwrap_or_default().into(), system))
+        })
     }
 }

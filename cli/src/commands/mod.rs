@@ -2,12 +2,15 @@
 
 pub mod builds;
 pub mod check;
+pub mod completions;
 pub mod cov;
 pub mod diff;
 pub mod download;
 pub mod flags;
+pub mod jit;
 pub mod merge;
 pub mod overlap;
+pub mod run;
 pub mod serve;
 pub mod show;
 pub mod times;
