@@ -5,7 +5,14 @@ use profmill_tests::servers::Server;
 use xshell::{Shell, cmd};
 
 pub fn run(shell: &Shell) -> Result<()> {
-    let profmill = crate::build_profmill(shell)?;
+    // The demo's work takes milliseconds, and optimizing the command takes minutes.
+    cmd!(shell, "cargo build --locked --package profmill").run()?;
+    show(shell)
+}
+
+/// Runs the demo on the debug build that there is.
+pub fn show(shell: &Shell) -> Result<()> {
+    let profmill = profmill_tests::target_dir().join("debug/profmill");
     crate::runtime::build_for_linux(shell)?;
     let runtime = cmd!(shell, "{profmill} flags rustc").read()?;
     let source = profmill_tests::root().join("xtask/demo/primes.rs");

@@ -31,8 +31,8 @@ enum Task {
     Fuzz(fuzz::Args),
     /// Build the profile runtime into target/lib
     Runtime(runtime::Args),
-    /// Build the static viewer, the npm package and the Lambda zips into target/dist/profmill
-    Dist,
+    /// Build the whole package into target/dist/profmill, and its archive
+    Dist(dist::Args),
     /// Build the viewer and the npm package; the command has the viewer once it is built again
     Viewer,
 }
@@ -50,7 +50,7 @@ fn main() -> Result<()> {
         Task::Bench(args) => bench::run(&shell, &args),
         Task::Fuzz(args) => fuzz::run(&shell, &args),
         Task::Runtime(args) => runtime::run(&shell, &args),
-        Task::Dist => dist::run(&shell),
+        Task::Dist(args) => dist::run(&shell, &args),
         Task::Viewer => viewer::build(&shell),
     }
 }

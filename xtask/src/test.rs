@@ -29,7 +29,9 @@ pub fn run(shell: &Shell) -> Result<()> {
     if shell.var_os("PROFMILL_PUBLIC_PROFILES").is_none() {
         println!("PROFMILL_PUBLIC_PROFILES is not set, so LLVM's own test profiles are not tried.");
     }
-    cmd!(shell, "cargo test --locked --workspace --all-features").run()?;
+    // Without wasmtime, which is built once, for the tests of the package.
+    let features = "profmill-tests/tools,profmill-rt/hip,profmill-rt/timers";
+    cmd!(shell, "cargo test --locked --workspace --features {features}").run()?;
     viewer::test(shell)?;
-    crate::demo::run(shell)
+    crate::demo::show(shell)
 }

@@ -55,8 +55,8 @@ pub fn with_browser<'a>(shell: &'a Shell, profmill: &Path) -> Result<Cmd<'a>> {
     Ok(npm(shell)?.env("PROFMILL", profmill))
 }
 
-fn build_module(shell: &Shell) -> Result<()> {
-    let cross = target_dir().join("cross");
+/// A cargo command that builds the analyzer as the page has it.
+pub fn wasm_cargo<'a>(shell: &'a Shell, subcommand: &str) -> Result<Cmd<'a>> {
     // Panic messages name source files, and the page is published.
     let cargo_home = std::env::var_os("CARGO_HOME").map(PathBuf::from);
     let cargo_home = cargo_home.or(std::env::home_dir().map(|home| home.join(".cargo")));
@@ -64,13 +64,16 @@ fn build_module(shell: &Shell) -> Result<()> {
     let remaps = shell.read_dir(sources).unwrap_or_default().into_iter();
     let remaps = remaps.map(|path| format!("--remap-path-prefix={}=crates", path.display()));
     let flags: Vec<String> = remaps.chain(["-Ctarget-feature=+simd128".into()]).collect();
-    tools::cargo_for(shell, WASM)?
-        .args(["build", "--locked", "--package", "profmill-wasm", "--profile", "wasm"])
+    Ok(tools::cargo_for(shell, WASM)?
+        .args([subcommand, "--locked", "--package", "profmill-wasm", "--profile", "wasm"])
         .args(["--target", WASM, "--target-dir"])
-        .arg(&cross)
-        .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
-        .run()?;
-    let module = cross.join(WASM).join("wasm/profmill_wasm.wasm");
+        .arg(target_dir().join("cross"))
+        .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")))
+}
+
+fn build_module(shell: &Shell) -> Result<()> {
+    wasm_cargo(shell, "build")?.run()?;
+    let module = target_dir().join("cross").join(WASM).join("wasm/profmill_wasm.wasm");
     let bindgen = "run --quiet --locked --package profmill-bindgen --".split(' ');
     cmd!(shell, "cargo {bindgen...} {module} wasm/package/dist").run()?;
     Ok(shell.copy_file("LICENSE", "wasm/package/dist")?)

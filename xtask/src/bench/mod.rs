@@ -12,6 +12,7 @@ mod scale;
 mod service;
 mod timers;
 mod viewer;
+mod wasm;
 
 use anyhow::{Result, ensure};
 use xshell::Shell;
@@ -42,6 +43,7 @@ pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     let timed_timers = timers::run(&mut bench)?;
     let timed_service = service::run(&mut bench)?;
     let timed_viewer = viewer::run(&bench)?;
+    wasm::run(&mut bench)?;
     ensure!(
         bench.print() || timed_runtime || timed_timers || timed_service || timed_viewer,
         "no case has that in its name"
