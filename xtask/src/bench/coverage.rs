@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 use super::merging::same_bytes;
-use super::programs::{self, COVERAGE, LUA_COVERAGE, TEST_BINARIES};
+use super::programs::{self, COVERAGE, LUA_COVERAGE, SQLITE, TEST_BINARIES};
 use super::race::{Bench, Case};
 
 /// What each side is asked for, and the least ratio on wasm-tools.
@@ -20,9 +20,12 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     let host = cmd!(bench.shell, "rustc --print host-tuple").read()?;
     let debug = format!("build/{host}/debug");
     let wasm_tools = format!("{debug}/wasm-tools");
-    for (program, runs) in
-        [("wasm-tools", COVERAGE), ("Lua", LUA_COVERAGE), ("30 test binaries", TEST_BINARIES)]
-    {
+    for (program, runs) in [
+        ("wasm-tools", COVERAGE),
+        ("Lua", LUA_COVERAGE),
+        ("SQLite (untuned)", SQLITE),
+        ("30 test binaries", TEST_BINARIES),
+    ] {
         for (output, arguments, target) in OUTPUTS {
             let name = format!("cov: {output} of {program}");
             if !bench.wants(&name) || (runs == TEST_BINARIES && output != "lcov") {
@@ -31,7 +34,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             programs::prepare(bench.shell, runs)?;
             let (objects, target) = match runs {
                 COVERAGE => (wasm_tools.clone(), target),
-                LUA_COVERAGE => (format!("build/{runs}"), 2.0),
+                LUA_COVERAGE | SQLITE => (format!("build/{runs}"), 2.0),
                 _ => (test_binaries(bench.shell, &debug)?, 2.0),
             };
             let merged = format!("{runs}.profdata");

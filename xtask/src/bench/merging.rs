@@ -5,7 +5,7 @@ use profmill_tests::comparable;
 use xshell::{Shell, cmd};
 
 use super::programs::{
-    self, COVERAGE, COVERAGE_TIMES_10, LUA, LUA_TIMES_50, PGO, SHARDS, TEST_BINARIES,
+    self, COVERAGE, COVERAGE_TIMES_10, LUA, LUA_TIMES_50, PGO, SHARDS, TEST_BINARIES, UNTUNED,
 };
 use super::race::{Bench, Case, cores};
 
@@ -22,16 +22,17 @@ const MERGES: [(&str, &str, &str, Option<f64>); 8] = [
 ];
 
 pub fn run(bench: &mut Bench) -> Result<()> {
+    let untuned = UNTUNED.map(|(runs, set)| (format!("merge {runs}"), set));
+    let untuned = untuned.iter().map(|(name, set)| (&name[..], *set, "", Some(2.0)));
     for (name, set, file, target) in
-        MERGES.into_iter().filter(|case| bench.wants(case.0)).collect::<Vec<_>>()
+        MERGES.into_iter().chain(untuned).filter(|case| bench.wants(case.0)).collect::<Vec<_>>()
     {
         programs::prepare(bench.shell, set)?;
         let input = format!("{set}{file}");
         let ours = format!("profmill merge --llvm 22 {input} -o ours.out");
-        let peer = |threads| format!("llvm-profdata-22 merge -j {threads} {input} -o peer.out");
+        let mut peers = llvm_merges(&input);
         // The largest case takes minutes, and is there for its memory.
-        let counts = if set == LUA_TIMES_50 { vec![cores()] } else { thread_counts() };
-        let peers = counts.into_iter().map(peer).collect();
+        peers.drain(..if set == LUA_TIMES_50 { peers.len() - 1 } else { 0 });
         bench.race(&Case { name, target, ours, peers, inputs: &[&input] }, same_profile)?;
     }
 
@@ -66,13 +67,11 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     Ok(())
 }
 
-/// Powers of two, and the number of cores.
-fn thread_counts() -> Vec<usize> {
-    (0..)
-        .map(|power| 1 << power)
-        .take_while(|&threads| threads < cores())
-        .chain([cores()])
-        .collect()
+/// LLVM's merge of `input` on each power of two of threads, and last on all cores.
+pub fn llvm_merges(input: &str) -> Vec<String> {
+    let fewer = (0..).map(|power| 1 << power).take_while(|&threads| threads < cores());
+    let merge = |threads| format!("llvm-profdata-22 merge -j {threads} {input} -o peer.out");
+    fewer.chain([cores()]).map(merge).collect()
 }
 
 pub fn same_bytes(shell: &Shell) -> Result<&'static str> {

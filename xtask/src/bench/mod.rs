@@ -3,6 +3,7 @@
 mod coverage;
 mod hip;
 mod merging;
+mod package;
 mod programs;
 mod race;
 mod reports;
@@ -29,7 +30,7 @@ pub struct Args {
 pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     tools::debian(shell, &tools::llvm_packages(22))?;
     let filter = args.filter.clone().unwrap_or_default();
-    if viewer::NAME.contains(&filter) {
+    if viewer::NAME.contains(&filter) || package::is_wanted(&filter) {
         crate::viewer::build(shell)?;
     }
     let profmill = crate::build_profmill(shell)?;
@@ -39,6 +40,7 @@ pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     reports::run(&mut bench)?;
     scale::run(&mut bench)?;
     coverage::run(&mut bench)?;
+    package::run(&mut bench)?;
     let timed_runtime = runtime::run(&bench)? | hip::run(&bench)?;
     let timed_timers = timers::run(&mut bench)?;
     let timed_service = service::run(&mut bench)?;

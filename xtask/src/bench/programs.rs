@@ -16,8 +16,25 @@ pub const TEST_BINARIES: &str = "tokio-tests";
 pub const COVERAGE_TIMES_10: &str = "wasm-tools-coverage-2000";
 pub const LUA_TIMES_50: &str = "lua-100000";
 
-const CRATES: [(&str, &str); 3] =
-    [("wasm-tools", "1.263.0"), ("lua-src", "551.1.1"), ("tokio", "1.47.1")];
+pub const SQLITE: &str = "sqlite";
+pub const BZIP2: &str = "bzip2";
+
+/// A large and a small program that nothing was tuned on, for every interface to be timed with.
+pub const UNTUNED: [(&str, &str); 2] = [
+    ("200 coverage runs of SQLite (untuned)", SQLITE),
+    ("10 IR-PGO runs of bzip2 (untuned)", BZIP2),
+];
+
+const CRATES: [(&str, &str); 5] = [
+    ("wasm-tools", "1.263.0"),
+    ("lua-src", "551.1.1"),
+    ("tokio", "1.47.1"),
+    ("libsqlite3-sys", "0.41.0"),
+    ("bzip2-sys", "0.1.13"),
+];
+
+const MAPPED: [&str; 3] = ["-fprofile-instr-generate", "-fcoverage-mapping", "-fcoverage-mcdc"];
+const OPTIMIZED: [&str; 2] = ["-O2", "-fprofile-generate"];
 
 /// Makes the folder of inputs called `set`, unless it is there.
 pub fn prepare(shell: &Shell, set: &str) -> Result<()> {
@@ -30,14 +47,10 @@ pub fn prepare(shell: &Shell, set: &str) -> Result<()> {
     match set {
         COVERAGE => wasm_tools(shell, "--profile=dev", "-Cinstrument-coverage", &out)?,
         PGO => wasm_tools(shell, "--release", "-Cprofile-generate=unused", &out)?,
-        LUA => lua(shell, &["-O2", "-fprofile-generate"], 2000, set, &out)?,
-        LUA_COVERAGE => lua(
-            shell,
-            &["-fprofile-instr-generate", "-fcoverage-mapping", "-fcoverage-mcdc"],
-            20,
-            set,
-            &out,
-        )?,
+        LUA => lua(shell, &OPTIMIZED, 2000, set, &out)?,
+        LUA_COVERAGE => lua(shell, &MAPPED, 20, set, &out)?,
+        SQLITE => library(shell, set, ["libsqlite3-sys", "sqlite3"], &MAPPED, 200, &out)?,
+        BZIP2 => library(shell, set, ["bzip2-sys", "bzip2-1.0.8"], &OPTIMIZED, 10, &out)?,
         SHARDS => shards(shell, &out)?,
         TEST_BINARIES => tokio_tests(shell, &out)?,
         COVERAGE_TIMES_10 => repeat(shell, COVERAGE, 10, &out)?,
@@ -161,6 +174,26 @@ fn lua(shell: &Shell, flags: &[&str], runs: usize, name: &str, out: &Path) -> Re
         )?;
     }
     Ok(())
+}
+
+/// Runs of a C library in a folder of a crate, each with another number. The program is
+/// `build/NAME`, from the one object `build/NAME.o`.
+fn library(
+    shell: &Shell,
+    name: &str,
+    [package, folder]: [&str; 2],
+    flags: &[&str],
+    runs: usize,
+    out: &Path,
+) -> Result<()> {
+    let (folder, program) =
+        (source(shell, package)?.join(folder), shell.create_dir("build")?.join(name));
+    let driver = profmill_tests::root().join(format!("xtask/bench/{name}.c"));
+    cmd!(shell, "clang-22 -w {flags...} -I {folder} -c {driver} -o {program}.o").quiet().run()?;
+    cmd!(shell, "clang-22 {flags...} {program}.o -o {program}").quiet().run()?;
+    (1..=runs).try_for_each(|run| {
+        profile(shell.cmd(&program).arg(run.to_string()), out.join(format!("{run:03}.profraw")))
+    })
 }
 
 /// The coverage runs, merged ten at a time by LLVM.

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
+use super::programs::{self, UNTUNED};
 use super::race::Bench;
 
 const FUNCTIONS: usize = 100_000;
@@ -15,7 +16,7 @@ const TIME_PER_CASE: Duration = Duration::from_secs(4);
 const FRONT_END: &str = "-fprofile-instr-generate";
 
 /// Each case's name, its program and that program's arguments, its file name, and its target.
-const EXITS: [(&str, &str, &str, &str, Option<f64>); 7] = [
+const EXITS: [(&str, &str, &str, &str, Option<f64>); 11] = [
     ("`%m` exit, 100,000 functions, 20 run", "large", "", "%m", Some(2.0)),
     ("`%m` exit, 100,000 functions, all run", "large", "all", "%m", None),
     ("plain exit, 100,000 functions", "large", "", "plain", Some(1.0)),
@@ -23,6 +24,10 @@ const EXITS: [(&str, &str, &str, &str, Option<f64>); 7] = [
     ("plain exit, 100,000 IR functions with value sites", "large-ir", "", "plain", Some(1.0)),
     ("`%m` exit, small program", "small", "", "%m", Some(2.0)),
     ("plain exit, small program", "small", "", "plain", Some(1.0)),
+    ("`%m` exit, SQLite (untuned)", "../build/sqlite", "", "%m", Some(2.0)),
+    ("plain exit, SQLite (untuned)", "../build/sqlite", "", "plain", Some(1.0)),
+    ("`%m` exit, bzip2 (untuned)", "../build/bzip2", "", "%m", Some(2.0)),
+    ("plain exit, bzip2 (untuned)", "../build/bzip2", "", "plain", Some(1.0)),
 ];
 
 /// Prints a table of its own, and returns whether any case was wanted.
@@ -35,6 +40,7 @@ pub fn run(bench: &Bench) -> Result<bool> {
     crate::tools::debian(shell, &["lld-22"])?;
     crate::runtime::build_for_linux(shell)?;
     drop(root);
+    UNTUNED.into_iter().try_for_each(|(_, set)| programs::prepare(shell, set))?;
     let _inside = shell.push_dir(shell.create_dir("runtime")?);
     let linker = Linker { shell, ours: cmd!(shell, "{profmill} flags clang").read()? };
     compile(shell)?;

@@ -8,8 +8,9 @@ use xshell::{Shell, cmd};
 
 use super::merging::{same_bytes, same_profile};
 use super::programs::{self, LUA};
-use super::race::{Bench, Case, cores};
+use super::race::{Bench, Case};
 use super::reports::same_total;
+use super::service::llvm_merge;
 use super::viewer::{MILLION, prepare_million};
 
 const BUILDS: &str = "lua-builds";
@@ -75,10 +76,6 @@ fn prepare_builds(shell: &Shell) -> Result<()> {
 }
 
 /// LLVM cannot keep builds apart, so it has the smaller job of writing one profile for them all.
-fn llvm_merge() -> Vec<String> {
-    vec![format!("llvm-profdata-22 merge -j {} {BUILDS} -o peer.out", cores())]
-}
-
 fn split_builds(bench: &mut Bench) -> Result<()> {
     let name = "scale: merge --by-build-id, 1,000 builds of Lua, beside a plain merge";
     if !bench.wants(name) {
@@ -89,7 +86,7 @@ fn split_builds(bench: &mut Bench) -> Result<()> {
     let (profmill, ours) =
         (bench.profmill.clone(), format!("profmill merge --by-build-id {BUILDS} -o builds"));
     bench.race(
-        &Case { name, target: None, ours, peers: llvm_merge(), inputs: &[BUILDS] },
+        &Case { name, target: None, ours, peers: vec![llvm_merge(BUILDS)], inputs: &[BUILDS] },
         |shell| {
             ensure!(shell.read_dir("builds")?.len() == BUILD_COUNT, "builds are missing");
             cmd!(shell, "{profmill} merge -q --llvm 22 builds -o ours.out").read()?;
@@ -111,7 +108,7 @@ fn serve_builds(bench: &mut Bench) -> Result<()> {
     let upload = bench.measure(&format!("profmill upload {service} --journal journal {BUILDS}"))?;
     let download = format!("profmill download {service} --llvm 22 -o ours.out");
     let (first, again) = (bench.measure(&download)?, bench.measure(&download)?);
-    let peer = bench.measure(&llvm_merge()[0])?;
+    let peer = bench.measure(&llvm_merge(BUILDS))?;
     let result = same_profile(bench.shell)?;
     let ratio = peer.time.as_secs_f64() / (upload.time + first.time).as_secs_f64();
     bench.add_row(format!(

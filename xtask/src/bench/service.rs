@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use xshell::cmd;
 
 use super::merging::same_profile;
-use super::programs::{self, COVERAGE, LUA};
+use super::programs::{self, BZIP2, COVERAGE, LUA, SQLITE, UNTUNED};
 use super::race::{Bench, Case, cores, milliseconds, verdict};
 
 const UPLOADS: usize = 10_000;
@@ -28,11 +28,21 @@ type Measure = fn(&Bench) -> Result<String>;
 
 /// Prints a table of its own, and returns whether that has any rows.
 pub fn run(bench: &mut Bench) -> Result<bool> {
-    round_trip(bench)?;
-    let cases: [(&str, Measure); 4] = [
+    round_trip(bench, ("200 coverage runs of wasm-tools", COVERAGE), 10.0)?;
+    UNTUNED.into_iter().try_for_each(|runs| round_trip(bench, runs, 2.0))?;
+    let cases: [(&str, Measure); 7] = [
         ("service: 10,000 uploads of Lua runs from 32 clients", load),
         ("service: fold 200 coverage runs of wasm-tools, in a folder", fold_in_folder),
-        ("service: fold the same with bootstrap, from MinIO", fold_on_minio),
+        ("service: fold the same with bootstrap, from MinIO", |bench| {
+            fold_on_minio(bench, COVERAGE, 10.0)
+        }),
+        ("service: the same with 200 runs of SQLite (untuned)", |bench| {
+            fold_on_minio(bench, SQLITE, 2.0)
+        }),
+        ("service: the same with 10 runs of bzip2 (untuned)", |bench| {
+            fold_on_minio(bench, BZIP2, 2.0)
+        }),
+        ("scale: fold 1,000 builds of Lua with bootstrap, from MinIO", fold_builds_on_minio),
         ("service: start bootstrap", start),
     ];
     let mut rows = Vec::new();
@@ -60,28 +70,28 @@ pub fn serve_anew(bench: &Bench) -> Result<Server> {
 }
 
 /// Each round deletes its build and its journal, so that none profits from the one before.
-fn round_trip(bench: &mut Bench) -> Result<()> {
-    let name = "service: upload and download 200 coverage runs of wasm-tools";
+fn round_trip(bench: &mut Bench, (runs, set): (&str, &str), target: f64) -> Result<()> {
+    let name = &format!("service: upload and download {runs}");
     if !bench.wants(name) {
         return Ok(());
     }
-    programs::prepare(bench.shell, COVERAGE)?;
+    programs::prepare(bench.shell, set)?;
     let server = serve_anew(bench)?;
     let (profmill, url) = (bench.profmill.display(), &server.url);
     let script = format!(
         "export PROFMILL_URL={url}
          rm -rf journal
-         build=$('{profmill}' upload --journal journal {COVERAGE})
+         build=$('{profmill}' upload --journal journal {set})
          '{profmill}' download $build --llvm 22 -o ours.out
          '{profmill}' builds --delete $build"
     );
     bench.shell.write_file("round-trip.sh", script)?;
-    let (ours, peers) = ("sh -e round-trip.sh".into(), vec![llvm_merge()]);
-    bench.race(&Case { name, target: Some(10.0), ours, peers, inputs: &[COVERAGE] }, same_profile)
+    let (ours, peers) = ("sh -e round-trip.sh".into(), vec![llvm_merge(set)]);
+    bench.race(&Case { name, target: Some(target), ours, peers, inputs: &[set] }, same_profile)
 }
 
-fn llvm_merge() -> String {
-    format!("llvm-profdata-22 merge -j {} {COVERAGE} -o peer.out", cores())
+pub fn llvm_merge(set: &str) -> String {
+    format!("llvm-profdata-22 merge -j {} {set} -o peer.out", cores())
 }
 
 fn load(bench: &Bench) -> Result<String> {
@@ -146,51 +156,84 @@ fn fold_in_folder(bench: &Bench) -> Result<String> {
     };
     let larger = [fold(20)?.1, fold(2000)?.1];
     let (time, memory) = best(|| fold(runs.len()))?;
-    let (result, target) = against_llvm(bench, time)?;
+    let (result, target) = against_llvm(bench, time, COVERAGE, 10.0)?;
     Ok(format!(
         "{result}; {} MB for 20 files, {memory} MB for 200, {} MB for 2,000 | {target}",
         larger[0], larger[1]
     ))
 }
 
-/// One SQS batch under AWS's emulator. MinIO shares the cores, as S3 would not.
-fn fold_on_minio(bench: &Bench) -> Result<String> {
-    let shell = bench.shell;
-    programs::prepare(shell, COVERAGE)?;
-    let (bootstrap, minio) = (bootstrap(bench)?, Server::minio());
-    let worker = Server::lambda(&bootstrap, &variables(&minio.url, "worker"));
-    invoke(&worker, &json!({ "sweep": "inbox" }))?;
-    let mut round = 0;
-    let (time, memory) = best(|| {
-        round += 1;
+/// The worker under AWS's emulator. MinIO shares the cores, as S3 would not.
+struct Worker {
+    minio: Server,
+    function: Server,
+}
+
+impl Worker {
+    fn start(bench: &Bench) -> Result<Self> {
+        let (bootstrap, minio) = (bootstrap(bench)?, Server::minio());
+        let function = Server::lambda(&bootstrap, &variables(&minio.url, "worker"));
+        invoke(&function, &json!({ "sweep": "inbox" }))?;
+        Ok(Self { minio, function })
+    }
+
+    /// The time and memory of one SQS batch, in which `build` names each run's build.
+    fn fold(&self, runs: &[PathBuf], build: impl Fn(usize) -> String) -> Result<(Duration, u64)> {
         let mut messages = Vec::new();
-        for (number, run) in shell.read_dir(COVERAGE)?.iter().enumerate() {
-            let key = format!("inbox/batch{round}/{number:032x}");
-            servers::put_object(&minio, &key, run);
+        for (number, run) in runs.iter().enumerate() {
+            let key = format!("inbox/{}/{number:032x}", build(number));
+            servers::put_object(&self.minio, &key, run);
             let object = json!({ "key": key, "size": run.metadata()?.len() });
             let body = json!({ "Records": [{ "s3": { "object": object } }] });
             messages.push(json!({ "messageId": key, "body": body.to_string() }));
         }
         let start = Instant::now();
-        let answer = invoke(&worker, &json!({ "Records": messages }))?;
+        let answer = invoke(&self.function, &json!({ "Records": messages }))?;
         ensure!(answer == json!({ "batchItemFailures": [] }), "{answer}");
-        Ok((start.elapsed(), peak_megabytes(only_child(worker.id())?)?))
+        Ok((start.elapsed(), peak_megabytes(only_child(self.function.id())?)?))
+    }
+
+    /// Writes what has been folded of `build` to `ours.out`.
+    fn download(&self, bench: &Bench, build: &str) -> Result<()> {
+        let mut serve = Command::new(&bench.profmill);
+        serve.args(["serve", "--store", servers::STORE]).env_clear();
+        let server = Server::profmill(serve.envs(aws_variables(&self.minio.url)));
+        let (profmill, url) = (&bench.profmill, &server.url);
+        cmd!(bench.shell, "{profmill} download -q --url {url} --stale {build} -o ours.out")
+            .read()?;
+        Ok(())
+    }
+}
+
+fn fold_on_minio(bench: &Bench, set: &str, target: f64) -> Result<String> {
+    programs::prepare(bench.shell, set)?;
+    let (worker, runs, mut round) = (Worker::start(bench)?, bench.shell.read_dir(set)?, 0);
+    let (time, memory) = best(|| {
+        round += 1;
+        worker.fold(&runs, |_| format!("batch{round}"))
     })?;
-    let mut serve = Command::new(&bench.profmill);
-    serve.args(["serve", "--store", servers::STORE]).env_clear();
-    let server = Server::profmill(serve.envs(aws_variables(&minio.url)));
-    let (profmill, url) = (&bench.profmill, &server.url);
-    cmd!(shell, "{profmill} download -q --url {url} --stale batch1 -o ours.out").read()?;
-    let (result, target) = against_llvm(bench, time)?;
+    worker.download(bench, "batch1")?;
+    let (result, target) = against_llvm(bench, time, set, target)?;
     Ok(format!("{result}; {memory} MB | {target}"))
 }
 
+fn fold_builds_on_minio(bench: &Bench) -> Result<String> {
+    programs::prepare(bench.shell, LUA)?;
+    let (worker, runs) = (Worker::start(bench)?, bench.shell.read_dir(LUA)?);
+    let (tenth, _) = worker.fold(&runs[..100], |number| format!("few{number}"))?;
+    let (time, memory) = worker.fold(&runs[..1000], |number| format!("many{number}"))?;
+    worker.download(bench, "many999")?;
+    bench.measure(&llvm_merge(&format!("{LUA}/0999.profraw")))?;
+    let (time, tenth, same) = (milliseconds(time), milliseconds(tenth), same_profile(bench.shell)?);
+    Ok(format!("{time}, against {tenth} for 100; {memory} MB; {same} | "))
+}
+
 /// Compares a time and `ours.out` with llvm-profdata's.
-fn against_llvm(bench: &Bench, time: Duration) -> Result<(String, String)> {
-    let peer = best(|| Ok(bench.measure(&llvm_merge())?.time))?;
+fn against_llvm(bench: &Bench, time: Duration, set: &str, target: f64) -> Result<(String, String)> {
+    let peer = best(|| Ok(bench.measure(&llvm_merge(set))?.time))?;
     let ratio = peer.as_secs_f64() / time.as_secs_f64();
     let (ours, peer, same) = (milliseconds(time), milliseconds(peer), same_profile(bench.shell)?);
-    Ok((format!("{ours} against {peer}, {ratio:.1}x, {same}"), verdict(ratio, Some(10.0))))
+    Ok((format!("{ours} against {peer}, {ratio:.1}x, {same}"), verdict(ratio, Some(target))))
 }
 
 /// Lambda takes a function as ready when it asks for its first event.

@@ -1,0 +1,30 @@
+//! The cases for the npm package. Times are of the whole Node process.
+
+use anyhow::Result;
+
+use super::merging::{llvm_merges, same_profile};
+use super::programs::{self, COVERAGE, UNTUNED};
+use super::race::{Bench, Case};
+
+fn cases() -> impl Iterator<Item = (String, &'static str)> {
+    let sets = [("200 coverage runs of wasm-tools", COVERAGE)].into_iter().chain(UNTUNED);
+    sets.map(|(runs, set)| (format!("npm: merge {runs}"), set))
+}
+
+pub fn is_wanted(filter: &str) -> bool {
+    cases().any(|(name, _)| name.contains(filter))
+}
+
+pub fn run(bench: &mut Bench) -> Result<()> {
+    let script = profmill_tests::root().join("xtask/bench/merge.mjs");
+    for (ref name, set) in cases() {
+        if bench.wants(name) {
+            programs::prepare(bench.shell, set)?;
+            let ours = format!("node {} {set} ours.out", script.display());
+            let case =
+                Case { name, target: Some(2.0), ours, peers: llvm_merges(set), inputs: &[set] };
+            bench.race(&case, same_profile)?;
+        }
+    }
+    Ok(())
+}
