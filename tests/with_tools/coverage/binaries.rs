@@ -100,3 +100,19 @@ fn a_folder_gives_the_binaries_that_ran() {
     sandbox.run("profmill merge merged --text -o a.proftext");
     sandbox.fails("profmill cov report out/lib a.proftext", &["the profile has no build IDs"]);
 }
+
+#[test]
+fn a_merge_beside_its_runs_is_not_added_to_them() {
+    let sandbox = c_program();
+    sandbox.run("cp merged runs/all.profdata");
+    for (inputs, left_out) in [
+        (".", "./merged, ./runs/all.profdata"),
+        ("program runs", "runs/all.profdata"),
+        ("merged .", "./runs/300.profraw"),
+        ("program runs runs/7.profraw", "runs/all.profdata"),
+    ] {
+        let outcome = sandbox.run(&format!("profmill cov export --format lcov {inputs}"));
+        outcome.says(&[left_out]);
+        assert!(outcome.stdout.contains("FNDA:3,main\n"), "{inputs}");
+    }
+}

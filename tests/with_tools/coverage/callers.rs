@@ -1,6 +1,7 @@
 //! The real cargo-llvm-cov and grcov give the same reports with our tools as with LLVM's.
 
 use profmill_tests::Sandbox;
+use profmill_tests::servers::Server;
 
 use super::{assert_same_text, built, sources};
 
@@ -82,4 +83,23 @@ fn text_goes_to_a_folder_too() {
     assert_eq!(sandbox.read("out/index.txt"), table.as_bytes());
     sandbox.fails("as/llvm-cov gcov main.gcda", &["not supported"]);
     assert!(sandbox.run("as/llvm-cov --version").stdout.starts_with("profmill"));
+}
+
+#[test]
+fn four_shards_through_the_service() {
+    let sandbox = super::c_program();
+    let server = Server::profmill(&mut sandbox.command("exec profmill serve --store store"));
+    sandbox.run(&format!(
+        "export PROFMILL_URL={}; mkdir out; mv program out
+         for shard in 1 2 3 4; do
+           LLVM_PROFILE_FILE=shards/$shard/%p-%m.profraw out/program $((shard * 4))
+           profmill upload shards/$shard --build run-1 --journal journal-$shard
+         done
+         profmill download run-1 --expect-uploads 4 -o coverage.profdata
+         profmill cov export coverage.profdata out -o ours.info
+         llvm-profdata-22 merge shards -o theirs
+         llvm-cov-22 export -format=lcov out/program -instr-profile theirs | cmp - ours.info
+         grep -x FNDA:4,main ours.info",
+        server.url
+    ));
 }

@@ -1,19 +1,19 @@
-//! Sorts the arguments into binaries, profiles and sources, and reads the first two.
+//! Reads the binaries and profiles.
 
 use std::collections::HashSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use profmill_analyzer::coverage::{self, Coverage, Mapping, Mappings, may_have_mapping};
-use profmill_analyzer::{BuildId, Cause, Error, Format, Merge, Merged};
+use profmill_analyzer::coverage::{self, Coverage, Mapping, Mappings};
+use profmill_analyzer::{BuildId, Cause, Error, Merge, Merged};
 use rayon::prelude::*;
 
 use super::fit;
-use crate::inputs::{self, Source};
+use super::sorting::Sorted;
+use crate::inputs;
 use crate::load::LoadArgs;
 use crate::messages::{self, some_of};
-use crate::read;
 
 /// Each binary that is being read holds its sections in memory.
 const BINARIES_AT_ONCE: usize = 8;
@@ -64,29 +64,6 @@ pub struct InputArgs {
     load: LoadArgs,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Sort {
-    Binary,
-    Profile,
-    Other,
-}
-
-#[derive(Default)]
-struct Sorted {
-    binaries: Vec<PathBuf>,
-    profiles: Vec<Source>,
-    sources: Vec<PathBuf>,
-    folders: Vec<Folder>,
-}
-
-/// A folder that may hold the profile's binaries.
-struct Folder {
-    path: PathBuf,
-    binaries: Vec<PathBuf>,
-    /// Whether it is meant as source if it holds none of them.
-    may_be_source: bool,
-}
-
 impl InputArgs {
     /// The coverage, and the source paths that were named.
     pub fn load(&self) -> Result<(Coverage, Vec<PathBuf>)> {
@@ -128,38 +105,17 @@ impl InputArgs {
 
     fn sort(&self) -> Result<Sorted> {
         let mut sorted = Sorted { sources: self.sources.clone(), ..Sorted::default() };
-        let mut paths = self.paths.iter();
-        let mut objects = Vec::new();
-        // As llvm-cov has it, the first is the binary and the rest are sources.
-        let has_profile = self.empty_profile || !self.instr_profile.is_empty();
-        if has_profile {
-            objects.extend(paths.next());
+        if self.empty_profile || !self.instr_profile.is_empty() {
+            sorted.add_as_llvm_cov(&self.paths)?;
+        } else {
+            sorted.add_by_content(&self.paths)?;
         }
-        for path in paths {
-            match sort_of(path) {
-                Sort::Binary => objects.push(path),
-                _ if has_profile => sorted.sources.push(path.clone()),
-                _ if path.is_dir() => sorted.search(path, true)?,
-                Sort::Profile => sorted.profiles.extend(inputs::expand(vec![(1, path.clone())])?),
-                Sort::Other if path.exists() => sorted.sources.push(path.clone()),
-                Sort::Other => bail!("{}: there is no such file or folder", path.display()),
-            }
-        }
-        for path in objects.into_iter().chain(&self.object) {
-            if path.is_dir() {
-                sorted.search(path, false)?
-            } else {
-                sorted.binaries.push(path.clone())
-            }
-        }
-        if !self.instr_profile.is_empty() {
-            let named = self.instr_profile.iter().map(|path| (1, path.clone()));
-            sorted.profiles = inputs::expand(named.collect())?;
-        }
+        self.object.iter().try_for_each(|path| sorted.add_object(path))?;
+        sorted.profiles.extend(self.instr_profile.iter().cloned());
         Ok(sorted)
     }
 
-    fn merge(&self, profiles: Vec<Source>) -> Result<Merged> {
+    fn merge(&self, profiles: Vec<PathBuf>) -> Result<Merged> {
         if self.empty_profile {
             return Ok(Merge::default().into_one());
         }
@@ -167,7 +123,8 @@ impl InputArgs {
             !profiles.is_empty(),
             "no profile was given: name .profraw or .profdata files or their folder, or use --empty-profile"
         );
-        let (merge, account) = self.load.merge(profiles, self.load.options()?)?;
+        let sources = inputs::expand(profiles.into_iter().map(|path| (1, path)).collect())?;
+        let (merge, account) = self.load.merge(sources, self.load.options()?)?;
         self.load.judge(&account)?;
         Ok(merge.into_one())
     }
@@ -203,47 +160,6 @@ impl InputArgs {
             messages::warning(format_args!("{error:#}"));
         }
         last.map_or(Ok(mappings), |(_, error)| Err(error))
-    }
-}
-
-impl Sorted {
-    /// A folder that is `any` input may also hold profiles, or be source.
-    fn search(&mut self, path: &Path, any: bool) -> Result<()> {
-        let files = inputs::walk(path, true)?;
-        let sorts: Vec<Sort> =
-            files.par_iter().with_min_len(64).map(|file| sort_of(file)).collect();
-        let of_sort = |wanted| {
-            files.iter().zip(&sorts).filter(move |(_, sort)| **sort == wanted).map(|(file, _)| file)
-        };
-        let has_profiles = any && sorts.contains(&Sort::Profile);
-        if has_profiles {
-            let profiles =
-                inputs::expand(of_sort(Sort::Profile).map(|file| (1, file.clone())).collect());
-            self.profiles.extend(profiles?);
-        }
-        let binaries = of_sort(Sort::Binary).cloned().collect();
-        self.folders.push(Folder {
-            path: path.into(),
-            binaries,
-            may_be_source: any && !has_profiles,
-        });
-        Ok(())
-    }
-}
-
-/// A torn or empty profile is known only by its name, and must still be accounted for.
-fn sort_of(path: &Path) -> Sort {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let name = name.trim_end_matches(".gz");
-    let is_named_so = [".profraw", ".profdata", ".proftext"].iter().any(|end| name.ends_with(end));
-    if is_named_so || name == read::STDIO {
-        return Sort::Profile;
-    }
-    let head = read::start(path);
-    match Format::detect(&head) {
-        Ok(Some(Format::Raw | Format::Indexed)) => Sort::Profile,
-        _ if may_have_mapping(&head) => Sort::Binary,
-        _ => Sort::Other,
     }
 }
 

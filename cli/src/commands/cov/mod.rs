@@ -9,6 +9,7 @@ mod gates;
 mod inputs;
 mod report;
 mod show;
+mod sorting;
 
 use std::any::TypeId;
 use std::io::{self, IsTerminal};
