@@ -3,7 +3,7 @@
 //!
 //! - [`Merger`] adds up any number of inputs, and [`Account`] says what became of each.
 //! - [`read`] gives one file's [`Profile`] as it stands.
-//! - [`indexed::write`] and [`text::write`] write a merged profile.
+//! - [`Output`] writes a merge, in the format that its compiler reads or in another.
 //! - [`show`] and [`overlap`] print what `llvm-profdata` prints.
 //! - [`sample`] reads, merges and writes sample profiles.
 //! - [`report`] has the hottest functions, diffs and staleness checks, with clones folded.
@@ -12,6 +12,33 @@
 //! - [`explore`] takes archives too, and answers the queries of the viewer.
 //!
 //! No input makes it panic, and [`limits`] lists the sizes past which one is refused.
+//!
+//! ```
+//! use profmill_analyzer::{Account, Cause, Input, Merger};
+//!
+//! let files: [(&str, &[u8]); 3] = [
+//!     ("a.proftext", b"main\n0x1234\n1\n5\n"),
+//!     ("b.proftext", b"main\n0x1234\n1\n7\n"),
+//!     ("test.log", b"all tests passed\n"),
+//! ];
+//! let merger = Merger::default();
+//! let add = |(path, bytes): (&str, &[u8])| {
+//!     Input { path: path.into(), weight: 1, fate: merger.add(bytes, 1) }
+//! };
+//! let inputs = files.map(add).into();
+//! let merge = merger.finish()?;
+//!
+//! let account = Account::new(inputs, &merge);
+//! assert_eq!(account.tally().to_string(), "2 of 3 inputs (1 rejected)");
+//! let (input, error) = account.rejected().next().unwrap();
+//! assert_eq!((&*input.path, error.cause()), ("test.log", Cause::NotAProfile));
+//!
+//! let merged = merge.into_one();
+//! assert_eq!(merged.profile.functions[0].counters, [12]);
+//! let mut profdata = Vec::new();
+//! merged.output(false, None).write(&mut profdata)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 #![deny(missing_docs)]
 

@@ -1,5 +1,19 @@
 //! What an interactive viewer asks of profiles: to take files and archives one at a time, then to
 //! answer queries a page at a time. All the answers serialize.
+//!
+//! ```
+//! use profmill_analyzer::MergeOptions;
+//! use profmill_analyzer::explore::{Explorer, Intake, Query};
+//!
+//! let mut intake = Intake::new(MergeOptions::default());
+//! intake.add("run.proftext", b"main\n1\n1\n1\nparse\n2\n1\n40\n", &[])?;
+//! let loaded = intake.finish()?;
+//!
+//! let query = Query { search: "PARSE".into(), ..Query::default() };
+//! let page = Explorer::new(&loaded.download).functions(query, 0, 50);
+//! assert_eq!((page.total, page.rows[0].max_count), (1, 40));
+//! # Ok::<(), profmill_analyzer::Error>(())
+//! ```
 
 mod comparison;
 mod detail;

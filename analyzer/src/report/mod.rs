@@ -1,5 +1,19 @@
 //! The answers that people want from a merged profile. All of them serialize, and all start
 //! from a [`Ranking`].
+//!
+//! ```
+//! use profmill_analyzer::read;
+//! use profmill_analyzer::report::{Diff, Grouping, Ranking, Top};
+//!
+//! let old = read(b"_Z5parsev\n1\n1\n10\nmain\n2\n1\n30\n", Vec::new())?.profile;
+//! let new = read(b"_Z5parsev\n1\n1\n90\nmain\n2\n1\n10\n", Vec::new())?.profile;
+//! let [old, new] = [&old, &new].map(|profile| Ranking::new(profile, Grouping::default()));
+//!
+//! let hottest = &Top::new(&new, 1).functions[0];
+//! assert_eq!((&*hottest.label.demangled, hottest.share), ("parse()", 0.9));
+//! assert_eq!(Diff::new(&old, &new, 10)?.colder.functions[0].label.name, "main");
+//! # Ok::<(), profmill_analyzer::Error>(())
+//! ```
 
 mod check;
 mod diff;

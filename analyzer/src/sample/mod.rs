@@ -1,5 +1,18 @@
 //! Sample profiles, in LLVM's text format and GCC's AutoFDO format. They count samples by
 //! source line, so unlike instrumentation counters, those of a function's clones can be added.
+//!
+//! ```
+//! use profmill_analyzer::sample::SampleMerger;
+//!
+//! let merger = SampleMerger::new(true);
+//! merger.add(b"parse:10:1\n 1: 10\n", 1);
+//! merger.add(b"parse.isra.0:5:1\n 1: 5\n", 1);
+//!
+//! let mut text = Vec::new();
+//! merger.finish()?.output(None).write(&mut text)?;
+//! assert_eq!(text, b"parse:15:2\n 1: 15\n");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod convert;
 mod fold;

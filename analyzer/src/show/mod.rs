@@ -60,6 +60,16 @@ impl ShowOptions {
 }
 
 /// Prints `file` as `llvm-profdata show` 22 does. `out` should be buffered.
+///
+/// ```
+/// use profmill_analyzer::{ShowOptions, read, show};
+///
+/// let file = read(b"main\n0x1234\n2\n1\n5\n", Vec::new())?;
+/// let mut text = Vec::new();
+/// show(&file, &ShowOptions { covered: true, ..ShowOptions::default() }, &mut text)?;
+/// assert_eq!(text, b"main\n");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn show(file: &ProfileFile, options: &ShowOptions, out: &mut impl Write) -> io::Result<()> {
     let profile = &file.profile;
     let symbols = if options.needs_symbols() { profile.symbols() } else { Symbols::default() };
