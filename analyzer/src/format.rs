@@ -114,9 +114,7 @@ impl Format {
 /// Whether the first [`DETECT_BYTES`] could start a file of text.
 pub(crate) fn is_text(bytes: &[u8]) -> bool {
     let is_printable = |&byte: &u8| byte != 0xff && (byte >= b' ' || byte.is_ascii_whitespace());
-    // With no early way out this becomes vector code, which counts when each name is checked.
-    let head = &bytes[..bytes.len().min(DETECT_BYTES)];
-    head.iter().fold(head.first() != Some(&0x81), |all, byte| all & is_printable(byte))
+    bytes.first() != Some(&0x81) && bytes.iter().take(DETECT_BYTES).all(is_printable)
 }
 
 /// Refuses a file by its first [`DETECT_BYTES`], so that a large stray one need not be read.

@@ -18,7 +18,11 @@ pub(crate) struct Inflation {
 
 impl Inflation {
     pub fn of(stored: &[u8]) -> Self {
-        let most = (stored.len() as u64 * MAX_INFLATION).max(ANY_INFLATION_BYTES);
+        Self::of_size(stored.len())
+    }
+
+    pub fn of_size(stored: usize) -> Self {
+        let most = (stored as u64 * MAX_INFLATION).max(ANY_INFLATION_BYTES);
         Self { most, gunzipped: 0, names: 0 }
     }
 

@@ -1,11 +1,11 @@
 //! Line-based text as people save it.
 
-use std::io;
+use std::io::{self, Write};
 
 use bstr::ByteSlice;
 
 use crate::error::{Error, error};
-use crate::format::is_text;
+use crate::format::{DETECT_BYTES, Format};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -24,20 +24,45 @@ pub(crate) fn numbered_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])
     let line = move |end: usize| text[std::mem::replace(&mut start, end + 1)..end].trim_ascii_end();
     // Files that were joined with `cat` have a mark each.
     let lines = ends.chain([text.len()]).map(line);
-    (1..).zip(lines.map(|line| line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line)))
+    (1..).zip(lines.map(|mut line| {
+        while let Some(rest) = line.strip_prefix(BYTE_ORDER_MARK) {
+            line = rest;
+        }
+        line
+    }))
 }
 
 /// The text formats have no quoting, so a name that would be read back as something else is
 /// refused. `misread` says whether it would be in the place where it is to stand.
 pub(crate) fn check_name(name: &[u8], misread: bool) -> io::Result<()> {
-    let fits_a_line = name.first().is_some_and(|first| !b"#!".contains(first))
-        && name.trim_ascii().len() == name.len()
-        && !name.starts_with(BYTE_ORDER_MARK)
-        && is_text(name)
-        && memchr::memchr3(b'\n', b'\r', 0, name).is_none();
-    if misread || !fits_a_line {
+    if misread
+        || name.first().is_none_or(u8::is_ascii_whitespace)
+        || memchr::memchr2(b'\n', b'\r', name).is_some()
+    {
         let message = format!("the text format cannot hold the name {:?}", name.as_bstr());
         return Err(io::Error::other(message));
+    }
+    Ok(())
+}
+
+/// Whether a reader would pass over some of `name` if it started a line.
+pub(crate) fn is_passed_over(name: &[u8]) -> bool {
+    name.starts_with(b"#") || name.starts_with(BYTE_ORDER_MARK)
+}
+
+/// Formats are told by their first bytes. If those that `write_start` writes would not pass for
+/// text, as with a name that has a control character, this puts a comment in their place.
+pub(crate) fn guard_start(
+    out: &mut impl Write,
+    write_start: impl FnOnce(&mut &mut [u8]) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut head = [b' '; DETECT_BYTES];
+    // It fails once `head` is full, and any other failure will come again.
+    let _ = write_start(&mut &mut head[..]);
+    if Format::detect(&head) != Ok(Some(Format::Text)) {
+        out.write_all(
+            b"# This comment lets the file start as text, whatever bytes its names have.\n",
+        )?;
     }
     Ok(())
 }

@@ -7,9 +7,14 @@ use profmill_analyzer::sample::{self, SampleFormat, SampleMerger, Samples, Sampl
 use crate::counters::can_be_explored;
 
 pub fn check(bytes: &[u8]) -> bool {
-    let Ok((samples, _)) = sample::read(bytes, false) else { return sample::recognizes(bytes) };
+    let Ok((samples, format)) = sample::read(bytes, false) else {
+        return sample::recognizes(bytes);
+    };
     sample::show(&samples, None, &mut sink()).unwrap();
     serde_json::to_writer(sink(), &SamplesJson::new(&samples, None)).unwrap();
+    if format == SampleFormat::Text {
+        assert!(write(&samples, format).is_some(), "what was read as text can be written as text");
+    }
     can_be_explored(bytes);
 
     let Some(doubled) = merge(bytes, &[2]) else { return true };

@@ -6,7 +6,7 @@ use std::time::Instant;
 use axum::http::{HeaderMap, Method};
 use chrono::{DateTime, TimeDelta, Utc};
 use profmill_analyzer::BuildId;
-use profmill_analyzer::indexed::{self, IndexedVersion};
+use profmill_analyzer::indexed::IndexedVersion;
 
 use crate::api::{Contents, DownloadQuery};
 use crate::builds::{Card, no_such_build};
@@ -59,7 +59,7 @@ impl Service {
         let (mut total, mut contents) = self.total(selection, query, true)?;
         if let Total::Instrumented(merged) = &mut total {
             merged.profile.vtable_names.clear();
-            let lost = version.map(|version| indexed::losses(&merged.profile, version));
+            let lost = version.map(|version| merged.output(false, Some(version)).losses());
             contents.left_out = lost.into_iter().flatten().map(String::from).collect();
         }
         let mut bytes = Vec::new();

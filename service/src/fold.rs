@@ -14,10 +14,9 @@ use crate::api::{Rejection, cause_of};
 use crate::error::{Error, refusal};
 use crate::manifest::{Change, Manifest};
 use crate::names::{BuildKey, UploadId, random_name};
-use crate::parallel::{self, lock};
 use crate::sum::{Sum, Total};
 use crate::unpack::check_size;
-use crate::{Service, keys};
+use crate::{Service, keys, parallel};
 
 /// A crash or a lost race costs no more than the work on this many uploads.
 const UPLOADS_PER_COMMIT: usize = 1000;
@@ -86,7 +85,7 @@ impl Service {
         uploads.sort_unstable();
         uploads.dedup_by_key(|upload| upload.id);
         let stripe = BuildHasherDefault::<DefaultHasher>::default().hash_one(build) as usize;
-        let _turn = lock(&self.folding[stripe % self.folding.len()]);
+        let _turn = self.folding[stripe % self.folding.len()].lock();
         while !uploads.is_empty() && Instant::now() < deadline {
             let manifest = self.manifest(build)?;
             let counted = uploads.extract_if(.., |upload| manifest.seen.contains(upload.id));
@@ -173,7 +172,8 @@ impl Service {
         let Some(bytes) = self.store.get(&keys::upload(build, upload.id))? else {
             return Ok(Reading::Gone);
         };
-        let added = room.unpack(bytes).and_then(|plain| sum.add(&plain));
+        let size = bytes.len();
+        let added = room.unpack(bytes).and_then(|plain| sum.add(&plain, size));
         Ok(added.map_or_else(Reading::Bad, |kind| Reading::Added { kind }))
     }
 
@@ -219,7 +219,7 @@ impl Service {
                 anyhow::ensure!(!listed, "{key} is missing from the store");
                 return Ok(false);
             };
-            sum.add(&bytes).with_context(|| key.clone()).map(|_| true)
+            sum.add(&bytes, bytes.len()).with_context(|| key.clone()).map(|_| true)
         })?;
         Ok(!found.contains(&false))
     }

@@ -40,7 +40,7 @@ impl Service {
         let mut room = self.room_for(body.len() as u64);
         let parts = match query.build.clone() {
             Some(build) => {
-                Sum::default().add(&room.unpack(body.clone())?)?;
+                Sum::default().add(&room.unpack(body.clone())?, body.len())?;
                 vec![Part { build, bytes: body, binary_ids: query.binary_id.clone() }]
             }
             None => split(body, &mut room)?,
@@ -163,7 +163,7 @@ fn split(bytes: Bytes, room: &mut Room) -> Result<Vec<Part>> {
         return split_times(bytes, &plain);
     }
     let merger = Merger::new(MergeOptions { builds: Some(String::new()), ..Default::default() });
-    let fate = merger.add(&plain, 1);
+    let fate = merger.add_inflated(&plain, bytes.len(), 1);
     let builds = if let Fate::Merged(counted) = &fate { &counted.builds[..] } else { &[] };
     if let [build] = builds {
         return Ok(vec![Part { build: BuildKey::from_id(build)?, bytes, binary_ids: Vec::new() }]);

@@ -1,6 +1,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
+
+use parking_lot::Mutex;
 
 /// Maps `items` on up to `threads` threads, in order, and starts no more after a failure.
 /// The threads are not rayon's: they wait for the store, and for work that a merger gives those.
@@ -18,7 +19,7 @@ pub(crate) fn map<T: Sync, R: Send, E: Send>(
             if result.is_err() {
                 next.store(items.len(), Ordering::Relaxed);
             }
-            lock(&done).push((index, result));
+            done.lock().push((index, result));
         }
     };
     thread::scope(|scope| {
@@ -27,12 +28,7 @@ pub(crate) fn map<T: Sync, R: Send, E: Send>(
         }
         work();
     });
-    let mut done = std::mem::take(&mut *lock(&done));
+    let mut done = done.into_inner();
     done.sort_unstable_by_key(|&(index, _)| index);
     done.into_iter().map(|(_, result)| result).collect()
-}
-
-/// One request's panic must not fail all later ones. No lock here guards a half-made change.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

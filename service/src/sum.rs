@@ -1,19 +1,14 @@
 //! Adds up profiles of one build, whichever sort they are.
 
 use std::io;
-use std::sync::Mutex;
 
-use profmill_analyzer::indexed::{self, IndexedVersion};
+use parking_lot::Mutex;
+use profmill_analyzer::indexed::IndexedVersion;
 use profmill_analyzer::sample::{self, SampleFormat, SampleMerge, SampleMerger};
 use profmill_analyzer::times::{self, Times};
 use profmill_analyzer::{Cause, Fate, Merged, Merger, Profile, Result, check_input_start};
 
 use crate::error::refusal;
-use crate::parallel::lock;
-
-/// Formats are told by their first bytes, so no function's name may come first in what is read again.
-const SAMPLE_TEXT_HEADING: &[u8] =
-    b"# A sum of sample profiles, in LLVM's text format, with clones kept apart.\n";
 
 /// The first release whose indexed version holds binary IDs.
 const LLVM_WITH_BINARY_IDS: u32 = 16;
@@ -66,7 +61,11 @@ pub(crate) fn kind_of(fate: Fate) -> Result<Option<String>> {
 fn kind_of_samples(plain: &[u8]) -> Result<String> {
     let alone = SampleMerger::new(false);
     kind_of(alone.add(plain, 1))?;
-    let SampleMerge { samples, format, .. } = alone.finish()?;
+    let merge = alone.finish()?;
+    // What could not be stored would fail each fold of its build.
+    let written = merge.output(None).write(&mut io::sink());
+    written.map_err(|error| refusal(Cause::Unsupported, error.to_string()))?;
+    let SampleMerge { samples, format, .. } = merge;
     let first = samples.functions.first();
     let words = [
         (first.is_some_and(|function| function.symbol.is_context()), "context-sensitive "),
@@ -95,19 +94,19 @@ impl Sum {
 
     /// Adds all of an inflated profile or none of it, and returns its kind. Only one kind
     /// survives [`Self::finish`], so the caller must see to it that all agree.
-    pub fn add(&self, plain: &[u8]) -> Result<Option<String>> {
+    pub fn add(&self, plain: &[u8], stored_size: usize) -> Result<Option<String>> {
         if times::is_timer_file(plain) {
-            return kind_of(lock(&self.timed).add(plain, 1)).map(|_| Some(TIMER.into()));
+            return kind_of(self.timed.lock().add(plain, 1)).map(|_| Some(TIMER.into()));
         }
         if !sample::recognizes(plain) {
-            return kind_of(self.instrumented.add(plain, 1));
+            return kind_of(self.instrumented.add_inflated(plain, stored_size, 1));
         }
         let kind = kind_of_samples(plain)?;
         kind_of(self.sampled.add(plain, 1)).map(|_| Some(kind))
     }
 
     pub fn finish(self) -> Result<Total> {
-        let timed = std::mem::take(&mut *lock(&self.timed));
+        let timed = self.timed.into_inner();
         if !timed.is_empty() {
             return Ok(Total::Timed(timed));
         }
@@ -124,8 +123,7 @@ impl Total {
     /// As a standard profile, which its compiler reads. Merging that again keeps the version,
     /// and whatever else a compiler is given but the binary IDs.
     pub fn to_stored(&self) -> io::Result<Vec<u8>> {
-        let is_text = matches!(self, Self::Sampled(merge) if merge.format == SampleFormat::Text);
-        let mut bytes = if is_text { SAMPLE_TEXT_HEADING.to_vec() } else { Vec::new() };
+        let mut bytes = Vec::new();
         self.write(None, &mut bytes).map(|()| bytes)
     }
 
@@ -135,10 +133,8 @@ impl Total {
         out: &mut Vec<u8>,
     ) -> io::Result<()> {
         match self {
-            Self::Instrumented(merged) => {
-                indexed::write(&merged.profile, version.unwrap_or(merged.version), out)
-            }
-            Self::Sampled(merge) => sample::write(&merge.samples, merge.format, out),
+            Self::Instrumented(merged) => merged.output(false, version).write(out),
+            Self::Sampled(merge) => merge.output(None).write(out),
             Self::Timed(times) => io::Write::write_all(out, &times.to_bytes()),
         }
     }

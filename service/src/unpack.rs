@@ -1,16 +1,15 @@
 //! Inflates uploads within the limits, which are tighter than the analyzer's own.
 
 use std::io::{ErrorKind, Read};
-use std::sync::MutexGuard;
 
 use bytes::Bytes;
 use flate2::bufread::MultiGzDecoder;
+use parking_lot::MutexGuard;
 use profmill_analyzer::{Cause, DETECT_BYTES, Result};
 
 use crate::Service;
 use crate::error::refusal;
 use crate::limits::{LARGE_BYTES, MAX_INFLATION, MAX_UPLOAD_BYTES};
-use crate::parallel::lock;
 use crate::sum::check_start;
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
@@ -40,7 +39,7 @@ impl Service {
 impl Room<'_> {
     fn grow(&mut self, size: u64) {
         if size > LARGE_BYTES && self.large.is_none() {
-            self.large = Some(lock(&self.service.large_upload));
+            self.large = Some(self.service.large_upload.lock());
         }
     }
 

@@ -5,6 +5,7 @@ mod access;
 mod api;
 mod faults;
 mod journal;
+mod limits;
 mod protocol;
 mod storage;
 mod times;

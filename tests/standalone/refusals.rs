@@ -145,7 +145,7 @@ fn text_as_people_save_it() {
 #[test]
 fn a_name_that_text_would_misread_is_not_written() {
     let is_refused = |profile| profmill_analyzer::text::write(&profile, &mut Vec::new()).is_err();
-    let nowhere = ["#f", "a\nb", " f", "f\x14", "\u{feff}f", "!<arch>", ""];
+    let nowhere = ["#f", "a\nb", " f", "f ", "\u{feff}f", ""];
     for name in nowhere.into_iter().chain(["123", ":f", "$1", "$ 0x1"]) {
         let functions = vec![function(name, &[1])];
         assert!(is_refused(Profile { functions, ..Profile::default() }), "{name:?}");
@@ -159,6 +159,14 @@ fn a_name_that_text_would_misread_is_not_written() {
     }
     assert!(is_refused(traced("a,b.c;f", 1)));
     assert_eq!(Name::new("a\x1b[2Jb").to_string(), "a\u{fffd}[2Jb");
+}
+
+#[test]
+fn text_is_read_back_whatever_its_first_name() {
+    for name in ["\x01init", "f\x14", "!<arch>", "\x1f"] {
+        let profile = Profile { functions: vec![function(name, &[1])], ..Profile::default() };
+        assert_eq!(merge(&[to_text(&profile)]).profile, profile);
+    }
 }
 
 /// One function, and a trace that has it `times` times.

@@ -206,13 +206,13 @@ fn a_name_that_text_would_misread_is_not_written() {
         sample::read(b"f:3:0\n 1: 1 g:1\n 1: vtables v:1\n 2: h:2\n", false).unwrap();
     type Place = fn(&mut sample::Body) -> &mut sample::Symbol;
     let places: [(Place, &[&str]); 4] = [
-        (|body| &mut body.symbol, &[]),
+        (|body| &mut body.symbol, &["#f", "\u{feff}f"]),
         (|body| &mut body.targets[0].symbol, &["g:1 h"]),
         (|body| &mut body.vtables[0].symbol, &["g:1 h"]),
         (|body| &mut body.inlined[0].body.symbol, &["5 h", "vtables h"]),
     ];
     for (place, names) in places {
-        for name in names.iter().chain(&["", "#f", "\tf", "a\nb", "f\x14"]) {
+        for name in names.iter().chain(&["", "\tf", "a\nb"]) {
             let mut samples = samples.clone();
             place(&mut samples.functions[0]).name = name.as_bytes().into();
             assert!(
@@ -220,5 +220,14 @@ fn a_name_that_text_would_misread_is_not_written() {
                 "{name:?}"
             );
         }
+    }
+}
+
+#[test]
+fn text_is_read_back_whatever_its_first_names() {
+    for start in ["\x01init:1:1\n", "f:1:1\n 1: 1 #g\x14:1\n", "!f :1:1\n 1: #g:1\n"] {
+        let once = merged_text(&[format!("#{:64}\n{start}", "")]);
+        assert!(once.ends_with(start), "{once:?}");
+        assert_eq!(merged_text(&[&once]), once);
     }
 }

@@ -106,6 +106,12 @@ impl Merger {
         self.add_within(bytes, weight, &mut Inflation::of(bytes))
     }
 
+    /// As [`Self::add`], for an input that the caller has inflated from `stored_size` bytes.
+    /// Its names may grow only as far as that size allows.
+    pub fn add_inflated(&self, plain: &[u8], stored_size: usize, weight: u64) -> Fate {
+        self.add_within(plain, weight, &mut Inflation::of_size(stored_size))
+    }
+
     pub(crate) fn add_within(&self, bytes: &[u8], weight: u64, inflation: &mut Inflation) -> Fate {
         let fate = self.try_add(bytes, weight, inflation).unwrap_or_else(Fate::Rejected);
         if let Fate::Merged(Counted { kind: Some(kind), .. }) = fate {

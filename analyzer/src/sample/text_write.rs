@@ -4,12 +4,18 @@ use bstr::ByteSlice;
 
 use super::text_read::counted;
 use super::{Body, Location, Samples, Target, model};
-use crate::lines::{check_name, decimal};
+use crate::lines::{check_name, decimal, guard_start, is_passed_over};
 use crate::print::put;
 
 pub(super) fn write(samples: &Samples, out: &mut impl Write) -> io::Result<()> {
-    for function in samples.by_total() {
-        check_name(&function.symbol.name, false)?;
+    let functions = samples.by_total();
+    guard_start(out, |head| write_functions(&functions, head))?;
+    write_functions(&functions, out)
+}
+
+fn write_functions(functions: &[&Body], out: &mut impl Write) -> io::Result<()> {
+    for function in functions {
+        check_name(&function.symbol.name, is_passed_over(&function.symbol.name))?;
         put!(out, function.symbol.name[..], ":", function.total, ":", function.head, "\n");
         write_body(function, 1, out)?;
     }

@@ -4,7 +4,7 @@ use profmill_layout::{Flags, ValueKind};
 
 use super::read::bitmap_size;
 use super::{EXTERNAL, HEADERS, TRACES_HEADER};
-use crate::lines::{check_name, decimal};
+use crate::lines::{check_name, decimal, guard_start, is_passed_over};
 use crate::parallel::write_each;
 use crate::print::put;
 use crate::profile::{Function, Profile, Symbols};
@@ -14,6 +14,16 @@ const KIND_NAMES: [&str; 3] = ["IPVK_IndirectCallTarget", "IPVK_MemOPSize", "IPV
 /// Writes a merged profile as text, which has no place for binary IDs or GPU uniformity.
 /// `out` gets many small writes, so it should be buffered.
 pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
+    let symbols = profile.symbols();
+    guard_start(out, |head| {
+        write_headers(profile, &symbols, head)?;
+        profile.functions.iter().try_for_each(|function| write_function(function, &symbols, head))
+    })?;
+    write_headers(profile, &symbols, out)?;
+    write_each(&profile.functions, out, |function, out| write_function(function, &symbols, out))
+}
+
+fn write_headers(profile: &Profile, symbols: &Symbols, out: &mut impl Write) -> io::Result<()> {
     let mut flags = profile.flags;
     if flags.has(Flags::CONTEXT_SENSITIVE) {
         flags = flags.without(Flags::IR);
@@ -21,7 +31,6 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     for (header, _, comment) in HEADERS.iter().filter(|(_, flag, _)| flags.has(*flag)) {
         writeln!(out, "# {comment}\n{header}")?;
     }
-    let symbols = profile.symbols();
     if flags.has(Flags::TEMPORAL) {
         writeln!(out, "{TRACES_HEADER}\n# Num Temporal Profile Traces:\n{}", profile.traces.len())?;
         writeln!(out, "# Temporal Profile Trace Stream Size:\n{}", profile.traces_seen)?;
@@ -29,7 +38,7 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
             writeln!(out, "# Weight:\n{}", trace.weight)?;
             for &function in &trace.functions {
                 if let Some(name) = symbols.get(function) {
-                    check_name(name.as_bytes(), name.as_bytes().contains(&b','))?;
+                    check(name.as_bytes(), name.as_bytes().contains(&b','))?;
                     put!(out, name);
                 }
                 put!(out, ",");
@@ -39,7 +48,7 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         }
         put!(out, "\n");
     }
-    write_each(&profile.functions, out, |function, out| write_function(function, &symbols, out))
+    Ok(())
 }
 
 pub(crate) fn write_function(
@@ -47,7 +56,7 @@ pub(crate) fn write_function(
     symbols: &Symbols,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    check_name(function.name.as_bytes(), is_syntax(function.name.as_bytes()))?;
+    check(function.name.as_bytes(), is_syntax(function.name.as_bytes()))?;
     put!(out, function.name, "\n# Func Hash:\n", function.hash);
     put!(out, "\n# Num Counters:\n", function.counters.len(), "\n# Counter Values:\n");
     for count in &function.counters {
@@ -74,7 +83,7 @@ pub(crate) fn write_function(
                     ValueKind::MemorySize => put!(out, seen.value),
                     _ => {
                         let name = symbols.bytes_or(seen.value, EXTERNAL);
-                        check_name(name, false)?;
+                        check(name, false)?;
                         put!(out, name);
                     }
                 }
@@ -86,7 +95,16 @@ pub(crate) fn write_function(
     Ok(())
 }
 
-/// Whether a line with just this on it would be taken for a header or for more of a function.
+/// Any name here may start a line, and is read without the white space around it.
+fn check(name: &[u8], misread: bool) -> io::Result<()> {
+    let is_trimmed = name.last().is_some_and(u8::is_ascii_whitespace);
+    check_name(name, misread || is_trimmed || is_passed_over(name))
+}
+
+/// Whether a line with just this on it would not be taken for the name of a function.
 fn is_syntax(name: &[u8]) -> bool {
-    name.starts_with(b":") || decimal(name).is_some() || bitmap_size(name).is_some()
+    name.starts_with(b":")
+        || decimal(name).is_some()
+        || bitmap_size(name).is_some()
+        || name.contains(&0)
 }

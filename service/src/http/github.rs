@@ -1,15 +1,14 @@
 //! Checks the OpenID Connect tokens that GitHub gives to Actions jobs.
 
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use jsonwebtoken::jwk::JwkSet;
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
+use parking_lot::Mutex;
 use serde::Deserialize;
 
 use crate::error::{Error, Result};
-use crate::parallel::lock;
 
 pub(super) const ISSUER: &str = "https://token.actions.githubusercontent.com";
 pub const AUDIENCE: &str = "profmill";
@@ -67,7 +66,7 @@ impl GitHub {
     }
 
     fn key(&self, id: &str) -> anyhow::Result<Option<DecodingKey>> {
-        let mut keys = lock(&self.keys);
+        let mut keys = self.keys.lock();
         let is_known = keys.fresh().is_some_and(|set| set.find(id).is_some());
         if !is_known && keys.last_try.is_none_or(|time| time.elapsed() > BETWEEN_FETCHES) {
             keys.last_try = Some(Instant::now());

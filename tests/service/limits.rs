@@ -1,0 +1,57 @@
+//! The limits on names and labels, and uploads that would harm the service.
+
+use serde_json::json;
+
+use crate::api::gzip;
+use crate::{A, Site, raw};
+
+#[test]
+fn names_may_be_as_long_as_the_limit_and_no_longer() {
+    let site = Site::new();
+    for (bytes, status) in [(250, 200), (251, 400)] {
+        let name = "n".repeat(bytes);
+        site.post(&name, "", &raw(A, &[1])).is(status);
+        site.post("key", &format!("build={name}"), &raw(A, &[1])).is(status);
+        site.post("key", &format!("label=a={}", &name[2..]), &raw(A, &[1])).is(status);
+    }
+    for (ids, status) in [(64, 200), (65, 400)] {
+        site.post("key", &format!("build=k{}", "&binary_id=ab".repeat(ids)), &raw(A, &[1]))
+            .is(status);
+    }
+    site.get("builds?limit=1001").says(400, "from 1 to 1000");
+}
+
+#[test]
+fn a_build_with_all_its_labels_takes_no_new_one() {
+    let site = Site::new();
+    site.post("1", "label=run=0", &raw(A, &[1])).is(200);
+    let path = format!("profmill-store/cards/{A}");
+    let mut card = site.sandbox.json(&path);
+    card["labels"] = json!(Vec::from_iter((0..10_000).map(|run| format!("run={run}"))));
+    site.sandbox.write(&path, card.to_string());
+    site.post("2", "label=run=9999", &raw(A, &[1])).is(200);
+    site.post("3", "label=run=10000", &raw(A, &[1])).says(409, "10000 labels");
+}
+
+#[test]
+fn names_do_not_inflate_on_top_of_gzip() {
+    let mut names = Vec::new();
+    for size in [1 << 30, 2 << 20] {
+        leb128::write::unsigned(&mut names, size).unwrap();
+    }
+    names.resize(8 << 20, 0);
+    let mut header = profmill_tests::raw_writer::Machine::new(10).write(&Default::default());
+    header[72..80].copy_from_slice(&(names.len() as u64).to_le_bytes());
+    let (site, bomb) = (Site::new(), gzip(&[header, names].concat()));
+    for query in ["", "build=k"] {
+        site.post("key", query, &bomb).says(413, "its names would inflate");
+    }
+}
+
+/// GCC's format has no calling contexts, and this name looks like one.
+#[test]
+fn samples_that_could_not_be_stored_are_refused_at_once() {
+    let site = Site::new();
+    site.run("echo 'abc:1:1' > text; profmill merge --sample --gcc text | sed 's/abc/[b]/' > gcc");
+    site.post("key", "build=k", &site.sandbox.read("gcc")).says(422, "cannot hold");
+}
