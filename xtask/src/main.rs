@@ -56,8 +56,9 @@ fn main() -> Result<()> {
 }
 
 /// Builds the optimized command and returns its path.
-fn build_profmill(shell: &Shell) -> Result<PathBuf> {
-    cmd!(shell, "cargo build --release --locked --package profmill").run()?;
+fn build_profmill(shell: &Shell, with_wasmtime: bool) -> Result<PathBuf> {
+    let features = with_wasmtime.then_some("--features=wasmtime");
+    cmd!(shell, "cargo build --release --locked --package profmill {features...}").run()?;
     Ok(profmill_tests::target_dir()
         .join("release/profmill")
         .with_extension(std::env::consts::EXE_EXTENSION))

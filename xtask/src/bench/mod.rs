@@ -33,7 +33,7 @@ pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     if viewer::NAME.contains(&filter) || package::is_wanted(&filter) {
         crate::viewer::build(shell)?;
     }
-    let profmill = crate::build_profmill(shell)?;
+    let profmill = crate::build_profmill(shell, wasm::NAME.contains(&filter))?;
     let _inside = shell.push_dir(shell.create_dir(profmill_tests::target_dir().join("bench"))?);
     let mut bench = Bench::new(shell, profmill, filter);
     merging::run(&mut bench)?;

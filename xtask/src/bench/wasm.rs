@@ -8,7 +8,7 @@ use xshell::cmd;
 use super::race::{Bench, Case};
 use crate::{runtime, tools};
 
-const NAME: &str = "run a small wasm module, against Node";
+pub const NAME: &str = "run a small wasm module, against Node";
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     if !bench.wants(NAME) {
@@ -18,8 +18,6 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     let at_root = shell.push_dir(root());
     tools::debian(shell, &runtime::WASI_PACKAGES)?;
     runtime::build_for_wasm(shell)?;
-    // As the package has it. This takes the place of the command that the other cases timed.
-    cmd!(shell, "cargo build --release --locked --package profmill --features wasmtime").run()?;
     drop(at_root);
     let _inside = shell.push_dir(shell.create_dir("wasm")?);
     shell.copy_file(root().join("tests/programs/run_wasi.mjs"), ".")?;
