@@ -96,7 +96,15 @@ impl Times {
                 counted.builds.push(self.id(step.binary).clone());
             }
             counted.total += u128::from(figures.self_ns);
-            added.push(self.add_path(step, figures));
+            // Runs of one program mostly list their paths in one order, and guessing saves a hash.
+            let next = added.last().map_or(0, |last| last + 1);
+            added.push(match self.paths.get_index_mut(next as usize) {
+                Some((known, sum)) if *known == step => {
+                    *sum += figures;
+                    next
+                }
+                _ => self.add_path(step, figures),
+            });
         }
     }
 
