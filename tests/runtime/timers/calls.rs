@@ -34,6 +34,20 @@ fn a_library_that_comes_first_in_the_link_serves_the_program() {
     jumps(&rig);
 }
 
+/// Both compilers add the hooks before they inline, so only the frames differ. GCC drops a call or two.
+#[test]
+fn inlining_does_not_change_the_tree() {
+    for (compiler, flags) in [(CLANG, "-O2"), (GCC, "-O2 -fno-fold-simple-inlines")] {
+        let rig = Rig::new(compiler, flags);
+        let [apart, inlined] = ["-fno-inline", ""].map(|flag| {
+            by_stack(&rig.tree(&format!("$CXX {flag} $S/standard.cpp $LINK; ./a.out")), "calls")
+        });
+        let differing: Vec<_> = inlined.iter().filter(|it| apart.get(it.0) != Some(it.1)).collect();
+        assert!(differing.is_empty(), "{differing:#?}");
+        assert!(inlined.len() > 500);
+    }
+}
+
 fn every_case(rig: Rig) {
     let rig = rig.with_cases();
     for case in [recursion, frames, exceptions, jumps, threads, processes, signals, the_limit] {
@@ -154,6 +168,11 @@ fn signals(rig: &Rig) {
     let counted_by_itself = rig.run("./cases signal_storm").stdout;
     let calls = by_function(&rig.read("default.proftimes"), "calls");
     assert_eq!(format!("{} {}\n", calls["in_handler"], calls["leaf"]), counted_by_itself);
+
+    let tree = rig.tree("./cases jump_storm");
+    assert_eq!(by_function(&tree, "calls")["leaving_handler"], 300);
+    assert_eq!(by_stack(&tree, "calls")["jump_storm;roomy;leaf"], 1);
+    assert!(by_stack(&tree, "total_ns")["jump_storm"] * 2 > tree["total_ns"].as_u64().unwrap());
 }
 
 fn the_limit(rig: &Rig) {

@@ -69,6 +69,16 @@ fn a_program_without_timers_gets_none_of_them() {
     assert!(!rig.folder.path("default.proftimes").exists());
 }
 
+/// The panic handler calls `abort`, and nothing else does.
+#[test]
+fn no_path_in_the_timers_can_panic() {
+    let rig = Rig::new(CLANG, "");
+    let archive = "$(grep -o '[^ ]*\\.a' <<< $LINK)";
+    let needs =
+        rig.run(&format!("ar x {archive} profmill_timers.o; nm -u profmill_timers.o")).stdout;
+    assert!(needs.contains("U pthread_getspecific") && !needs.contains("U abort"), "{needs}");
+}
+
 #[test]
 fn a_library_that_takes_another_ones_addresses_keeps_its_own_names() {
     for (compiler, host, library_link) in

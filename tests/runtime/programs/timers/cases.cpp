@@ -190,6 +190,20 @@ void signal_storm() {
   printf("%ld %ld\n", handled, sink);
 }
 
+// And these leave it for good.
+void jump_storm() {
+  signal(SIGALRM, leaving_handler);
+  itimerval soon = {{0, 0}, {0, 50}};
+  for (handled = 0; handled < 300; handled = handled + 1) {
+    if (!sigsetjmp(out_of_handler, 1)) {
+      setitimer(ITIMER_REAL, &soon, nullptr);
+      for (;;)
+        leaf();
+    }
+  }
+  roomy();
+}
+
 ucontext_t home, away;
 APART void yield() { swapcontext(&away, &home); }
 void coroutine() {
@@ -224,6 +238,6 @@ UNTIMED int main(int, char **words) {
   void (*volatile chosen)();
   CASE(recursion) CASE(frames) CASE(exceptions) CASE(jumps) CASE(threads) CASE(busy_at_exit)
   CASE(forks) CASE(exits) CASE(signal_stack) CASE(signal_storm) CASE(coroutines) CASE(plugins)
-  CASE(serves) chosen = abort;
+  CASE(serves) CASE(jump_storm) chosen = abort;
   chosen();
 }
