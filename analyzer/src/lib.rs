@@ -79,6 +79,7 @@ mod summary;
 pub mod text;
 pub mod times;
 mod values;
+pub mod words;
 
 pub use archive::is_hidden_clutter;
 pub use binary::is_binary;

@@ -3,8 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-/// How many names a message lists before it only counts the rest.
-const NAMES_LISTED: usize = 5;
+pub use profmill_analyzer::words::{count, some_of};
 
 fn say(prefix: &str, message: impl Display) {
     // One write, so that the lines of parallel jobs do not mix.
@@ -21,18 +20,4 @@ pub fn warning(message: impl Display) {
 
 pub fn error(message: impl Display) {
     say("error", message);
-}
-
-/// "1 file" or "2 files".
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-/// The first few of `items`, and how many more there are.
-pub fn some_of<T: Display>(items: &[T]) -> String {
-    let listed: Vec<String> = items.iter().take(NAMES_LISTED).map(T::to_string).collect();
-    match items.len() - listed.len() {
-        0 => listed.join(", "),
-        more => format!("{} and {more} more", listed.join(", ")),
-    }
 }

@@ -123,7 +123,7 @@ fn impossible_mappings_are_refused_with_their_cause() {
     let listing = Listing::new(&deepest, options, &|_| Ok(b"M\n".to_vec()), &|_| String::new());
     let (file, totals) = deepest.select(deepest.files()).files[0];
     assert_eq!(
-        listing.source_html(file, &totals, Share::WATERMARKS).matches("Macro at").count(),
+        listing.source_html(file, &totals, Share::WATERMARKS).matches("<summary>Inside ").count(),
         200
     );
     let mut text = Vec::new();

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use wasm_bindgen::prelude::*;
 
 /// Each call into JavaScript, and from there to a disk, costs as much as copying about this much.
-const PIECE_BYTES: u64 = 4 << 20;
+pub const LARGEST_PIECE: u64 = 4 << 20;
 
 /// Goes by way of JSON, so that a value has the shape that the command's `--json` gives it.
 pub fn to_js(value: &impl Serialize) -> Result<JsValue, JsError> {
@@ -27,17 +27,21 @@ pub struct CallbackReader {
     read: Function,
     size: u64,
     position: u64,
+    /// How much to ask for at once, at the least.
+    piece_bytes: u64,
     piece: Uint8Array,
     piece_start: u64,
 }
 
 impl CallbackReader {
-    pub fn new(read: Function, size: u64) -> Self {
-        Self { read, size, position: 0, piece: Uint8Array::new_with_length(0), piece_start: 0 }
+    pub fn new(read: Function, size: u64, piece_bytes: u64) -> Self {
+        let piece = Uint8Array::new_with_length(0);
+        Self { read, size, position: 0, piece_bytes, piece, piece_start: 0 }
     }
 
-    fn fetch(&mut self) -> io::Result<()> {
-        let [start, end] = [self.position, self.size.min(self.position + PIECE_BYTES)];
+    fn fetch(&mut self, wanted: u64) -> io::Result<()> {
+        let length = wanted.clamp(self.piece_bytes, LARGEST_PIECE);
+        let [start, end] = [self.position, self.size.min(self.position + length)];
         let piece = self.read.call2(&JsValue::NULL, &(start as f64).into(), &(end as f64).into());
         let piece = piece.and_then(JsValue::dyn_into::<Uint8Array>).ok();
         self.piece =
@@ -58,7 +62,7 @@ impl Read for CallbackReader {
         }
         let held = self.piece_start..self.piece_start + u64::from(self.piece.length());
         if !held.contains(&self.position) {
-            self.fetch()?;
+            self.fetch(buffer.len() as u64)?;
         }
         let start = (self.position - self.piece_start) as u32;
         let count = buffer.len().min((self.piece.length() - start) as usize);

@@ -10,7 +10,7 @@ use profmill_analyzer::indexed::IndexedVersion;
 use profmill_analyzer::{Cause, Correlator, Error, MergeOptions};
 use wasm_bindgen::prelude::*;
 
-use self::bridge::{CallbackReader, from_js, to_js};
+use self::bridge::{CallbackReader, LARGEST_PIECE, from_js, to_js};
 
 type Result<T> = std::result::Result<T, JsError>;
 
@@ -84,7 +84,7 @@ impl Merger {
         read: Function,
         except: Option<Vec<String>>,
     ) -> Result<usize> {
-        let reader = CallbackReader::new(read, size as u64);
+        let reader = CallbackReader::new(read, size as u64, LARGEST_PIECE);
         Ok(self.0.add_stream(path, size as u64, reader, &except.unwrap_or_default())?)
     }
 

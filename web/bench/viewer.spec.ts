@@ -1,32 +1,20 @@
 // The viewer's cases of `cargo xtask bench`, which makes their inputs and names them here.
 
 import { execFileSync } from "node:child_process";
-import { readdirSync, writeFileSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 
 import type { Page } from "@playwright/test";
 
 import { expect, test } from "../tests/fixtures";
+import { report, ROUNDS, time } from "./measure";
 
-const { RUNS = "", MILLION = "", TABLE = "" } = process.env;
-const ROUNDS = 3;
+const { RUNS = "", MILLION = "" } = process.env;
 const SEARCHES = ["e", "parse", "wast lexer", "core::ops::function", "matches nothing at all", ""];
 const SORTS = ["Function", "Function", "Calls", "Largest counter", "Share"];
 
 const runs = () => readdirSync(RUNS).map((name) => join(RUNS, name));
-
-function report(name: string, figure: string, target: string, isMet: boolean) {
-  writeFileSync(TABLE, `| ${name} | ${figure} | ${target}${isMet ? "" : ", missed"} |\n`, {
-    flag: "a",
-  });
-}
-
-async function time(work: () => unknown) {
-  const start = performance.now();
-  await work();
-  return Math.round(performance.now() - start);
-}
 
 test("first load", async ({ page, context, start }) => {
   const sizes: Promise<{ responseBodySize: number }>[] = [];

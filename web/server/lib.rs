@@ -27,7 +27,8 @@ pub const HOW_TO_BUILD: &str = "this profmill was built without its viewer: \
 /// What the page finds at `host.json`.
 #[derive(Clone, Serialize)]
 pub struct Host {
-    /// To be opened at once. The caller serves file N at `files/N`.
+    /// To be opened at once. The caller serves file N at `files/N`, and a part of it at
+    /// `files/N/START/END`.
     files: Vec<HostedFile>,
     /// Whether the service's API is at `v1/`.
     service: bool,
@@ -49,7 +50,11 @@ impl Host {
 #[derive(Clone, Serialize)]
 pub struct HostedFile {
     pub path: String,
+    /// The longer a source file's path, the better it tells which compiled file that is.
+    pub absolute: String,
     pub size: u64,
+    /// The argument that it was found under, unless it is one itself.
+    pub folder: Option<String>,
 }
 
 pub fn is_built() -> bool {

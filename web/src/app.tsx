@@ -1,8 +1,9 @@
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
 
+import { isShortcut } from "./parts/keys";
 import { adjust, go } from "./state/address";
-import { add, attempt, type NewSource, setBaseline } from "./state/files";
+import { open, openBaseline } from "./state/intake";
 import { fromDrop } from "./state/picked";
 import { Header } from "./views/header";
 import { availableViews, currentView } from "./views/index";
@@ -42,11 +43,7 @@ function useDrops(): boolean {
       event.preventDefault();
       setDragging(false);
       const isBaseline = event.target instanceof Element && event.target.closest(".takes-baseline");
-      const take = (files: NewSource[]): void => {
-        if (files.length === 0) throw new Error("there are no files in it");
-        (isBaseline ? setBaseline : add)(files);
-      };
-      attempt("Cannot open what was dropped", fromDrop(event.dataTransfer).then(take));
+      (isBaseline ? openBaseline : open)(fromDrop(event.dataTransfer));
     };
   }, []);
   return isDragging;
@@ -55,8 +52,7 @@ function useDrops(): boolean {
 function useShortcuts(): void {
   useEffect(() => {
     document.onkeydown = (event) => {
-      const isTyping = event.target instanceof Element && event.target.matches("input, select");
-      if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+      if (!isShortcut(event)) return;
       const view = availableViews()[Number(event.key) - 1];
       if (view) go({ view: view.name });
       else if (event.key === "/") document.querySelector<HTMLElement>(".search input")?.focus();

@@ -32,3 +32,20 @@ export function shortId(build: string): string {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** A message of the analyzer, which may start with a path, and so keeps its case. */
+export function sentence(message: string): string {
+  return `${message.replace(/^(the|none) /, (word) => word.charAt(0).toUpperCase() + word.slice(1))}.`;
+}
+
+/** Three digits, in the unit that suits them. */
+export function duration(nanoseconds: number): string {
+  const units = [
+    [999.5e6, 1e9, "s"],
+    [999.5e3, 1e6, "ms"],
+    [999.5, 1e3, "µs"],
+  ] as const;
+  const [, size, unit] = units.find(([from]) => nanoseconds >= from) ?? [0, 1, "ns"];
+  const value = nanoseconds / size;
+  return `${size === 1 || value >= 999.5 ? exact(Math.round(value)) : value.toPrecision(3)} ${unit}`;
+}

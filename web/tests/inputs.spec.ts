@@ -90,19 +90,19 @@ for (const [name, pack] of [
 }
 
 test("bad files are shown, left out and owned up to", async ({ viewer, sandbox, page }) => {
-  sandbox.run(": > empty.profraw; tar czf - others | head -c -6 > cut.tgz");
+  sandbox.run("cp a a.profraw; : > empty.profraw; tar czf - others | head -c -6 > cut.tgz");
   await viewer.open([
     ...RUNS,
     "torn.profraw",
     "empty.profraw",
-    "a",
+    "a.profraw",
     "front-end.profraw",
     "cut.tgz",
   ]);
   await expect(viewer.notices).toHaveText([/4 of 8 inputs were left out.*lacks their counts/]);
   await page.getByRole("link", { name: "See why" }).click();
   await expect(viewer.rows).toHaveText([
-    /anot a profile: it is an ELF binary/,
+    /a\.profrawnot a profile: it is an ELF binary/,
     /cut\.tgztruncated/,
     /front-end\.profrawits front-end counters cannot be added to the IR counters/,
     /torn\.profrawtruncated/,

@@ -4,11 +4,12 @@ import { gzipSync } from "node:zlib";
 
 import { Merger } from "profmill";
 
-import { expect, test, textProfile, WEB } from "./fixtures";
+import { expect, RUNS, test, textProfile, WEB } from "./fixtures";
+import { COVERED, TIMED } from "./programs";
 
 test("the packed npm package has types, and runs its README in Node", ({ sandbox }) => {
   const readme = readFileSync(join(WEB, "../wasm/package/README.md"), "utf8");
-  const example = /```js\n(.*?)```/s.exec(readme)?.[1] ?? "";
+  const [example, ...others] = Array.from(readme.matchAll(/```js\n(.*?)```/gs), (it) => it[1]);
   sandbox.write("user/package.json", `{ "type": "module" }`);
   sandbox.write("user/good.ts", example);
   sandbox.write("user/good.js", example);
@@ -18,9 +19,18 @@ test("the packed npm package has types, and runs its README in Node", ({ sandbox
   expect(printed.toString()).toContain("collatz(int)");
   expect(sandbox.read("user/merged.profdata").equals(sandbox.merge("runs"))).toBe(true);
 
+  for (const [index, name] of ["coverage", "times"].entries()) {
+    for (const extension of ["js", "ts"]) sandbox.write(`user/${name}.${extension}`, others[index]);
+  }
+  sandbox.run(`${COVERED}; ${TIMED}; cd user; cp ../program ../timed/{app,libstore.so} .
+    profmill merge ../shards -o merged.profdata; cp ../timed/1.proftimes default.proftimes
+    node coverage.js; profmill cov export program merged.profdata --format lcov | cmp - lcov.info
+    node times.js; profmill times default.proftimes --binary app --format folded | cmp - times.folded`);
+  expect(sandbox.read("user/main.html").toString()).toContain("&lt;script&gt;alert(");
+
   const errors =
     sandbox.run(`cd user; ${WEB}/node_modules/.bin/tsc --noEmit --strict --module nodenext \
-    --target esnext --typeRoots ${WEB}/node_modules/@types --types node good.ts bad.ts || true`);
+    --target esnext --typeRoots ${WEB}/node_modules/@types --types node good.ts coverage.ts times.ts bad.ts || true`);
   expect(errors.toString().trim().split("\n")).toEqual([expect.stringMatching(/^bad\.ts.*serch/)]);
 });
 
@@ -56,16 +66,28 @@ test("the module tells apart layouts that differ at any byte, as the command doe
   expect(expected.equals(merger.finish().write())).toBe(true);
 });
 
-test("the site is small, and names no folder of the machine that built it", () => {
+test("the site names no folder of the machine that built it", () => {
   const site = join(WEB, "build/site");
   const files = readdirSync(site, { recursive: true, encoding: "utf8" })
     .filter((name) => statSync(join(site, name)).isFile() && !/\.(tgz|md)$/.test(name))
     .map((name) => readFileSync(join(site, name)));
-  expect(files.reduce((sum, bytes) => sum + gzipSync(bytes).length, 0)).toBeLessThan(600_000);
   for (const folder of [join(WEB, ".."), ".cargo/registry"]) {
     expect(
       files.some((bytes) => bytes.includes(folder)),
       folder,
     ).toBe(false);
   }
+});
+
+test("the first load is small, and is all that profiles need", async ({ viewer, context }) => {
+  const names = new Set(["index.html"]);
+  context.on("request", (request) =>
+    names.add(request.url().slice(viewer.site.length) || "index.html"),
+  );
+  await viewer.open(RUNS);
+  expect([...names].filter((name) => name.endsWith(".wasm"))).toHaveLength(1);
+  const sizes = [...names].map(
+    (name) => gzipSync(readFileSync(join(WEB, "build/site", name))).length,
+  );
+  expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(600_000);
 });

@@ -1,6 +1,16 @@
 import { readFileSync } from "node:fs";
 
 import { expect, type Page } from "@playwright/test";
+import axe from "axe-core";
+
+/** Checks that the page is accessible, and no wider than its window. */
+export async function audit(page: Page) {
+  await page.evaluate(axe.source);
+  const { violations } = await page.evaluate<axe.AxeResults>("axe.run()");
+  expect(violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`)).toEqual([]);
+  const width = await page.evaluate(() => document.documentElement.scrollWidth);
+  expect(width).toBe(page.viewportSize()?.width);
+}
 
 /** The page, as a user works it. */
 export class Viewer {
@@ -50,7 +60,7 @@ export class Viewer {
     const session = await this.page.context().newCDPSession(this.page);
     const data = { items: [], files: files.map(this.locate), dragOperationsMask: 1 };
     for (const type of ["dragEnter", "dragOver", "drop"] as const) {
-      await session.send("Input.dispatchDragEvent", { type, x: 600, y: 400, data });
+      await session.send("Input.dispatchDragEvent", { type, x: 200, y: 400, data });
     }
   }
 

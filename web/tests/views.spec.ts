@@ -1,6 +1,5 @@
-import axe from "axe-core";
-
 import { expect, OTHERS, RUNS, test, textProfile } from "./fixtures";
+import { audit } from "./viewer";
 
 const PROFILE = textProfile({
   _ZN3geo5Shape4areaEv: [10, 490],
@@ -228,22 +227,16 @@ for (const [colorScheme, width] of [
   }) => {
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize({ width, height: 760 });
-    const audit = async () => {
-      await page.evaluate(axe.source);
-      const { violations } = await page.evaluate<axe.AxeResults>("axe.run()");
-      expect(violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`)).toEqual([]);
-      expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
-    };
     await page.goto(viewer.site);
-    await audit();
+    await audit(page);
     await viewer.button("Load an example").click();
     await viewer.names.filter({ hasText: "calc::" }).first().click();
     await expect(viewer.detail).toContainText("Counters");
-    await audit();
+    await audit(page);
     for (const view of ["Overview", "Inputs", "Compare"]) {
       await viewer.go(view);
       await expect(page.locator(".rows .row, .tile").first()).toBeVisible();
-      await audit();
+      await audit(page);
     }
     await page.reload();
     await expect(page.locator(".stats")).toContainText("Overlap");

@@ -1,4 +1,4 @@
-//! Builds and tests the wasm module, its npm package and the page.
+//! Builds and tests the wasm modules, their npm package and the page.
 
 use std::path::{Path, PathBuf};
 
@@ -9,6 +9,10 @@ use xshell::{Cmd, Shell, cmd};
 use crate::tools;
 
 const WASM: &str = "wasm32-unknown-unknown";
+
+/// What cargo and the npm package call each module. The page loads the second only when needed.
+const MODULES: [(&str, &str); 2] =
+    [("profmill_wasm.wasm", "profmill"), ("profmill_wasm_reports.wasm", "reports")];
 
 /// Where the page is built, and where the command and the Lambda take it from.
 const SITE: &str = "web/build/site";
@@ -22,7 +26,7 @@ const EXAMPLES: [(&str, [&str; 3]); 2] = [
 /// Builds the npm package in `wasm/package` and the page in [`SITE`].
 pub fn build(shell: &Shell) -> Result<()> {
     let _inside = shell.push_dir(root());
-    build_module(shell)?;
+    build_modules(shell)?;
     install_packages(shell)?;
     npm(shell)?.args(["run", "build"]).run()?;
     build_example(shell, &root().join(SITE))
@@ -44,6 +48,7 @@ pub fn package(shell: &Shell, dist: &Path) -> Result<()> {
 pub fn test(shell: &Shell) -> Result<()> {
     cmd!(shell, "rustfmt --check --edition 2024 web/example/calc.rs").run()?;
     npm(shell)?.args(["run", "check"]).run()?;
+    crate::runtime::build_for_linux(shell)?;
     // With both, as the other suites build them, nothing is compiled again.
     cmd!(shell, "cargo build --locked --package profmill --package profmill-lambda").run()?;
     Ok(with_browser(shell, &target_dir().join("debug/profmill"))?.args(["run", "test"]).run()?)
@@ -71,11 +76,13 @@ pub fn wasm_cargo<'a>(shell: &'a Shell, subcommand: &str) -> Result<Cmd<'a>> {
         .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")))
 }
 
-fn build_module(shell: &Shell) -> Result<()> {
-    wasm_cargo(shell, "build")?.run()?;
-    let module = target_dir().join("cross").join(WASM).join("wasm/profmill_wasm.wasm");
-    let bindgen = "run --quiet --locked --package profmill-bindgen --".split(' ');
-    cmd!(shell, "cargo {bindgen...} {module} wasm/package/dist").run()?;
+fn build_modules(shell: &Shell) -> Result<()> {
+    wasm_cargo(shell, "build")?.args(["--package", "profmill-wasm-reports"]).run()?;
+    for (built, name) in MODULES {
+        let module = target_dir().join("cross").join(WASM).join("wasm").join(built);
+        let bindgen = "run --quiet --locked --package profmill-bindgen --".split(' ');
+        cmd!(shell, "cargo {bindgen...} {module} wasm/package/dist {name}").run()?;
+    }
     Ok(shell.copy_file("LICENSE", "wasm/package/dist")?)
 }
 

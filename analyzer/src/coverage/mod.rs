@@ -26,6 +26,7 @@
 
 mod cobertura;
 mod decode;
+mod explain;
 mod expressions;
 pub mod html;
 mod join;
@@ -44,6 +45,7 @@ mod text;
 mod totals;
 mod view;
 
+pub use explain::Mismatches;
 pub use join::{Coverage, Fit, Mismatch, MismatchKind};
 pub use listing::{BranchStyle, Listing, ListingOptions, SourceProblem};
 pub use mappings::{Mapping, Mappings};

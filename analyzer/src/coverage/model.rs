@@ -100,6 +100,11 @@ impl Function {
         self.file_of(self.body)
     }
 
+    /// The indices of that file and of those that its macros are in.
+    pub fn files(&self) -> impl Iterator<Item = usize> {
+        self.parts.iter().map(|&file| file as usize)
+    }
+
     /// The line on which it starts.
     pub fn line(&self) -> u32 {
         self.start().line

@@ -16,13 +16,16 @@
 //! ```
 
 mod comparison;
+mod covered;
 mod detail;
 mod download;
 mod hotness;
 mod intake;
 mod scopes;
 mod search;
+mod sources;
 mod table;
+mod timed;
 mod treemap;
 
 use std::cell::OnceCell;
@@ -30,12 +33,17 @@ use std::cell::OnceCell;
 use serde::Serialize;
 
 pub use comparison::{ChangeQuery, ChangeRow, Comparison, ComparisonSummary, SectionName};
+pub use covered::{CoverageFormat, Covered, FileQuery, Location};
 pub use detail::{Detail, Record, SampledLine, SizeRange};
 pub use download::{Download, Encoding, Preview};
 pub use hotness::Hotness;
 pub use intake::{Build, Intake, Loaded};
 pub use scopes::Scoping;
+pub use sources::match_sources;
 pub use table::{Column, Query, Row};
+pub use timed::{
+    Flame, FlameQuery, Frame, Timed, TimedRow, TimesColumn, TimesFormat, TimesOutline, TimesQuery,
+};
 pub use treemap::{Tile, TileGroup, Treemap};
 
 use self::table::FunctionTable;

@@ -1,24 +1,31 @@
+use std::io::SeekFrom;
 use std::net::{Ipv4Addr, TcpListener};
-use std::path::PathBuf;
+use std::path::{MAIN_SEPARATOR, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use axum::Router;
 use axum::body::Body;
-use axum::extract::Path;
+use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use profmill_service::{http, random_name, server};
 use profmill_viewer::{HOW_TO_BUILD, Host, HostedFile};
+use tokio::io::{AsyncReadExt, AsyncSeekExt};
 use tokio_util::io::ReaderStream;
 
-use crate::{inputs, messages};
+use crate::inputs::{self, Source};
+use crate::messages;
 
 const PIECE_BYTES: usize = 1 << 20;
 
+type Paths = Arc<[PathBuf]>;
+
 #[derive(clap::Args)]
 pub struct Args {
-    /// Profiles, folders of them, or .zip and .tar.gz archives
+    /// Profiles, timer files, binaries, source files, folders of any, or archives of profiles
     #[arg(value_name = "INPUT")]
     paths: Vec<PathBuf>,
 
@@ -34,21 +41,22 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         ensure!(profmill_viewer::is_built(), HOW_TO_BUILD);
-        let named: Vec<_> = self.paths.into_iter().map(|path| (1, path)).collect();
+        let named: Vec<_> = self.paths.iter().map(|path| (1, path.clone())).collect();
         let sources = if named.is_empty() { Vec::new() } else { inputs::expand(named)? };
-        let paths: Arc<[PathBuf]> = sources.into_iter().map(|source| source.path).collect();
-        let files = paths.iter().map(|path| hosted(path)).collect::<Result<_>>()?;
+        let folders: Vec<&PathBuf> = self.paths.iter().filter(|path| path.is_dir()).collect();
+        let files = sources.iter().map(|source| hosted(source, &folders)).collect::<Result<_>>()?;
+        let paths: Paths = sources.into_iter().map(|source| source.path).collect();
 
         // Every user of this machine can reach the port, but cannot guess the path.
         let base = format!("/{}/", random_name());
-        let send = async move |Path(index): Path<usize>| {
-            let file = tokio::fs::File::open(paths.get(index).ok_or(StatusCode::NOT_FOUND)?).await;
-            let stream = ReaderStream::with_capacity(file.or(Err(StatusCode::GONE))?, PIECE_BYTES);
-            let headers = [(CONTENT_TYPE, "application/octet-stream"), (CACHE_CONTROL, "no-store")];
-            Ok::<_, StatusCode>((headers, Body::from_stream(stream)))
-        };
-        let router = profmill_viewer::router(&base, Host::files(files))
-            .route(&format!("{base}files/{{index}}"), get(send));
+        let whole = async |State(paths), Path(index)| send(paths, index, 0, u64::MAX).await;
+        let part =
+            async |State(paths), Path((index, start, end))| send(paths, index, start, end).await;
+        let file_routes = Router::new()
+            .route(&format!("{base}files/{{index}}"), get(whole))
+            .route(&format!("{base}files/{{index}}/{{start}}/{{end}}"), get(part))
+            .with_state(paths);
+        let router = profmill_viewer::router(&base, Host::files(files)).merge(file_routes);
 
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port))
             .with_context(|| format!("cannot listen on port {}", self.port))?;
@@ -63,11 +71,28 @@ impl Args {
     }
 }
 
+async fn send(paths: Paths, index: usize, start: u64, end: u64) -> Result<Response, StatusCode> {
+    let file = tokio::fs::File::open(paths.get(index).ok_or(StatusCode::NOT_FOUND)?).await;
+    let mut file = file.or(Err(StatusCode::GONE))?;
+    file.seek(SeekFrom::Start(start)).await.or(Err(StatusCode::RANGE_NOT_SATISFIABLE))?;
+    let stream = ReaderStream::with_capacity(file.take(end.saturating_sub(start)), PIECE_BYTES);
+    let headers = [(CONTENT_TYPE, "application/octet-stream"), (CACHE_CONTROL, "no-store")];
+    Ok((headers, Body::from_stream(stream)).into_response())
+}
+
 /// The page reads a file again for each new merge, which a pipe does not allow.
-fn hosted(path: &std::path::Path) -> Result<HostedFile> {
-    let metadata = path.metadata().ok().filter(|metadata| metadata.is_file());
-    let path = path.display().to_string();
-    let metadata =
-        metadata.with_context(|| format!("{path} is not a file; save it to one first"))?;
-    Ok(HostedFile { path, size: metadata.len() })
+fn hosted(source: &Source, folders: &[&PathBuf]) -> Result<HostedFile> {
+    let metadata = source.path.metadata().ok().filter(|metadata| metadata.is_file());
+    let metadata = metadata.with_context(|| {
+        format!("{} is not a file; save it to one first", source.path.display())
+    })?;
+    let folder = folders.iter().find(|folder| source.found && source.path.starts_with(folder));
+    // The page knows only `/`.
+    let shown = |path: &PathBuf| path.display().to_string().replace(MAIN_SEPARATOR, "/");
+    Ok(HostedFile {
+        path: shown(&source.path),
+        absolute: shown(&std::path::absolute(&source.path)?),
+        size: metadata.len(),
+        folder: folder.copied().map(shown),
+    })
 }

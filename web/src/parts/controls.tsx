@@ -2,8 +2,7 @@ import type { ComponentChildren, VNode } from "preact";
 import { useRef } from "preact/hooks";
 
 import { adjust, type Key, param } from "../state/address";
-import type { NewSource } from "../state/files";
-import { fromPicker } from "../state/picked";
+import { fromPicker, type Picked } from "../state/picked";
 
 /** A search box whose text is in the address under `name`. */
 export function Search({ name, label }: { name: Key; label: string }): VNode {
@@ -57,7 +56,7 @@ export function Choices<T extends string>(props: ChoicesProps<T>): VNode {
 interface PickerProps {
   folder?: boolean;
   look?: string;
-  onPick: (files: NewSource[]) => void;
+  onPick: (files: Picked[]) => void;
   children: string;
 }
 

@@ -18,7 +18,15 @@ export type Key =
   | "base"
   | "new"
   | "section"
-  | "label";
+  | "label"
+  | "file"
+  | "line"
+  | "filter"
+  | "files"
+  | "node"
+  | "timed"
+  | "order"
+  | "rising";
 
 /** Null takes a key out. */
 export type Changes = Partial<Record<Key, string | null>>;

@@ -1,16 +1,39 @@
 // The open files, and the merges that are made of them.
 
-import { batch, computed, signal } from "@preact/signals";
+import { batch, computed, effect, signal } from "@preact/signals";
 
 import { messageOf } from "../format";
-import type { Compared, Merged, Selection, Source } from "../protocol";
+import type { Compared, Merged, NewSource, Role, Selection, Source } from "../protocol";
 import { adjust, param } from "./address";
 import { type Done, Job } from "./job";
-
-export type NewSource = Omit<Source, "id" | "except">;
+import type { Picked } from "./picked";
 
 /** The files that every view shows. */
 export const opened = signal<Source[]>([]);
+
+/** The source code that came in one folder, or one file of it. It is read when it is looked at. */
+export interface Texts {
+  id: number;
+  path: string;
+  files: Picked[];
+}
+
+export const texts = signal<Texts[]>([]);
+
+export const isEmpty = computed(() => opened.value.length + texts.value.length === 0);
+
+/** How many drops are still being looked through. */
+export const sorting = signal(0);
+
+export function openedAs(role: Role): Source[] {
+  return opened.value.filter((source) => source.role === role);
+}
+
+/** Goes back to the files of one role that are among `last`. */
+export function restore(role: Role, last: Source[] = []): void {
+  const others = opened.value.filter((source) => source.role !== role);
+  opened.value = [...last.filter((source) => source.role === role), ...others];
+}
 
 /** A second set, only to compare with. */
 export const baseline = signal<Source[]>([]);
@@ -31,8 +54,18 @@ function toSources(files: NewSource[]): Source[] {
 
 export function add(files: NewSource[]): void {
   opened.value = [...opened.value, ...toSources(files)];
-  // The address no longer tells what is open.
-  adjust({ example: null, service: null });
+  // The address no longer tells which counts are open.
+  if (files.some(({ role }) => role !== "binary")) adjust({ example: null, service: null });
+}
+
+export function addTexts(files: Picked[]): void {
+  const groups = new Map<string, Picked[]>();
+  for (const file of files) {
+    const path = file.folder ?? file.path;
+    if (!groups.get(path)?.push(file)) groups.set(path, [file]);
+  }
+  const added = Array.from(groups, ([path, files]) => ({ id: nextId++, path, files }));
+  if (added.length > 0) texts.value = [...texts.value, ...added];
 }
 
 export function setBaseline(files: NewSource[]): void {
@@ -52,6 +85,7 @@ export function remove(inputs: { owner: number; path: string }[]): void {
   for (const owner of everything.done.value?.result.owners ?? []) {
     remaining.set(owner, (remaining.get(owner) ?? 0) + 1);
   }
+  texts.value = texts.value.filter(({ id }) => !paths.has(id));
   opened.value = opened.value.flatMap((source) => {
     const gone = paths.get(source.id);
     if (!gone) return [source];
@@ -63,16 +97,35 @@ export function remove(inputs: { owner: number; path: string }[]): void {
 
 export function closeAll(): void {
   opened.value = [];
+  texts.value = [];
   baseline.value = [];
   location.hash = "";
 }
 
-/** All the open files together. */
+/** Only correlated profiles need the binaries, so others are not merged again for a new one. */
+const needsBinaries = signal(false);
+
+/** All the open profiles together. */
 export const everything = new Job<[Selection], Merged>(
-  () => (opened.value.length > 0 ? [{ sources: opened.value }] : undefined),
+  () => {
+    const profiles = openedAs("profile");
+    if (profiles.length === 0) return undefined;
+    return [{ sources: needsBinaries.value ? [...profiles, ...openedAs("binary")] : profiles }];
+  },
   (engine, [selection], onProgress) => engine.open(selection, onProgress),
-  (last) => (opened.value = last?.[0].sources ?? []),
+  (last) => {
+    restore("profile", last?.[0].sources);
+    if (needsBinaries.value) restore("binary", last?.[0].sources);
+  },
 );
+
+effect(() => {
+  const merged = everything.done.value?.result;
+  const lacksOne = merged?.account.inputs.some(
+    (input) => input.fate === "rejected" && input.cause === "needs_binary",
+  );
+  needsBinaries.value = !!lacksOne || !!merged?.binaries.length;
+});
 
 export const builds = computed(() => everything.done.value?.result.builds ?? []);
 
@@ -99,7 +152,9 @@ export type Shown = Done<[Selection], Merged>;
 /** The merge that the views show and that is downloaded. */
 export const shown = computed(() => oneBuild.done.value ?? everything.done.value);
 
-export const isMerging = computed(() => !!(everything.progress.value ?? oneBuild.progress.value));
+export const isMerging = computed(
+  () => sorting.value > 0 || !!(everything.progress.value ?? oneBuild.progress.value),
+);
 
 /** One side of a comparison is `open`, `baseline`, or the ID of a build. */
 function selectSide(side: string | null): Selection | undefined {
@@ -134,4 +189,4 @@ export const comparison: Job<[Selection, Selection], Compared> = new Job(
   () => (abandoned.value = pairKey.value),
 );
 
-export const jobs = [everything, oneBuild, comparison];
+export const merges = [everything, oneBuild, comparison];

@@ -7,10 +7,10 @@ import { proxy, type Remote, wrap } from "comlink";
 import { messageOf } from "../format";
 import type { Engine, OnProgress, Progress, Selection } from "../protocol";
 
-export interface Done<Request, Result> {
+export interface Done<Request, Result, Api = Engine> {
   request: Request;
   result: Result;
-  engine: Remote<Engine>;
+  engine: Remote<Api>;
 }
 
 interface Started {
@@ -18,8 +18,15 @@ interface Started {
   failed: Promise<never>;
 }
 
-function start(): Started {
-  const worker = new Worker(new URL("../worker/engine.ts", import.meta.url), { type: "module" });
+function startEngine(): Started {
+  return watch(new Worker(new URL("../worker/engine.ts", import.meta.url), { type: "module" }));
+}
+
+export function startReporter(): Started {
+  return watch(new Worker(new URL("../worker/reporter.ts", import.meta.url), { type: "module" }));
+}
+
+function watch(worker: Worker): Started {
   const failed = new Promise<never>((_, reject) => {
     worker.onerror = () => reject(new Error("the page's worker did not start; reload the page"));
   });
@@ -29,11 +36,17 @@ function start(): Started {
 }
 
 /** One worker is kept ready, with its module compiled. */
-let spare: Started | undefined = start();
+let spare: Started | undefined = startEngine();
+
+function takeSpare(): Started {
+  const started = spare ?? startEngine();
+  spare = undefined;
+  return started;
+}
 
 /** Keeps `done` up with whatever `wanted` returns. */
-export class Job<Request extends Selection[], Result> {
-  readonly done = signal<Done<Request, Result>>();
+export class Job<Request extends Selection[], Result, Api = Engine> {
+  readonly done = signal<Done<Request, Result, Api>>();
   readonly progress = signal<Progress>();
   readonly error = signal<string>();
   private running?: { request: Request; worker: Worker };
@@ -42,12 +55,13 @@ export class Job<Request extends Selection[], Result> {
   constructor(
     wanted: () => Request | undefined,
     private readonly run: (
-      engine: Remote<Engine>,
+      engine: Remote<Api>,
       request: Request,
       onProgress: OnProgress,
     ) => Promise<Result>,
     /** Makes `wanted` return what it did before. */
     private readonly undo: (last: Request | undefined) => void,
+    private readonly start = takeSpare,
   ) {
     effect(() => {
       const request = wanted();
@@ -70,8 +84,7 @@ export class Job<Request extends Selection[], Result> {
   }
 
   private async work(request: Request): Promise<void> {
-    const { worker, failed } = spare ?? start();
-    spare = undefined;
+    const { worker, failed } = this.start();
     const isCurrent = (): boolean => this.running?.worker === worker;
     this.running = { request, worker };
     this.error.value = undefined;
@@ -80,7 +93,7 @@ export class Job<Request extends Selection[], Result> {
       if (isCurrent()) this.progress.value = progress;
     });
     try {
-      const engine = wrap<Engine>(worker);
+      const engine = wrap<Api>(worker);
       const result = await Promise.race([this.run(engine, request, onProgress), failed]);
       if (!isCurrent()) return;
       this.running = undefined;
@@ -90,13 +103,13 @@ export class Job<Request extends Selection[], Result> {
       this.cancel();
       const isTrap = error instanceof Error && error.name === "RuntimeError";
       this.error.value = isTrap
-        ? "it needs more than the 4 GiB that a page may use; merge with the profmill command"
+        ? "it needs more than the 4 GiB that a page may use; use the profmill command"
         : messageOf(error);
     }
-    spare ??= start();
+    spare ??= startEngine();
   }
 
-  private settle(done: Done<Request, Result> | undefined, worker: Worker | undefined): void {
+  private settle(done: Done<Request, Result, Api> | undefined, worker: Worker | undefined): void {
     this.answering?.terminate();
     this.answering = worker;
     batch(() => {

@@ -3,8 +3,9 @@
 import { batch, signal } from "@preact/signals";
 
 import { exact, plural, shortId } from "../format";
+import type { NewSource } from "../protocol";
 import { adjust, go, param } from "./address";
-import { add, type NewSource, opened, setBaseline } from "./files";
+import { add, opened, openedAs, setBaseline } from "./files";
 
 export interface ServiceBuild {
   build: string;
@@ -53,22 +54,22 @@ export async function listBuilds(labels: string[], after: string | null): Promis
   return (await (await ask(`builds?${query.toString()}`)).json()) as BuildPage;
 }
 
-/** Shows a build in place of the open files. */
+/** Shows a build in place of the open counts. Binaries and source stay. */
 export async function openBuild(build: string, view: string | null): Promise<void> {
   const source = await download(build);
   if (!source) return;
   const move = param("service") === build ? adjust : go;
   batch(() => {
-    opened.value = [];
+    opened.value = openedAs("binary");
     add([source]);
-    move({ view, service: build });
+    move({ view: source.role === "times" ? "times" : view, service: build });
   });
 }
 
 /** Opens the build that the address names, unless that must wait for a token. */
 export async function followLink(): Promise<void> {
   const [build, view] = [param("service"), param("view")];
-  if (build === null || opened.value.length > 0) return;
+  if (build === null || opened.value.some(({ role }) => role !== "binary")) return;
   await openBuild(build, view === "builds" ? null : view).catch((error: unknown) => {
     if (refusal.value === undefined) throw error;
   });
@@ -77,6 +78,7 @@ export async function followLink(): Promise<void> {
 export async function compareWithBuild(build: string): Promise<void> {
   const source = await download(build);
   if (!source) return;
+  if (source.role === "times") throw new Error("it has times, and only counts can be compared");
   setBaseline([source]);
   go({ view: "compare" });
 }
@@ -90,7 +92,8 @@ async function download(build: string): Promise<NewSource | undefined> {
   try {
     const content = await (await ask(`${path}/profile`, abort.signal)).blob();
     const account = (await (await ask(path, abort.signal)).json()) as BuildAccount;
-    return { path: `build ${build}`, size: content.size, content, caveat: caveat(account) };
+    const role = account.kind === "timer" ? "times" : "profile";
+    return { path: `build ${build}`, role, size: content.size, content, caveat: caveat(account) };
   } catch (error) {
     if (abort.signal.aborted) return undefined;
     throw error;

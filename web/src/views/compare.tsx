@@ -11,7 +11,8 @@ import { LeftOut, rejected } from "../parts/left-out";
 import { type Column, Table } from "../parts/table";
 import type { Compared } from "../protocol";
 import { adjust, choice, go, param } from "../state/address";
-import { abandoned, baseline, builds, comparison, setBaseline, sides } from "../state/files";
+import { abandoned, baseline, builds, comparison, sides } from "../state/files";
+import { openBaseline } from "../state/intake";
 import type { Shown } from "../state/files";
 
 const SECTIONS: Record<SectionName, string> = {
@@ -30,8 +31,8 @@ export function Compare(): VNode {
   const done = comparison.done.value;
   const pickers = (
     <>
-      <Picker onPick={setBaseline}>Choose baseline files</Picker>
-      <Picker folder onPick={setBaseline}>
+      <Picker onPick={openBaseline}>Choose baseline files</Picker>
+      <Picker folder onPick={openBaseline}>
         Choose a baseline folder
       </Picker>
     </>

@@ -7,6 +7,7 @@ import { Bar, Stat } from "../parts/cells";
 import { useAnswer } from "../parts/hooks";
 import { adjust, link } from "../state/address";
 import type { Shown } from "../state/files";
+import { coverage, locate, toSource } from "../state/reports";
 
 const FIRST_LINES = 40;
 
@@ -43,6 +44,7 @@ function Details(detail: Detail): VNode {
     <>
       <h2>{own}</h2>
       {(before || after) && <p class="full-name">{detail.demangled}</p>}
+      <SourceLink name={detail.name} />
       <dl class="stats">
         <Stat title="Share">{percent(detail.share)}</Stat>
         <Stat title="Counts">{exact(detail.counts)}</Stat>
@@ -60,6 +62,18 @@ function Details(detail: Detail): VNode {
         <Record key={record.name + record.hash} {...record} isAlone={detail.records.length === 1} />
       ))}
     </>
+  );
+}
+
+function SourceLink({ name }: { name: string }): VNode | null {
+  const location = useAnswer(() => locate(name), [coverage.done.value, name]);
+  if (!location) return null;
+  return (
+    <p class="full-name">
+      <a href={link(toSource(location))} title={location.path}>
+        {location.path.split(/[/\\]/).at(-1)}:{location.line}
+      </a>
+    </p>
   );
 }
 

@@ -3,10 +3,8 @@ import { useRef, useState } from "preact/hooks";
 import type { Encoding, Preview } from "profmill";
 
 import { useAnswer } from "../parts/hooks";
+import { saveAs } from "../parts/save";
 import { attempt, isMerging, type Shown } from "../state/files";
-
-/** Long enough for any browser to have started the download. */
-const ADDRESS_LIFE_MS = 60_000;
 
 export function Download({ engine, request, result }: Shown): VNode {
   const [encoding, setEncoding] = useState<Encoding>({});
@@ -17,11 +15,7 @@ export function Download({ engine, request, result }: Shown): VNode {
 
   const save = async (): Promise<void> => {
     const { extension, is_a_guess, losses } = await engine.preview(encoding);
-    const anchor = document.createElement("a");
-    anchor.href = URL.createObjectURL(await engine.write(encoding));
-    anchor.download = (request[0].build ?? "merged") + extension;
-    anchor.click();
-    setTimeout(() => URL.revokeObjectURL(anchor.href), ADDRESS_LIFE_MS);
+    saveAs((request[0].build ?? "merged") + extension, await engine.write(encoding));
     // What the user should know of this file is in the options.
     if (is_a_guess || losses.length > 0) options.current?.showPopover();
   };

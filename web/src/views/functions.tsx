@@ -6,9 +6,10 @@ import { exact, percent, plural, short } from "../format";
 import { Bar, Count, Name } from "../parts/cells";
 import { Search } from "../parts/controls";
 import { useAnswer } from "../parts/hooks";
-import { type Column, Table } from "../parts/table";
+import { type Column, sortDirection, Table } from "../parts/table";
 import { adjust, choice, go, param } from "../state/address";
 import type { Shown } from "../state/files";
+import { coverage, showSource } from "../state/reports";
 import { DetailPane } from "./detail";
 import { currentScoping, scopeTitle } from "./scopes";
 
@@ -35,13 +36,14 @@ export function Functions({ engine, result: { outline } }: Shown): VNode {
     return { share: (await top("counts"))?.share, calls: (await top("calls"))?.calls };
   }, [engine]);
 
+  const hasSource = !!coverage.done.value?.result.report;
   const isExpanded = (row: Row): boolean => expanded.includes(row.rank);
   const expand = (row: Row, open: boolean): void => {
     const others = expanded.filter((rank) => rank !== row.rank);
     setExpanded(open && (row.clones > 0 || row.is_clone) ? [...others, row.rank] : others);
   };
   const sortBy = (key: SortKey): Column<Row>["sort"] => ({
-    direction: key !== sort ? undefined : (key === "name") === reverse ? "descending" : "ascending",
+    direction: sortDirection(key, sort, reverse),
     choose: () => adjust({ sort: key, reverse: key === sort && !reverse ? "1" : null }),
   });
 
@@ -83,6 +85,18 @@ export function Functions({ engine, result: { outline } }: Shown): VNode {
           {row.is_clone && <span class="branch" />}
           <Name segments={row.segments} />
           {row.file && <span class="tag">{row.file}</span>}
+          {hasSource && (
+            <button
+              class="tag toggle to-source"
+              tabIndex={-1}
+              onClick={(event) => {
+                event.stopPropagation();
+                showSource(row);
+              }}
+            >
+              Source
+            </button>
+          )}
           {row.clones > 0 && (
             <button
               class="tag toggle"
@@ -159,7 +173,11 @@ export function Functions({ engine, result: { outline } }: Shown): VNode {
           onReach={(row) => {
             if (selected !== null) adjust({ function: row.name });
           }}
-          keys={{ ArrowRight: (row) => expand(row, true), ArrowLeft: (row) => expand(row, false) }}
+          keys={{
+            ArrowRight: (row) => expand(row, true),
+            ArrowLeft: (row) => expand(row, false),
+            s: hasSource ? showSource : undefined,
+          }}
         />
       </div>
       {selected !== null && <DetailPane engine={engine} name={selected} />}

@@ -4,13 +4,16 @@ import { exact, plural } from "../format";
 import { BuildOptions } from "../parts/build-options";
 import { Picker } from "../parts/controls";
 import { go, link } from "../state/address";
-import { add, builds, everything, shown } from "../state/files";
+import { builds, shown } from "../state/files";
+import { open } from "../state/intake";
+import { times } from "../state/reports";
 import { Download } from "./download";
 import { availableViews, currentView } from "./index";
+import { inputRows } from "./inputs";
 
 export function Header(): VNode {
   const views = availableViews();
-  const inputs = everything.done.value?.result.account.inputs.length ?? 0;
+  const inputs = inputRows.value.length;
   return (
     <header>
       <h1>
@@ -31,11 +34,11 @@ export function Header(): VNode {
             </a>
           ))}
       </nav>
-      {shown.value && (
+      {(shown.value ?? times.done.value) && (
         <div class="buttons">
-          {builds.value.length > 1 && <BuildChoice chosen={shown.value.request[0].build} />}
-          <Picker onPick={add}>Add files</Picker>
-          {shown.value.result.account.summary.merged > 0 && <Download {...shown.value} />}
+          {builds.value.length > 1 && <BuildChoice chosen={shown.value?.request[0].build} />}
+          <Picker onPick={open}>Add files</Picker>
+          {!!shown.value?.result.account.summary.merged && <Download {...shown.value} />}
         </div>
       )}
     </header>

@@ -1,14 +1,17 @@
 // The views, in the order of their tabs.
 
+import { signal } from "@preact/signals";
 import type { FunctionComponent } from "preact";
+import { useEffect } from "preact/hooks";
 
 import { param } from "../state/address";
-import { shown, type Shown } from "../state/files";
+import { attempt, shown, type Shown } from "../state/files";
 import { hasService } from "../state/host";
+import { offersCoverage, times } from "../state/reports";
 import { Builds } from "./builds";
 import { Compare } from "./compare";
 import { Functions } from "./functions";
-import { Inputs } from "./inputs";
+import { inputRows, Inputs } from "./inputs";
 import { Overview } from "./overview";
 import { Welcome } from "./welcome";
 
@@ -22,9 +25,27 @@ function ofProfile(name: string, title: string, Inner: FunctionComponent<Shown>)
   return { name, title, Content: () => shown.value && <Inner {...shown.value} /> };
 }
 
+/** A view that is not part of the first load. */
+function lazy(name: string, title: string, load: () => Promise<FunctionComponent>): View {
+  const loaded = signal<FunctionComponent>();
+  const Content: FunctionComponent = () => {
+    useEffect(() => {
+      if (loaded.value) return;
+      attempt(
+        "Cannot load this view",
+        load().then((Inner) => (loaded.value = Inner)),
+      );
+    }, []);
+    return loaded.value ? <loaded.value /> : null;
+  };
+  return { name, title, Content };
+}
+
+const COVERAGE = lazy("coverage", "Coverage", async () => (await import("./coverage")).Coverage);
+const TIMES = lazy("times", "Times", async () => (await import("./times")).Times);
 const BUILDS: View = { name: "builds", title: "Builds", Content: Builds };
 const WELCOME: View = { name: "open", title: "Open files", Content: Welcome };
-const INPUTS = ofProfile("inputs", "Inputs", Inputs);
+const INPUTS: View = { name: "inputs", title: "Inputs", Content: Inputs };
 const PROFILE_VIEWS = [
   ofProfile("functions", "Functions", Functions),
   ofProfile("overview", "Overview", Overview),
@@ -34,9 +55,12 @@ const PROFILE_VIEWS = [
 
 export function availableViews(): View[] {
   const service = hasService.value ? [BUILDS] : [];
-  if (!shown.value) return [...service, WELCOME];
-  const hasCounts = shown.value.result.account.summary.merged > 0;
-  return [...(hasCounts ? PROFILE_VIEWS : [INPUTS]), ...service];
+  const timed = times.done.value?.result.account.summary.merged ? [TIMES] : [];
+  if (shown.value?.result.account.summary.merged) {
+    return [...PROFILE_VIEWS, ...(offersCoverage.value ? [COVERAGE] : []), ...timed, ...service];
+  }
+  if (shown.value ?? times.done.value) return [...timed, INPUTS, ...service];
+  return [...service, WELCOME, ...(inputRows.value.length > 0 ? [INPUTS] : [])];
 }
 
 export function currentView(): View {

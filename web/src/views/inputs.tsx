@@ -1,3 +1,4 @@
+import { computed } from "@preact/signals";
 import type { VNode } from "preact";
 import { useCallback, useMemo } from "preact/hooks";
 import type { Input } from "profmill";
@@ -6,33 +7,58 @@ import { exact, percent, plural, shortId } from "../format";
 import { Bar } from "../parts/cells";
 import { Choices, Picker, Search } from "../parts/controls";
 import { type Column, Table } from "../parts/table";
+import type { Merged } from "../protocol";
 import { adjust, choice, link, param } from "../state/address";
-import { add, builds, closeAll, everything, remove } from "../state/files";
+import { builds, closeAll, everything, openedAs, remove, texts, type Texts } from "../state/files";
+import { open } from "../state/intake";
+import { times } from "../state/reports";
+import { isArchive } from "../state/sorting";
 
-type Row = Input & { owner: number };
+type Row = (Input | { fate: "binary" | "source"; path: string; note?: string }) & { owner: number };
 
-const FILTERS = ["all", "merged", "rejected", "empty"] as const;
+const FILTERS = ["all", "merged", "rejected", "empty", "binary", "source"] as const;
 const TITLES = {
   all: "All",
   merged: "Merged",
   rejected: "Left out",
   empty: "Empty",
   other_build: "Other build",
+  binary: "Binary",
+  source: "Source",
 };
 
 const byPath = new Intl.Collator("en", { numeric: true });
 
+function accounted(result: Pick<Merged, "account" | "owners"> | undefined): Row[] {
+  const inputs = result?.account.inputs ?? [];
+  return inputs.map((input, index) => ({ ...input, owner: result?.owners[index] ?? -1 }));
+}
+
+function describe({ files }: Texts): string {
+  const archive = files.find(({ path }) => isArchive(path));
+  const unopened = archive ? `; archives in it, such as ${archive.path}, are not opened` : "";
+  return files[0]?.folder === undefined ? "" : plural(files.length, "file") + unopened;
+}
+
+export const inputRows = computed((): Row[] => [
+  ...accounted(everything.done.value?.result),
+  ...accounted(times.done.value?.result),
+  ...openedAs("binary").map(({ id, path }): Row => ({ fate: "binary", owner: id, path })),
+  ...texts.value.map((it): Row => ({
+    fate: "source",
+    owner: it.id,
+    path: it.path,
+    note: describe(it),
+  })),
+]);
+
 export function Inputs(): VNode {
-  const merged = everything.done.value?.result;
   const all = useMemo(() => {
-    const inputs = merged?.account.inputs ?? [];
-    const rows = inputs.map((input, index): Row => ({
-      ...input,
-      owner: merged?.owners[index] ?? -1,
-    }));
     const badFirst = (row: Row): number => (row.fate === "rejected" ? 0 : 1);
-    return rows.sort((a, b) => badFirst(a) - badFirst(b) || byPath.compare(a.path, b.path));
-  }, [merged]);
+    return inputRows.value.toSorted(
+      (a, b) => badFirst(a) - badFirst(b) || byPath.compare(a.path, b.path),
+    );
+  }, [inputRows.value]);
   const [filter, search] = [choice("fate", FILTERS), param("path")?.toLowerCase() ?? ""];
   const rows = useMemo(
     () =>
@@ -52,7 +78,7 @@ export function Inputs(): VNode {
     [all],
   );
   const countOf = (fate: (typeof FILTERS)[number]): number =>
-    fate === "all" ? all.length : (merged?.account.summary[fate] ?? 0);
+    fate === "all" ? all.length : all.filter((row) => row.fate === fate).length;
 
   return (
     <div class="pane">
@@ -81,7 +107,7 @@ export function Inputs(): VNode {
               Remove {rows.length === 1 ? "this input" : `these ${exact(rows.length)}`}
             </button>
           )}
-          <Picker folder onPick={add}>
+          <Picker folder onPick={open}>
             Add a folder
           </Picker>
           <button class="button" onClick={closeAll}>
@@ -123,6 +149,7 @@ function columns(largestShare: number): Column<Row>[] {
             {row.path}
           </span>
           {row.fate === "empty" && <span class="reason faint">its program wrote nothing</span>}
+          {row.fate === "source" && <span class="reason faint">{row.note}</span>}
           {row.fate === "rejected" && (
             <span class="reason" title={row.reason}>
               {row.reason}

@@ -5,9 +5,14 @@ import type { Account } from "profmill";
 
 import { exact, plural, shortId } from "../format";
 import { LeftOut, rejected } from "../parts/left-out";
+import type { Progress } from "../protocol";
 import { link } from "../state/address";
-import { baseline, everything, jobs, opened, problem, shown } from "../state/files";
+import { baseline, everything, merges, opened, problem, shown, sorting } from "../state/files";
+import { cancelSorting } from "../state/intake";
+import { coverage, times } from "../state/reports";
 import { fetching } from "../state/service";
+
+const jobs = [...merges, coverage, times];
 
 export function Notices(): VNode {
   const errors = [problem, ...jobs.map((job) => job.error)].filter((error) => error.value);
@@ -33,6 +38,7 @@ export function Notices(): VNode {
           ),
       )}
       {all && <Lacks all={all} isOneBuild={own !== all} />}
+      {times.done.value && <Lacks all={times.done.value.result.account} isOneBuild={false} />}
       {all && own && own !== all && <BuildLacks all={all} own={own} />}
       {own && <Losses {...own} />}
       {shown.value?.result.outline.on_gpu && (
@@ -88,12 +94,19 @@ function Losses({ mismatches, saturated_functions }: Account): VNode {
   );
 }
 
-export function ProgressBar(): VNode | null {
-  const job = jobs.find((job) => job.progress.value);
+/** What is under way, and how to stop it. */
+function currentWork(): [Progress | undefined, () => void] {
   const download = fetching.value;
-  const progress = download
-    ? { doing: `Fetching build ${shortId(download.build)}` }
-    : job?.progress.value;
+  if (download) {
+    return [{ doing: `Fetching build ${shortId(download.build)}` }, () => download.abort.abort()];
+  }
+  if (sorting.value > 0) return [{ doing: "Looking through the files" }, cancelSorting];
+  const job = jobs.find((job) => job.progress.value);
+  return [job?.progress.value, () => job?.cancel()];
+}
+
+export function ProgressBar(): VNode | null {
+  const [progress, cancel] = currentWork();
   if (!progress) return null;
   return (
     <section class="progress" aria-label="Progress">
@@ -103,7 +116,7 @@ export function ProgressBar(): VNode | null {
         aria-label={progress.doing}
         value={progress.done}
       />
-      <button class="button" onClick={() => (download ? download.abort.abort() : job?.cancel())}>
+      <button class="button" onClick={cancel}>
         Cancel
       </button>
     </section>

@@ -1,8 +1,9 @@
 import type { VNode } from "preact";
 
 import { Picker } from "../parts/controls";
-import { add, attempt } from "../state/files";
+import { attempt, isEmpty, opened } from "../state/files";
 import { openExample } from "../state/host";
+import { open } from "../state/intake";
 
 export function Welcome(): VNode {
   return (
@@ -14,11 +15,18 @@ export function Welcome(): VNode {
           <code>.profraw</code>, <code>.profdata</code> or text, from any LLVM release. Loose, in a
           folder, or in a <code>.zip</code> or <code>.tar.gz</code> from CI.
         </p>
+        {!isEmpty.value && opened.value.every(({ role }) => role === "binary") ? (
+          <p role="status">
+            <b>What is open so far has no counts.</b> Add the profiles or timer files of its runs.
+          </p>
+        ) : (
+          <p>Add the binary and the source folder for coverage. Timer files make a flame graph.</p>
+        )}
         <div class="buttons">
-          <Picker look="primary" onPick={add}>
+          <Picker look="primary" onPick={open}>
             Choose files
           </Picker>
-          <Picker folder onPick={add}>
+          <Picker folder onPick={open}>
             Choose a folder
           </Picker>
           <button class="button" onClick={() => attempt("Cannot load the example", openExample())}>

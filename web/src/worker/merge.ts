@@ -5,6 +5,7 @@ import { Binaries, isHiddenClutter, Merger, type Profile } from "profmill";
 import { messageOf, plural } from "../format";
 import type { Merged, OnProgress, Selection, Source } from "../protocol";
 import { asBlob, Lane, readPiece } from "./read";
+import { rethrowIfFatal } from "./traps";
 
 /** How many files the browser reads ahead while one is being added. Small ones mostly wait. */
 const [FEWEST_LANES, MOST_LANES] = [4, 32];
@@ -23,20 +24,12 @@ export async function merge(
 ): Promise<[Profile, Merged]> {
   const refusals: Refusals = new Map();
   const first = await mergeWith(selection, [], refusals, onProgress);
-  const { account, owners } = first[1];
-  const rejectedFor = (cause: string): Source[] => {
-    const ids = new Set(
-      owners.filter((_, index) => {
-        const input = account.inputs[index];
-        return input?.fate === "rejected" && input.cause === cause;
-      }),
-    );
-    return selection.sources.filter((source) => ids.has(source.id));
-  };
   // Correlated profiles keep their records in a binary, which may be among the other files.
-  if (rejectedFor("needs_binary").length === 0) return first;
-  const candidates = rejectedFor("not_a_profile");
-  if (candidates.length === 0) return first;
+  const candidates = selection.sources.filter((source) => source.role === "binary");
+  const lacksOne = first[1].account.inputs.some(
+    (input) => input.fate === "rejected" && input.cause === "needs_binary",
+  );
+  if (!lacksOne || candidates.length === 0) return first;
   first[0].free();
   return mergeWith(selection, candidates, refusals, onProgress);
 }
@@ -52,7 +45,8 @@ async function mergeWith(
     const [binaries, used] = await readBinaries(candidateBinaries);
     const merger = new Merger(selection.build, binaries);
     const sources = selection.sources.filter(
-      (source) => !used.has(source) && !(source.found && isHiddenClutter(source.path)),
+      (source) =>
+        source.role === "profile" && !(source.folder !== undefined && isHiddenClutter(source.path)),
     );
     const refusedBefore = refusals.size;
     const owners = await feed(merger, sources, refusals, onProgress);
@@ -76,7 +70,7 @@ async function readBinaries(candidates: Source[]): Promise<[Binaries, Set<Source
       binaries.add(await new Lane().read(source));
       used.add(source);
     } catch (error) {
-      // It stays an input, and is shown as one that is not a profile.
+      // It has no records, and the inputs that lack theirs say so.
       rethrowIfFatal(error);
     }
   }
@@ -149,9 +143,4 @@ function meter(
       onProgress({ doing, done: (done + into) / total });
     }
   };
-}
-
-/** After a trap, as when memory runs out, nothing in the module can be trusted. */
-function rethrowIfFatal(error: unknown): void {
-  if (error instanceof WebAssembly.RuntimeError) throw error;
 }

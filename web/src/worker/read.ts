@@ -1,5 +1,6 @@
+import { pieceAddress } from "../content";
 import { get } from "../http";
-import type { Source } from "../protocol";
+import type { Content } from "../protocol";
 
 const CHANGED = "its size changed after it was opened";
 
@@ -17,7 +18,7 @@ export class Lane {
   private buffer = new ArrayBuffer(0);
 
   /** The bytes last until the next call. */
-  async read({ content, size }: Source): Promise<Uint8Array> {
+  async read({ content, size }: Content): Promise<Uint8Array> {
     // The spare room shows if the file has grown, and fits the next run of the same program.
     if (this.buffer.byteLength <= size) this.buffer = new ArrayBuffer(Math.ceil(1.05 * size) + 1);
     const stream = typeof content === "string" ? (await get(content)).body : content.stream();
@@ -44,12 +45,21 @@ export class Lane {
   }
 }
 
-export async function asBlob({ content, size }: Source): Promise<Blob> {
+export async function asBlob({ content, size }: Content): Promise<Blob> {
   const blob = typeof content === "string" ? await (await get(content)).blob() : content;
   if (blob.size !== size) throw new Error(CHANGED);
   return blob;
 }
 
-export function readPiece(blob: Blob, start: number, end: number): Uint8Array {
-  return new Uint8Array(new FileReaderSync().readAsArrayBuffer(blob.slice(start, end)));
+/** The module cannot wait for a promise, and a worker may block. */
+export function readPiece(content: Blob | string, start: number, end: number): Uint8Array {
+  if (typeof content !== "string") {
+    return new Uint8Array(new FileReaderSync().readAsArrayBuffer(content.slice(start, end)));
+  }
+  const request = new XMLHttpRequest();
+  request.open("GET", pieceAddress(content, start, end), false);
+  request.responseType = "arraybuffer";
+  request.send();
+  if (request.status !== 200) throw new Error(`the server answered ${request.status}`);
+  return new Uint8Array(request.response as ArrayBuffer);
 }

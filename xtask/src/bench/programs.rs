@@ -61,7 +61,7 @@ pub fn prepare(shell: &Shell, set: &str) -> Result<()> {
 }
 
 /// The folder in which cargo keeps a crate's source.
-fn source(shell: &Shell, name: &str) -> Result<PathBuf> {
+pub fn source(shell: &Shell, name: &str) -> Result<PathBuf> {
     let dependencies = CRATES.map(|(name, version)| format!("{name} = \"={version}\"\n")).concat();
     let manifest = format!(
         "[workspace]\n[package]\nname = \"sources\"\nedition = \"2024\"\n[dependencies]\n{dependencies}"

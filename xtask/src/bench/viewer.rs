@@ -5,7 +5,7 @@ use std::io::{BufWriter, Write};
 
 use anyhow::Result;
 use profmill_analyzer::{Function, Merger, Name, indexed};
-use xshell::Shell;
+use xshell::{Shell, cmd};
 
 use super::programs::{self, COVERAGE};
 use super::race::Bench;
@@ -21,11 +21,14 @@ pub fn run(bench: &Bench) -> Result<bool> {
     }
     let (shell, folder) = (bench.shell, bench.shell.current_dir());
     prepare_million(shell)?;
+    let host = cmd!(shell, "rustc --print host-tuple").read()?;
+    let binary = folder.join(format!("build/{host}/debug/wasm-tools"));
     let table = folder.join("viewer.md");
     shell.write_file(&table, "| Viewer | Measured | Target |\n|---|--:|--:|\n")?;
     crate::viewer::with_browser(shell, &bench.profmill)?
         .args(["run", "bench"])
         .envs([("RUNS", folder.join(COVERAGE)), ("MILLION", folder.join(MILLION))])
+        .envs([("BINARY", binary), ("SOURCES", programs::source(shell, "wasm-tools")?)])
         .env("TABLE", &table)
         .run()?;
     println!("\n{}", shell.read_file(table)?);

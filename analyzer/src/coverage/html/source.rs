@@ -7,13 +7,15 @@ use maud::{Markup, html};
 use super::{figure, summary};
 use crate::coverage::listing::{ByLine, Listing, Source};
 use crate::coverage::mcdc::Decision;
-use crate::coverage::model::{Branch, File, Function, Region, RegionKind};
+use crate::coverage::model::{Branch, File, Function, Region, RegionKind, Span};
 use crate::coverage::segments::Line;
 use crate::coverage::totals::Totals;
 use crate::coverage::view::View;
 
 /// Lines go in blocks of this many, which a browser lays out only when they come into sight.
 const LINES_PER_BLOCK: usize = 100;
+
+const LONGEST_MACRO_NAME: usize = 60;
 
 impl Listing<'_> {
     /// A file's totals, functions and lines. Line `N` has the ID `LN`.
@@ -84,7 +86,7 @@ impl Listing<'_> {
                 @let count = line.count();
                 div.line.hit[count > Some(0)].miss[count == Some(0)]
                     id=[whole.then(|| format!("L{number}"))] {
-                    @if whole { a href={ "#L" (number) } { (number) } } @else { a { (number) } }
+                    @if whole { a href={ "#L" (number) } tabindex="-1" { (number) } } @else { a { (number) } }
                     b title=[count.filter(|&count| count > 999)] {
                         @if let Some(count) = count { (self.brief(count)) }
                     }
@@ -96,7 +98,7 @@ impl Listing<'_> {
                 @for decision in decisions.take(number) { (decision_table(decision)) }
                 @for (function, at) in expansions.take(number) {
                     details.inset.partial[at.count > 0 && hides_a_miss(function, at)] {
-                        summary { "Macro at column " (at.span.start.column) }
+                        summary { "Inside " (macro_name(text, at)) }
                         (self.view(&View::of_part(function, at.expands), None))
                     }
                 }
@@ -154,6 +156,16 @@ fn summed(branches: &[&Branch]) -> impl Iterator<Item = Branch> {
         }
         Ok(sum)
     })
+}
+
+/// What `expansion` is written as, in the `text` of its line.
+fn macro_name(text: &[u8], expansion: &Region) -> String {
+    let Span { start, end, .. } = expansion.span;
+    let last = if end.line == start.line { end.column as usize } else { text.len() + 1 };
+    match text.get((start.column as usize).saturating_sub(1)..last.saturating_sub(1)) {
+        Some(name @ [_, ..]) => name.chars().take(LONGEST_MACRO_NAME).collect(),
+        _ => format!("the macro at column {}", start.column),
+    }
 }
 
 /// Whether some code or side of a condition inside `expansion` never ran.

@@ -1,9 +1,8 @@
 //! The tree of folders and files, with their percentages.
 
+use bstr::ByteSlice;
 use itertools::Itertools;
 use maud::{Markup, html};
-
-use bstr::ByteSlice;
 
 use super::{Measure, figure, measures, summary};
 use crate::coverage::model::File;
@@ -12,6 +11,9 @@ use crate::coverage::totals::{Selection, Totals};
 
 /// With more files than this, folders start closed.
 const MOST_FILES_OPEN: usize = 60;
+
+/// Even then, this many that are side by side and in sight start open.
+const FEW_FOLDERS: usize = 3;
 
 /// Folders below this depth are spelled out in their files' names.
 const MOST_DEPTH: usize = 64;
@@ -39,7 +41,7 @@ impl Selection<'_> {
                     span.bar {}
                     @for (label, _) in &tree.measures { span.figure { (label) } }
                 }
-                (tree.folder(&rows, self.root().len(), 0))
+                (tree.folder(&rows, self.root().len(), 0, true))
             }
         };
         markup.into_string()
@@ -48,7 +50,7 @@ impl Selection<'_> {
 
 impl Tree<'_> {
     /// The folders and then the files among `rows`, whose first `shown` bytes are the same.
-    fn folder(&self, rows: &[Row], shown: usize, depth: usize) -> Markup {
+    fn folder(&self, rows: &[Row], shown: usize, depth: usize, is_in_sight: bool) -> Markup {
         let subfolder = |(file, _): Row| {
             let rest = &file.path()[shown..];
             let end = rest.iter().position(is_separator).filter(|_| depth < MOST_DEPTH)?;
@@ -56,16 +58,18 @@ impl Tree<'_> {
         };
         let (nested, files): (Vec<Row>, Vec<Row>) =
             rows.iter().partition(|&&row| subfolder(row).is_some());
+        let folders = nested.chunk_by(|&a, &b| subfolder(a) == subfolder(b)).collect_vec();
+        let is_open = self.is_open || (is_in_sight && folders.len() <= FEW_FOLDERS);
         html! {
-            @for rows in nested.chunk_by(|&a, &b| subfolder(a) == subfolder(b)) {
+            @for rows in folders {
                 // A folder that holds only a folder shares its row.
                 @let path = common_folder(rows.iter().map(|(file, _)| file.path()));
-                details open[self.is_open] {
+                details open[is_open] {
                     summary.row {
                         span.name { (path[shown..].to_str_lossy()) }
                         (self.figures(&rows.iter().map(|row| row.1).sum()))
                     }
-                    (self.folder(rows, path.len(), depth + 1))
+                    (self.folder(rows, path.len(), depth + 1, is_open))
                 }
             }
             @for (file, totals) in files {

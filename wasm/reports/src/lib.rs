@@ -1,0 +1,55 @@
+//! Coverage and function timers for JavaScript. They are a module of their own, so that a page
+//! which only merges need not load them. `types.d.ts` declares the shapes of the values.
+
+#[path = "../../src/bridge.rs"]
+mod bridge;
+mod coverage;
+#[cfg(target_feature = "simd128")]
+#[path = "../../src/memcmp.rs"]
+mod memcmp;
+mod times;
+
+use js_sys::Function;
+use profmill_analyzer::coverage::{build_ids, may_have_mapping};
+use profmill_analyzer::times::is_timer_file;
+use profmill_analyzer::{DETECT_BYTES, Format, is_hidden_clutter};
+use wasm_bindgen::prelude::*;
+
+use self::bridge::{CallbackReader, to_js};
+
+type Result<T> = std::result::Result<T, JsError>;
+
+#[wasm_bindgen(typescript_custom_section)]
+const TYPES: &str = include_str!("types.d.ts");
+
+/// A binary is read here and there: its headers, and then a few sections.
+const SMALLEST_PIECE: u64 = 64 << 10;
+
+/// How many leading bytes `identify` needs.
+#[wasm_bindgen(js_name = headBytes)]
+pub fn head_bytes() -> usize {
+    DETECT_BYTES
+}
+
+/// What a file that starts with `head` is. Only raw and indexed profiles can be told for sure.
+/// Clutter is the likes of `.DS_Store`, which the command passes over in a folder.
+#[wasm_bindgen(unchecked_return_type = r#""profile" | "times" | "binary" | "clutter" | undefined"#)]
+pub fn identify(path: &str, head: &[u8]) -> Option<String> {
+    let sort = match Format::detect(head) {
+        _ if is_hidden_clutter(path.as_bytes()) => "clutter",
+        Ok(Some(Format::Raw | Format::Indexed)) => "profile",
+        _ if is_timer_file(head) => "times",
+        _ if may_have_mapping(head) => "binary",
+        _ => return None,
+    };
+    Some(sort.into())
+}
+
+/// The build IDs of a linked binary, in hex. Little of it is read.
+#[wasm_bindgen(js_name = buildIds, unchecked_return_type = "string[]")]
+pub fn build_ids_of(
+    size: f64,
+    #[wasm_bindgen(unchecked_param_type = "ReadPiece")] read: Function,
+) -> Result<JsValue> {
+    to_js(&build_ids(CallbackReader::new(read, size as u64, SMALLEST_PIECE)))
+}

@@ -1,0 +1,16 @@
+import { get } from "./http";
+import type { Content } from "./protocol";
+
+/** Where `profmill view` has part of the file at `address`. */
+export function pieceAddress(address: string, start: number, end: number): string {
+  return `${address}/${start}/${end}`;
+}
+
+/** Up to `length` bytes. */
+export async function readStart({ content }: Content, length: number): Promise<Uint8Array> {
+  const start =
+    typeof content === "string"
+      ? await get(pieceAddress(content, 0, length))
+      : content.slice(0, length);
+  return new Uint8Array(await start.arrayBuffer());
+}
