@@ -103,7 +103,13 @@ fn expand_response_files(
     depth: usize,
     out: &mut Vec<OsString>,
 ) -> Result<()> {
-    for word in words {
+    let mut words = words.into_iter();
+    while let Some(word) = words.next() {
+        // What follows is another program's, or plain names.
+        if word == "--" {
+            out.extend([word].into_iter().chain(words));
+            break;
+        }
         let file = word.to_str().and_then(|word| word.strip_prefix('@')).map(Path::new);
         // As in LLVM, it is an ordinary argument if there is no such file.
         let Some(file) = file.filter(|file| file.exists()) else {

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use axum::http::{HeaderMap, Method};
 use chrono::{DateTime, TimeDelta, Utc};
+use parking_lot::Mutex;
 use profmill_analyzer::BuildId;
 use profmill_analyzer::indexed::IndexedVersion;
 
@@ -15,7 +16,7 @@ use crate::limits::MAX_LAMBDA_BODY_BYTES;
 use crate::manifest::Manifest;
 use crate::names::{BuildKey, Label, random_name};
 use crate::sum::{Sum, TIMER, Total};
-use crate::{Service, keys};
+use crate::{Service, keys, parallel};
 
 /// How far the store's clock may be ahead of this machine's.
 const CLOCK_SKEW: TimeDelta = TimeDelta::seconds(5);
@@ -120,7 +121,7 @@ impl Service {
 
     fn settle_all(&self, selection: &Selection, wait: Wait) -> Result<Vec<Settled>> {
         if self.settings.presign {
-            self.settle(&BuildKey::unsorted(), wait)?;
+            self.settle(&BuildKey::unsorted(), wait, &Mutex::new(()))?;
         }
         let builds = match selection {
             Selection::Build(build) => vec![build.clone()],
@@ -129,21 +130,24 @@ impl Service {
             }
             Selection::Labelled(labels) => self.find(labels, None, usize::MAX)?,
         };
-        let mut settled = Vec::new();
-        for build in builds {
-            let manifest = self.settle(&build, wait)?;
-            settled.extend(self.card(&build)?.map(|card| Settled { build, card, manifest }));
-        }
-        Ok(settled)
+        // A fold of several uploads reads them at once, so such folds take turns.
+        let turn = Mutex::new(());
+        let settled = parallel::map(self.settings.readers, &builds, |build| {
+            let manifest = self.settle(build, wait, &turn)?;
+            let card = self.card(build)?;
+            Ok::<_, Error>(card.map(|card| Settled { build: build.clone(), card, manifest }))
+        })?;
+        Ok(settled.into_iter().flatten().collect())
     }
 
     /// A manifest that has every upload that was in the inbox.
-    fn settle(&self, build: &BuildKey, wait: Wait) -> Result<Manifest> {
+    fn settle(&self, build: &BuildKey, wait: Wait, turn: &Mutex<()>) -> Result<Manifest> {
         if !wait.stale {
             let (pending, manifest) = self.pending(build, wait.before)?;
             if pending.is_empty() {
                 return Ok(manifest);
             }
+            let _turn = (pending.len() > 1).then(|| turn.lock());
             let left = self.fold(build, pending, wait.deadline)?.len();
             if left > 0 {
                 return Err(Error::NotReady {
@@ -170,10 +174,11 @@ impl Service {
             ..Contents::default()
         };
         check_mergeable(selection, builds, &contents)?;
-        for Settled { build, manifest, .. } in builds {
-            if !self.add_segments(build, &manifest.segments, &sum)? {
-                return Ok(None);
-            }
+        let segments = builds.iter().flat_map(|Settled { build, manifest, .. }| {
+            manifest.segments.iter().map(move |key| (build, key))
+        });
+        if !self.add_segments(segments, &sum)? {
+            return Ok(None);
         }
         let mut total = sum.finish().map_err(anyhow::Error::from)?;
         let earlier = manifests().flat_map(|manifest| manifest.mismatches.iter().cloned());

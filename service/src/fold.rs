@@ -199,7 +199,7 @@ impl Service {
         let groups = manifest.segments.chunks_exact((self.settings.max_segments / 4).max(2));
         let replaced = fastrand::choice(groups).context("too few segments to fold")?.to_vec();
         let sum = Sum::default();
-        if self.add_segments(build, &replaced, &sum)? {
+        if self.add_segments(replaced.iter().map(|key| (build, key)), &sum)? {
             let fold = Fold { total: Some(sum.finish()?), replaced, ..Fold::default() };
             self.commit(build, manifest.epoch, fold)?;
         }
@@ -207,13 +207,13 @@ impl Service {
     }
 
     /// Returns whether all were still there. If not, the manifest has moved on.
-    pub(crate) fn add_segments(
+    pub(crate) fn add_segments<'a>(
         &self,
-        build: &BuildKey,
-        keys: &[String],
+        segments: impl Iterator<Item = (&'a BuildKey, &'a String)>,
         sum: &Sum,
     ) -> Result<bool> {
-        let found = parallel::map(self.settings.readers, keys, |key| {
+        let segments = Vec::from_iter(segments);
+        let found = parallel::map(self.settings.readers, &segments, |&(build, key)| {
             let Some(bytes) = self.store.get(key)? else {
                 let listed = self.manifest(build)?.segments.contains(key);
                 anyhow::ensure!(!listed, "{key} is missing from the store");

@@ -21,7 +21,7 @@ pub mod keys;
 pub mod limits;
 mod manifest;
 mod names;
-mod parallel;
+pub mod parallel;
 mod reports;
 pub mod server;
 pub mod store;

@@ -1,3 +1,5 @@
+//! Work that mostly waits, spread over threads.
+
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
@@ -5,7 +7,7 @@ use parking_lot::Mutex;
 
 /// Maps `items` on up to `threads` threads, in order, and starts no more after a failure.
 /// The threads are not rayon's: they wait for the store, and for work that a merger gives those.
-pub(crate) fn map<T: Sync, R: Send, E: Send>(
+pub fn map<T: Sync, R: Send, E: Send>(
     threads: usize,
     items: &[T],
     job: impl Fn(&T) -> Result<R, E> + Sync,

@@ -85,6 +85,7 @@ fn what_is_not_supported_is_refused_by_name() {
     sandbox
         .fails("echo 1.5,runs > list; profmill merge -f list -o out", &["list, line 1", "weight"]);
     sandbox.fails("echo @loop > loop; profmill merge @loop", &["nest"]);
+    sandbox.fails("profmill merge -o out -- @loop", &["@loop: No such file"]);
     assert!(!sandbox.path("out").exists());
 }
 

@@ -8,12 +8,15 @@ use flate2::write::GzEncoder;
 use profmill_service::api::{About, UploadQuery};
 use profmill_service::client::{Client, Failure};
 use profmill_service::limits::{MAX_BINARY_IDS_PER_UPLOAD, MAX_LABELS_PER_UPLOAD};
-use profmill_service::{BuildKey, Label, Total};
+use profmill_service::{BuildKey, Label, Total, parallel};
 
 use crate::journal::{self, Journal, News, Parcel};
 use crate::load::LoadArgs;
 use crate::messages::{self, count};
 use crate::remote::RemoteArgs;
+
+/// Each build waits for a disk and for the service, and a test suite has hundreds.
+const AT_ONCE: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -70,14 +73,15 @@ impl Args {
                 "so small a program hardly shows its clang; for clang 19 to 21, download with --llvm 19",
             );
         }
-        let parcels = (1..).zip(totals).map(|(number, (build, total))| {
+        let numbered = Vec::from_iter((1..).zip(totals));
+        let parcels = parallel::map(AT_ONCE, &numbered, |(number, (build, total))| {
             let mut binary_id = total.binary_ids();
             binary_id.truncate(MAX_BINARY_IDS_PER_UPLOAD);
-            let (label, more) = (self.label.clone(), number < builds);
-            let query = UploadQuery { build: Some(build), label, binary_id, more };
-            journal.wrap(query, &compress(&total)?)
-        });
-        let parcels = parcels.collect::<Result<_>>()?;
+            let (label, more) = (self.label.clone(), *number < builds);
+            let query = UploadQuery { build: Some(build.clone()), label, binary_id, more };
+            journal.wrap(query, &compress(total)?)
+        })?;
+        drop(numbered);
         let (new_files, old_files) = (news.new_files, news.old_files);
         journal.commit(news, parcels)?;
 
@@ -102,7 +106,7 @@ impl Args {
         client: &Client,
         about: &About,
     ) -> Result<bool> {
-        for parcel in run {
+        let send = |parcel: &Parcel| {
             let path = journal.payload(parcel);
             let payload = fs::read(&path).with_context(|| path.display().to_string())?;
             match client.upload(about, &parcel.key, &parcel.query, payload.into()) {
@@ -111,19 +115,38 @@ impl Args {
                         "{reason}; the next upload tries again, unless you delete {}",
                         path.display()
                     ));
-                    return Ok(false);
+                    return Err(Unsent::Refused);
                 }
                 sent => sent.context("nothing is lost: run this again to finish the upload")?,
             }
-            fs::remove_file(path)?;
-            if let Some(build) = &parcel.query.build {
-                match writeln!(std::io::stdout(), "{build}") {
-                    Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
-                    printed => printed?,
-                }
+            fs::remove_file(&path).with_context(|| path.display().to_string())?;
+            Ok(parcel.query.build.iter().map(|build| format!("{build}\n")).collect::<String>())
+        };
+        let (first, last) = run.split_at(run.len().saturating_sub(1));
+        for parcels in [first, last] {
+            let builds = match parallel::map(AT_ONCE, parcels, send) {
+                Ok(builds) => builds.concat(),
+                Err(Unsent::Refused) => return Ok(false),
+                Err(Unsent::Failed(error)) => return Err(error),
+            };
+            match std::io::stdout().write_all(builds.as_bytes()) {
+                Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
+                printed => printed?,
             }
         }
         Ok(true)
+    }
+}
+
+enum Unsent {
+    /// It has been reported, and other runs may still go.
+    Refused,
+    Failed(anyhow::Error),
+}
+
+impl From<anyhow::Error> for Unsent {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Failed(error)
     }
 }
 
