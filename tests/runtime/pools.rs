@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use profmill_analyzer::{Fate, Merger};
 
+use crate::counts::Counts;
 use crate::program::{FRONT_END, IR, Project, complaint, paused, succeed, wait_until};
 use crate::tools;
 
@@ -113,8 +114,10 @@ fn a_damaged_pool_is_set_aside() {
             fs::write(&pool, &bytes).unwrap();
             assert!(complaint(&mut project.driver("%m", "tick 2")).contains("set aside"));
             project.run("%m", "tick 3");
-            assert_eq!(project.counts().of("tick"), 5);
-            let kept = fs::read(pool.with_extension("damaged")).unwrap();
+            assert_eq!(Counts::read(llvm, &pool).of("tick"), 5);
+            let aside = pool.with_extension("damaged");
+            succeed(tools::profdata(llvm).args(["merge", "-o", "/dev/null"]).args([&pool, &aside]));
+            let kept = fs::read(aside).unwrap();
             assert!(kept.windows(bytes.len()).any(|window| window == bytes));
             assert_eq!(Merger::default().add(&kept, 1), Fate::Empty);
         }

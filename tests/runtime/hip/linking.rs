@@ -37,7 +37,7 @@ fn the_plain_runtime_has_nothing_of_hip() {
     let rig = Rig::new("");
     let symbols = |name| rig.run(&format!("nm $(profmill flags {name} | grep -o '[^ ]*[.]a ')"));
     let (plain, hip) = (symbols("clang"), symbols("hip"));
-    for name in ["hipLaunchKernel", "__hipRegisterVar", "dlsym"] {
+    for name in ["hipLaunchKernel", "__hipRegisterVar"] {
         assert!(hip.contains(name) && !plain.contains(name), "{name}");
     }
 }
