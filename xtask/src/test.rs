@@ -31,7 +31,7 @@ pub fn run(shell: &Shell) -> Result<()> {
     }
     // Without wasmtime, which is built once, for the tests of the package.
     let features = "profmill-tests/tools,profmill-rt/hip,profmill-rt/timers";
-    cmd!(shell, "cargo test --locked --workspace --features {features}").run()?;
+    cmd!(shell, "cargo test --no-fail-fast --locked --workspace --features {features}").run()?;
     viewer::test(shell)?;
     crate::demo::show(shell)
 }
