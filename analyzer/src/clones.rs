@@ -52,7 +52,7 @@ impl<'a> Origin<'a> {
     }
 
     /// [`Self::of`] if `fold`, and otherwise the name as it is.
-    pub fn of_if(fold: bool, name: &'a [u8]) -> Self {
+    pub(crate) fn of_if(fold: bool, name: &'a [u8]) -> Self {
         if fold { Self::of(name) } else { Self::itself(name) }
     }
 

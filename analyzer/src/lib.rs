@@ -99,9 +99,9 @@ pub use merge::{
 pub use name::Name;
 pub use output::Output;
 pub use overlap::{OverlapOptions, overlap};
-pub use profile::{Extras, Function, Profile, Pseudo, Symbols, Trace, Uniform};
+pub use profile::{Extras, Function, Profile, Symbols, Trace, Uniform};
 pub use profmill_layout::{Flags, ValueKind};
 pub use read::{ProfileFile, read};
 pub use show::{ShowJson, ShowOptions, show, show_indexed};
-pub use summary::{Cutoff, DEFAULT_CUTOFFS, HOT_CUTOFF, Summary};
+pub use summary::Cutoff;
 pub use values::{SiteValue, Sites};

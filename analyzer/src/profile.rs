@@ -72,7 +72,7 @@ pub struct Trace {
 
 /// A record that holds no counts, only a verdict taken from a sample profile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pseudo {
+pub(crate) enum Pseudo {
     /// Optimize as if hot.
     Hot,
     /// Optimize as if neither hot nor cold.
@@ -106,7 +106,7 @@ impl Extras {
     }
 
     /// Whether this is GPU code whose divergence was measured.
-    pub fn has_uniformity(&self) -> bool {
+    pub(crate) fn has_uniformity(&self) -> bool {
         !self.uniform.is_empty() || !self.uniform_bits.is_empty()
     }
 
@@ -141,7 +141,7 @@ impl Function {
 
     /// The verdict that this record holds in place of counts, if any.
     #[inline]
-    pub fn pseudo(&self) -> Option<Pseudo> {
+    pub(crate) fn pseudo(&self) -> Option<Pseudo> {
         Pseudo::from_first_counter(*self.counters.first()?)
     }
 
@@ -157,7 +157,7 @@ impl Function {
     }
 
     /// Whether the hash marks this record as taken after inlining. Only IR hashes keep the bit free.
-    pub fn has_context_sensitive_hash(&self) -> bool {
+    pub(crate) fn has_context_sensitive_hash(&self) -> bool {
         self.hash >> 60 & 1 == 1
     }
 
@@ -167,7 +167,7 @@ impl Function {
     }
 
     /// Whether any counter or bitmap bit is set.
-    pub fn ran(&self) -> bool {
+    pub(crate) fn ran(&self) -> bool {
         self.counters.iter().any(|&count| count != 0)
             || self.extras().bitmap.iter().any(|&byte| byte != 0)
     }
@@ -183,7 +183,7 @@ impl Profile {
 
     /// The functions of an IR profile's ordinary or context-sensitive pass.
     /// A front-end profile has only one pass, so this is all of them.
-    pub fn pass(&self, context_sensitive: bool) -> impl Iterator<Item = &Function> + Clone {
+    pub(crate) fn pass(&self, context_sensitive: bool) -> impl Iterator<Item = &Function> + Clone {
         self.functions
             .iter()
             .filter(move |function| function.is_in_pass(self.flags, context_sensitive))

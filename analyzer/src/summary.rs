@@ -5,17 +5,17 @@ use serde::Serialize;
 use crate::profile::Function;
 
 /// The shares of all counts, in millionths, for which an indexed profile stores thresholds.
-pub const DEFAULT_CUTOFFS: [u32; 16] = [
+pub(crate) const DEFAULT_CUTOFFS: [u32; 16] = [
     10_000, 100_000, 200_000, 300_000, 400_000, 500_000, 600_000, 700_000, 800_000, 900_000,
     950_000, 990_000, 999_000, 999_900, 999_990, 999_999,
 ];
 
 /// LLVM takes the counters that make up this many millionths of all counts as hot.
-pub const HOT_CUTOFF: u32 = 990_000;
+pub(crate) const HOT_CUTOFF: u32 = 990_000;
 
 /// Totals over a set of functions. Pseudo-count records are in none of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Summary {
+pub(crate) struct Summary {
     /// The number of records.
     pub functions: u64,
     /// The number of counters.

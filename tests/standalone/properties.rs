@@ -1,6 +1,6 @@
-use profmill_analyzer::indexed::{self, IndexedVersion};
+use profmill_analyzer::indexed::IndexedVersion;
 use profmill_analyzer::{
-    Fate, Flags, Merger, OverlapOptions, Profile, ShowJson, ShowOptions, Sites, read,
+    Fate, Flags, Merger, Output, OverlapOptions, Profile, ShowJson, ShowOptions, Sites, read,
 };
 use profmill_tests::comparable;
 use proptest::prelude::*;
@@ -134,7 +134,7 @@ proptest! {
         let (profile, version) = (merge(&files).profile, IndexedVersion::for_llvm(llvm).unwrap());
         let again = merge(&[to_indexed(&profile, version)]);
         prop_assert_eq!(again.version, version);
-        prop_assert_eq!(indexed::losses(&profile, version).is_empty(), (&again.profile.functions, &again.profile.traces) == (&profile.functions, &profile.traces));
+        prop_assert_eq!(Output::Indexed { profile: &profile, version, is_a_guess: false }.losses().is_empty(), (&again.profile.functions, &again.profile.traces) == (&profile.functions, &profile.traces));
         if llvm >= 19 {
             prop_assert_eq!(again.profile, profile);
         } else {

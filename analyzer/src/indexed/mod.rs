@@ -12,7 +12,8 @@ pub(crate) use stream::Stream;
 pub use stream::read;
 pub use version::IndexedVersion;
 pub(crate) use version::Origins;
-pub use write::{losses, write};
+pub(crate) use write::losses;
+pub use write::write;
 
 pub(crate) const MAGIC: [u8; 8] = *b"\xfflprofi\x81";
 

@@ -12,7 +12,7 @@ use crate::values::{self, Sites};
 /// Two sizes, six totals, and three words for each cutoff.
 const SUMMARY_WORDS: usize = 8 + 3 * DEFAULT_CUTOFFS.len();
 
-/// Writes a merged profile as `version`, leaving out what [`losses`] lists.
+/// Writes a merged profile as `version`, leaving out what [`Output::losses`](crate::Output::losses) lists.
 /// `out` gets many small writes, so it should be buffered.
 pub fn write(profile: &Profile, version: IndexedVersion, out: &mut impl Write) -> io::Result<()> {
     let version = version.number();
@@ -51,7 +51,7 @@ pub fn write(profile: &Profile, version: IndexedVersion, out: &mut impl Write) -
 }
 
 /// The sorts of counts in `profile` that `version` has no room for.
-pub fn losses(profile: &Profile, version: IndexedVersion) -> Vec<&'static str> {
+pub(crate) fn losses(profile: &Profile, version: IndexedVersion) -> Vec<&'static str> {
     let too_old = |since: u32| version.number() < since;
     let any = |has: fn(&Extras) -> bool| profile.functions.iter().map(Function::extras).any(has);
     let has_vtables = |extras: &Extras| extras.sites[ValueKind::Vtable as usize].count > 0;

@@ -22,7 +22,8 @@ mod top;
 
 pub use check::{Against, Loss, Match, Stale, Staleness};
 pub use diff::{Change, Diff, Section};
-pub use ranking::{Group, Grouping, Ranking};
+pub(crate) use ranking::Group;
+pub use ranking::{Grouping, Ranking};
 pub use top::{CloneRow, Target, Top, TopRow, Uniformity};
 
 use serde::Serialize;

@@ -26,17 +26,17 @@ impl Default for Grouping {
 /// A profile's functions as people think of them, hottest first.
 pub struct Ranking<'a> {
     /// The profile.
-    pub profile: &'a Profile,
+    pub(crate) profile: &'a Profile,
     /// How the groups were made.
-    pub grouping: Grouping,
+    pub(crate) grouping: Grouping,
     /// By falling counts, then by name. Those that never ran keep the profile's order.
-    pub groups: Vec<Group<'a>>,
+    pub(crate) groups: Vec<Group<'a>>,
     /// The counts of all groups.
-    pub total: u128,
+    pub(crate) total: u128,
 }
 
 /// One function: every record of its name, and of its clones.
-pub struct Group<'a> {
+pub(crate) struct Group<'a> {
     /// Its name, without clone suffixes if those are folded.
     pub name: &'a [u8],
     /// The MD5 of `name`, by which to find it in another ranking.
@@ -90,7 +90,7 @@ impl<'a> Ranking<'a> {
     }
 
     /// How often the function of `group` was called, if the profile says.
-    pub fn calls(&self, group: &Group) -> Option<u64> {
+    pub(crate) fn calls(&self, group: &Group) -> Option<u64> {
         let is_piece = |record: &Function| {
             Origin::of_if(self.grouping.fold_clones, record.name.as_bytes()).is_piece
         };
@@ -103,12 +103,12 @@ impl<'a> Ranking<'a> {
     }
 
     /// The part of all counts that `group` has.
-    pub fn share(&self, group: &Group) -> f64 {
+    pub(crate) fn share(&self, group: &Group) -> f64 {
         super::share(group.counts, self.total)
     }
 
     /// The records of all groups.
-    pub fn records(&self) -> impl Iterator<Item = &'a Function> {
+    pub(crate) fn records(&self) -> impl Iterator<Item = &'a Function> {
         self.groups.iter().flat_map(|group| group.records.iter().copied())
     }
 

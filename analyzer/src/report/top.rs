@@ -173,7 +173,7 @@ impl Group<'_> {
 
 impl Ranking<'_> {
     /// See [`TopRow::targets`]. `symbols` are those of this ranking's profile.
-    pub fn targets(&self, group: &Group, symbols: &Symbols) -> Vec<Target> {
+    pub(crate) fn targets(&self, group: &Group, symbols: &Symbols) -> Vec<Target> {
         let mut calls: BTreeMap<Option<&[u8]>, u64> = BTreeMap::new();
         for seen in
             group.records.iter().flat_map(|record| &record.sites(ValueKind::CallTarget).values)
