@@ -53,6 +53,10 @@ impl Counts {
                 counts.functions.insert(name.clone(), with_tidy_sites(rest));
             }
         }
+        // To profmill, a file with nothing but an unfinished write is empty, and so of no kind.
+        if counts.functions.is_empty() {
+            counts.kind.clear();
+        }
         counts
     }
 
