@@ -88,7 +88,9 @@ test("drop to coverage", async ({ viewer, sandbox, page }) => {
 
 /** A million paths through the functions of wasm-tools, each below an earlier one. */
 function largeTree(symbols: string): CallPath[] {
-  const offsets = Array.from(symbols.matchAll(/^(\w+) [tT] /gm), (it) => parseInt(it[1], 16));
+  const offsets = Array.from(symbols.matchAll(/: (\w+) +\w+ FUNC +\w+ +\w+ +\d/g), (it) =>
+    parseInt(it[1], 16),
+  );
   let seed = 1;
   const random = (below: number) => (seed = (seed * 48271) % 2147483647) % below;
   return Array.from({ length: 1_000_000 }, (_, at) => ({
@@ -103,7 +105,7 @@ test("a large flame graph", async ({ viewer, sandbox, page }) => {
   const id = /Build ID: (\w+)/.exec(sandbox.run(`readelf -n ${BINARY}`).toString())?.[1] ?? "";
   sandbox.write(
     "large.proftimes",
-    timerFile(id, largeTree(sandbox.run(`nm ${BINARY}`).toString())),
+    timerFile(id, largeTree(sandbox.run(`readelf -sW ${BINARY}`).toString())),
   );
   const [opens, zooms, searches]: number[][] = [[], [], []];
   const drawn = ".frames[aria-busy=false]";

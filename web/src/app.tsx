@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 
 import { isShortcut } from "./parts/keys";
 import { adjust, go } from "./state/address";
@@ -28,7 +28,7 @@ export function App(): VNode {
 /** Takes files dropped anywhere, and returns whether some are over the page. */
 function useDrops(): boolean {
   const [isDragging, setDragging] = useState(false);
-  useEffect(() => {
+  useLayoutEffect(() => {
     const hasFiles = (event: DragEvent): boolean => !!event.dataTransfer?.types.includes("Files");
     document.ondragover = (event) => {
       if (!hasFiles(event)) return;

@@ -59,7 +59,8 @@ export interface Compared {
 
 /** One worker. It is given one `open` or `compare`, and then answers questions about that. */
 export interface Engine {
-  open(selection: Selection, onProgress: OnProgress): Promise<Merged>;
+  /** Unless `indexes`, the first question about functions takes longer. */
+  open(selection: Selection, indexes: boolean, onProgress: OnProgress): Promise<Merged>;
   functions(query: wasm.Query, offset: number, limit: number): wasm.Page<wasm.Row>;
   detail(name: string): wasm.Detail | null;
   treemap(scoping: wasm.Scoping): wasm.Treemap;

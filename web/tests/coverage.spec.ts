@@ -194,6 +194,11 @@ test("source that is missing, tied or shorter says so", async ({ viewer, sandbox
   await viewer.drop(["checkout/include"]);
   await file(page, "inline.h").click();
   await expect(line(page, 1)).toContainText("static inline int twice");
+
+  await viewer.open(["shards/1.profraw", "program", "checkout/main.c"]);
+  await file(page, "main.c").click();
+  await page.getByText("Inside CHECK").click();
+  await expect(page.locator("[open] .problem")).toHaveText(/macros\.h: it is not among/);
 });
 
 /** Source, runs and binaries in one folder, among much that is none of those. */
@@ -219,7 +224,10 @@ test("in a project's folder, the binary is found and source waits to be opened",
   await expectMainSource(page);
   await expect(page.locator(".line").last()).toContainText("// later");
   await viewer.go("Inputs");
-  await expect(viewer.rows.first()).toContainText("such as project/data.tgz, are not opened");
+  await expect(viewer.rows.nth(1)).toContainText("such as project/data.tgz, are not opened");
+  await viewer.rows.filter({ hasText: "2 binaries" }).getByRole("button").click();
+  await viewer.go("Coverage");
+  await expect(page.locator(".lack")).toContainText("Add the instrumented binary");
 });
 
 test("a folder whose binaries did not run says so", async ({ viewer, sandbox, page }) => {

@@ -124,7 +124,7 @@ test("a timer build opens from the service", async ({ viewer, sandbox, page, sta
   const url = await start(["serve", "--listen", "127.0.0.1:0", "--store", "timer-store"]);
   sandbox.run(`profmill upload --url ${url} ${FILES.join(" ")}`);
   await page.goto(url);
-  await viewer.rows.getByText("timer").click();
+  await viewer.rows.locator("code").click();
   await expect(viewer.notices).toContainText(["has no name for"]);
   await viewer.drop(BINARIES);
   await expect(viewer.notices).toHaveCount(0);

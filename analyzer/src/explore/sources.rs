@@ -158,4 +158,37 @@ mod tests {
             ],
         );
     }
+
+    #[test]
+    fn no_file_gets_the_text_of_another() {
+        let mut seed = 1_usize;
+        let mut below = |limit: usize| {
+            seed = seed.wrapping_mul(48_271) % 2_147_483_647;
+            seed % limit
+        };
+        let mut paired = 0;
+        for _ in 0..500 {
+            let mut tree = || {
+                let count = 1 + below(12);
+                let path = |_| (0..=below(4)).map(|_| ["/a", "/b", "/c"][below(3)]).join("");
+                (0..count).map(path).unique().collect_vec()
+            };
+            let (own, foreign) = (tree(), tree());
+            let under = |root, paths: &[String]| {
+                paths.iter().map(|path| format!("{root}{path}")).collect_vec()
+            };
+            let compiled = [under("/ci", &own), under("/dependency", &foreign)].concat();
+            let bytes = compiled.iter().map(String::as_bytes).collect_vec();
+            for (index, found) in match_sources(&bytes, &under("copy", &own)).iter().enumerate() {
+                match found {
+                    Ok(found) => assert_eq!(*found, index, "{compiled:?}"),
+                    Err(reason) => {
+                        assert!(index >= own.len() || reason.contains(" fit"), "{compiled:?}")
+                    }
+                }
+                paired += usize::from(found.is_ok());
+            }
+        }
+        assert!(paired > 2000, "{paired}");
+    }
 }

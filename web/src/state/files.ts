@@ -1,9 +1,20 @@
 // The open files, and the merges that are made of them.
 
 import { batch, computed, effect, signal } from "@preact/signals";
+import type { Remote } from "comlink";
 
 import { messageOf } from "../format";
-import type { Compared, Merged, NewSource, Role, Selection, Source } from "../protocol";
+import { groupBy } from "../group";
+import type {
+  Compared,
+  Engine,
+  Merged,
+  NewSource,
+  OnProgress,
+  Role,
+  Selection,
+  Source,
+} from "../protocol";
 import { adjust, param } from "./address";
 import { type Done, Job } from "./job";
 import type { Picked } from "./picked";
@@ -59,11 +70,7 @@ export function add(files: NewSource[]): void {
 }
 
 export function addTexts(files: Picked[]): void {
-  const groups = new Map<string, Picked[]>();
-  for (const file of files) {
-    const path = file.folder ?? file.path;
-    if (!groups.get(path)?.push(file)) groups.set(path, [file]);
-  }
+  const groups = groupBy(files, ({ folder, path }) => folder ?? path);
   const added = Array.from(groups, ([path, files]) => ({ id: nextId++, path, files }));
   if (added.length > 0) texts.value = [...texts.value, ...added];
 }
@@ -75,19 +82,17 @@ export function setBaseline(files: NewSource[]): void {
   });
 }
 
-/** Removes inputs, each given by its source's ID and its path. */
-export function remove(inputs: { owner: number; path: string }[]): void {
-  const paths = new Map<number, string[]>();
-  for (const { owner, path } of inputs) {
-    if (!paths.get(owner)?.push(path)) paths.set(owner, [path]);
-  }
+/** Removes inputs, each given by the IDs of its sources and its path. */
+export function remove(inputs: { owners: number[]; path: string }[]): void {
+  const each = inputs.flatMap(({ owners, path }) => owners.map((owner) => ({ owner, path })));
+  const paths = groupBy(each, ({ owner }) => owner);
   const remaining = new Map<number, number>();
   for (const owner of everything.done.value?.result.owners ?? []) {
     remaining.set(owner, (remaining.get(owner) ?? 0) + 1);
   }
   texts.value = texts.value.filter(({ id }) => !paths.has(id));
   opened.value = opened.value.flatMap((source) => {
-    const gone = paths.get(source.id);
+    const gone = paths.get(source.id)?.map(({ path }) => path);
     if (!gone) return [source];
     const isAll = gone.length >= (remaining.get(source.id) ?? 0);
     return isAll ? [] : [{ ...source, except: [...source.except, ...gone] }];
@@ -102,6 +107,15 @@ export function closeAll(): void {
   location.hash = "";
 }
 
+/** Coverage waits for the merge, and has no use for an index of its names. */
+function merge(
+  engine: Remote<Engine>,
+  [selection]: [Selection],
+  onProgress: OnProgress,
+): Promise<Merged> {
+  return engine.open(selection, param("view") !== "coverage", onProgress);
+}
+
 /** Only correlated profiles need the binaries, so others are not merged again for a new one. */
 const needsBinaries = signal(false);
 
@@ -112,7 +126,7 @@ export const everything = new Job<[Selection], Merged>(
     if (profiles.length === 0) return undefined;
     return [{ sources: needsBinaries.value ? [...profiles, ...openedAs("binary")] : profiles }];
   },
-  (engine, [selection], onProgress) => engine.open(selection, onProgress),
+  merge,
   (last) => {
     restore("profile", last?.[0].sources);
     if (needsBinaries.value) restore("binary", last?.[0].sources);
@@ -143,7 +157,7 @@ const chosenBuild = computed(() => selectBuild(param("build")));
 
 const oneBuild = new Job<[Selection], Merged>(
   () => chosenBuild.value && [chosenBuild.value],
-  (engine, [selection], onProgress) => engine.open(selection, onProgress),
+  merge,
   (last) => adjust({ build: last?.[0].build ?? null }),
 );
 

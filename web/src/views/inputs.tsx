@@ -4,6 +4,7 @@ import { useCallback, useMemo } from "preact/hooks";
 import type { Input } from "profmill";
 
 import { exact, percent, plural, shortId } from "../format";
+import { groupBy } from "../group";
 import { Bar } from "../parts/cells";
 import { Choices, Picker, Search } from "../parts/controls";
 import { type Column, Table } from "../parts/table";
@@ -14,7 +15,9 @@ import { open } from "../state/intake";
 import { times } from "../state/reports";
 import { isArchive } from "../state/sorting";
 
-type Row = (Input | { fate: "binary" | "source"; path: string; note?: string }) & { owner: number };
+type Row = (Input | { fate: "binary" | "source"; path: string; note?: string }) & {
+  owners: number[];
+};
 
 const FILTERS = ["all", "merged", "rejected", "empty", "binary", "source"] as const;
 const TITLES = {
@@ -31,7 +34,18 @@ const byPath = new Intl.Collator("en", { numeric: true });
 
 function accounted(result: Pick<Merged, "account" | "owners"> | undefined): Row[] {
   const inputs = result?.account.inputs ?? [];
-  return inputs.map((input, index) => ({ ...input, owner: result?.owners[index] ?? -1 }));
+  return inputs.map((input, index) => ({ ...input, owners: [result?.owners[index] ?? -1] }));
+}
+
+/** A build folder may have hundreds, which share a row. */
+function binaries(): Row[] {
+  const groups = groupBy(openedAs("binary"), ({ folder, id }) => folder ?? id);
+  return Array.from(groups.values(), ([{ id, path, folder = path }, ...others]) => {
+    const owners = [id, ...others.map((other) => other.id)];
+    if (others.length === 0) return { fate: "binary", owners, path };
+    const note = `${exact(owners.length)} binaries, of which those that ran are read`;
+    return { fate: "binary", owners, path: folder, note };
+  });
 }
 
 function describe({ files }: Texts): string {
@@ -43,10 +57,10 @@ function describe({ files }: Texts): string {
 export const inputRows = computed((): Row[] => [
   ...accounted(everything.done.value?.result),
   ...accounted(times.done.value?.result),
-  ...openedAs("binary").map(({ id, path }): Row => ({ fate: "binary", owner: id, path })),
+  ...binaries(),
   ...texts.value.map((it): Row => ({
     fate: "source",
-    owner: it.id,
+    owners: [it.id],
     path: it.path,
     note: describe(it),
   })),
@@ -149,7 +163,7 @@ function columns(largestShare: number): Column<Row>[] {
             {row.path}
           </span>
           {row.fate === "empty" && <span class="reason faint">its program wrote nothing</span>}
-          {row.fate === "source" && <span class="reason faint">{row.note}</span>}
+          {"note" in row && <span class="reason faint">{row.note}</span>}
           {row.fate === "rejected" && (
             <span class="reason" title={row.reason}>
               {row.reason}

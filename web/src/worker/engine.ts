@@ -12,12 +12,14 @@ let profile: Profile;
 let comparison: Comparison;
 
 const engine: Engine = {
-  async open(selection, onProgress) {
+  async open(selection, indexes, onProgress) {
     await ready;
     const [made, merged] = await merge(selection, onProgress);
     profile = made;
-    onProgress({ doing: "Indexing names" });
-    profile.functions({}, 0, 0);
+    if (indexes) {
+      onProgress({ doing: "Indexing names" });
+      profile.functions({}, 0, 0);
+    }
     return merged;
   },
   functions: (query, offset, limit) => profile.functions(query, offset, limit),

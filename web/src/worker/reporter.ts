@@ -133,10 +133,13 @@ const reporter: Reporter = {
       const ids = isNamed(source) ? [] : buildIds(source.size, reader(source));
       if (ids.length > 0 && !ids.some((id) => builds.has(id))) continue;
       onProgress({ doing: `Reading ${source.path}` });
-      const failed = await failures(async () =>
-        merger.addBinary(source.path, await lane.read(source)),
-      );
-      if (isNamed(source)) problems.push(...failed);
+      const failed = await failures(async () => {
+        const bytes = await lane.read(source).catch((cause: unknown) => {
+          throw new Error(`${source.path}: cannot read it: ${messageOf(cause)}`, { cause });
+        });
+        merger.addBinary(source.path, bytes);
+      });
+      if (isNamed(source) || ids.length > 0) problems.push(...failed);
     }
 
     onProgress({ doing: "Naming functions" });

@@ -62,8 +62,14 @@ impl Listing<'_> {
 
     /// A whole file has `instantiations`, if only an empty list.
     fn view(&self, view: &View, instantiations: Option<Vec<(u32, &Function)>>) -> Markup {
-        let Ok(source) = self.source(view.file) else { return html! {} };
-        self.lines(source, view, instantiations)
+        match self.source(view.file) {
+            Ok(source) => self.lines(source, view, instantiations),
+            // That is said at the top of its page.
+            Err(_) if instantiations.is_some() => html! {},
+            Err(cause) => {
+                html! { p.problem { (self.coverage.files()[view.file].path_text()) ": " (cause) } }
+            }
+        }
     }
 
     fn lines(
