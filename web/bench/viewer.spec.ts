@@ -10,11 +10,17 @@ import type { Page } from "@playwright/test";
 import { expect, test } from "../tests/fixtures";
 import { report, ROUNDS, time } from "./measure";
 
-const { RUNS = "", MILLION = "" } = process.env;
+const { RUNS = "", MILLION = "", UNTUNED = "[]" } = process.env;
 const SEARCHES = ["e", "parse", "wast lexer", "core::ops::function", "matches nothing at all", ""];
 const SORTS = ["Function", "Function", "Calls", "Largest counter", "Share"];
 
-const runs = () => readdirSync(RUNS).map((name) => join(RUNS, name));
+const runs = (folder = RUNS) => readdirSync(folder).map((name) => join(folder, name));
+
+const untuned = JSON.parse(UNTUNED) as [title: string, folder: string][];
+const MERGES = [
+  { title: "200 coverage runs of wasm-tools", folder: RUNS, target: 4 },
+  ...untuned.map(([title, folder]) => ({ title, folder, target: 2 })),
+];
 
 test("first load", async ({ page, context, start }) => {
   const sizes: Promise<{ responseBodySize: number }>[] = [];
@@ -28,44 +34,48 @@ test("first load", async ({ page, context, start }) => {
   report("First load, gzipped", `${Math.round(bytes / 1000)} KB`, "600 KB", bytes < 600_000);
 });
 
-test("pick to download", async ({ viewer, sandbox, page }) => {
-  const [ours, peers]: number[][] = [[], []];
-  const expected = sandbox.merge(RUNS);
-  for (let round = 0; round < ROUNDS; round++) {
-    await page.goto(viewer.site, { waitUntil: "networkidle" });
-    // The driver's own polling would add up to half a second, so the page is watched from inside.
-    await page.evaluate(() => {
-      const observer = new MutationObserver(() => {
-        const button = document.querySelector<HTMLElement>(".split button:enabled");
-        if (!button?.textContent.startsWith("Download")) return;
-        observer.disconnect();
-        button.click();
+for (const { title, folder, target } of MERGES) {
+  test(`pick to download ${title}`, async ({ viewer, sandbox, page }) => {
+    const [ours, peers]: number[][] = [[], []];
+    const expected = sandbox.merge(folder);
+    for (let round = 0; round < ROUNDS; round++) {
+      await page.goto(viewer.site, { waitUntil: "networkidle" });
+      // The driver's own polling would add up to half a second, so the page is watched from inside.
+      await page.evaluate(() => {
+        const observer = new MutationObserver(() => {
+          const button = document.querySelector<HTMLElement>(".split button:enabled");
+          if (!button?.textContent.startsWith("Download")) return;
+          observer.disconnect();
+          button.click();
+        });
+        observer.observe(document.body, { subtree: true, childList: true, attributes: true });
       });
-      observer.observe(document.body, { subtree: true, childList: true, attributes: true });
-    });
-    const download = page.waitForEvent("download");
-    const input = page.locator("input[type=file]").first();
-    ours.push(
-      await time(() => input.setInputFiles(runs()).then(async () => (await download).path())),
-    );
-    expect(sandbox.read(await (await download).path()).equals(expected)).toBe(true);
+      const download = page.waitForEvent("download");
+      const input = page.locator("input[type=file]").first();
+      ours.push(
+        await time(() =>
+          input.setInputFiles(runs(folder)).then(async () => (await download).path()),
+        ),
+      );
+      expect(sandbox.read(await (await download).path()).equals(expected)).toBe(true);
 
-    await page.goto("about:blank");
-    for (const threads of new Set([1, availableParallelism()])) {
-      const args = ["merge", "-j", `${threads}`, RUNS, "-o", sandbox.path("peer.out")];
-      peers.push(await time(() => execFileSync("llvm-profdata-22", args)));
+      await page.goto("about:blank");
+      for (const threads of new Set([1, availableParallelism()])) {
+        const args = ["merge", "-j", `${threads}`, folder, "-o", sandbox.path("peer.out")];
+        peers.push(await time(() => execFileSync("llvm-profdata-22", args)));
+      }
     }
-  }
-  await page.goto(viewer.site);
-  const [best, peer] = [Math.min(...ours), Math.min(...peers)];
-  const figure = `${best} ms against llvm-profdata's ${peer} ms: ${(peer / best).toFixed(1)}x`;
-  report(
-    "From picking 200 coverage runs of wasm-tools to the saved download",
-    figure,
-    "4x",
-    peer >= 4 * best,
-  );
-});
+    await page.goto(viewer.site);
+    const [best, peer] = [Math.min(...ours), Math.min(...peers)];
+    const figure = `${best} ms against llvm-profdata's ${peer} ms: ${(peer / best).toFixed(1)}x`;
+    report(
+      `From picking ${title} to the saved download`,
+      figure,
+      `${target}x`,
+      peer >= target * best,
+    );
+  });
+}
 
 /** The time from typing a search or clicking a heading until the new rows have been drawn. */
 function answer(page: Page, action: { search: string } | { sort: string }) {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use profmill_analyzer::{Function, Merger, Name, indexed};
 use xshell::{Shell, cmd};
 
-use super::programs::{self, COVERAGE};
+use super::programs::{self, COVERAGE, UNTUNED};
 use super::race::Bench;
 
 pub const NAME: &str = "viewer";
@@ -21,6 +21,8 @@ pub fn run(bench: &Bench) -> Result<bool> {
     }
     let (shell, folder) = (bench.shell, bench.shell.current_dir());
     prepare_million(shell)?;
+    UNTUNED.into_iter().try_for_each(|(_, set)| programs::prepare(shell, set))?;
+    let untuned = serde_json::to_string(&UNTUNED.map(|(runs, set)| (runs, folder.join(set))))?;
     let host = cmd!(shell, "rustc --print host-tuple").read()?;
     let binary = folder.join(format!("build/{host}/debug/wasm-tools"));
     let table = folder.join("viewer.md");
@@ -30,6 +32,7 @@ pub fn run(bench: &Bench) -> Result<bool> {
         .envs([("RUNS", folder.join(COVERAGE)), ("MILLION", folder.join(MILLION))])
         .envs([("BINARY", binary), ("SOURCES", programs::source(shell, "wasm-tools")?)])
         .env("TABLE", &table)
+        .env("UNTUNED", untuned)
         .run()?;
     println!("\n{}", shell.read_file(table)?);
     Ok(true)
