@@ -206,6 +206,7 @@ function makeProject(sandbox: Sandbox) {
   sandbox.run(`[ -d project ] && exit; cp -r checkout project; cd project
     mkdir -p target/deps node_modules/x .git; cp -r ../shards target; cp ../program target/deps/app-1f
     cp ../c target/deps/old-2e; cp ../torn.profraw node_modules/x; cp ../runs/7.profraw .git/object
+    ln -s nowhere compile_commands.json; ln -s .. target/up
     echo text | tee Makefile README.md notes.txt .gitignore target/deps/{a.d,a.o}; tar czf data.tgz Makefile`);
 }
 
@@ -244,6 +245,7 @@ for (const inputs of [["program", "shards", "checkout/"], ["project"]]) {
     makeProject(sandbox);
     const url = await start(["view", "--no-open", ...inputs]);
     const { files } = await (await context.request.get(`${url}host.json`)).json();
+    expect(JSON.stringify(files)).not.toMatch(/node_modules|\.git\//);
     const asked: string[] = [];
     context.on("request", (request) =>
       asked.push(files[/files\/(\d+)$/.exec(request.url())?.[1] ?? -1]?.path),

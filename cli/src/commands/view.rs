@@ -11,13 +11,16 @@ use axum::http::StatusCode;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use profmill_analyzer::is_hidden_clutter;
 use profmill_service::{http, random_name, server};
-use profmill_viewer::{HOW_TO_BUILD, Host, HostedFile};
+use profmill_viewer::{HOW_TO_BUILD, Host, HostedFile, SKIPPED_FOLDERS};
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 use tokio_util::io::ReaderStream;
+use walkdir::WalkDir;
 
-use crate::inputs::{self, Source};
 use crate::messages;
+use crate::output::TEMPORARY_PREFIX;
+use crate::read::STDIO;
 
 const PIECE_BYTES: usize = 1 << 20;
 
@@ -41,11 +44,14 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         ensure!(profmill_viewer::is_built(), HOW_TO_BUILD);
-        let named: Vec<_> = self.paths.iter().map(|path| (1, path.clone())).collect();
-        let sources = if named.is_empty() { Vec::new() } else { inputs::expand(named)? };
-        let folders: Vec<&PathBuf> = self.paths.iter().filter(|path| path.is_dir()).collect();
-        let files = sources.iter().map(|source| hosted(source, &folders)).collect::<Result<_>>()?;
-        let paths: Paths = sources.into_iter().map(|source| source.path).collect();
+        let (mut paths, mut files) = (Vec::new(), Vec::new());
+        for argument in &self.paths {
+            let folder = Some(argument).filter(|path| path.is_dir());
+            for path in folder.map_or_else(|| Ok(vec![argument.clone()]), |folder| walk(folder))? {
+                files.push(hosted(&path, folder)?);
+                paths.push(path);
+            }
+        }
 
         // Every user of this machine can reach the port, but cannot guess the path.
         let base = format!("/{}/", random_name());
@@ -55,7 +61,7 @@ impl Args {
         let file_routes = Router::new()
             .route(&format!("{base}files/{{index}}"), get(whole))
             .route(&format!("{base}files/{{index}}/{{start}}/{{end}}"), get(part))
-            .with_state(paths);
+            .with_state(Paths::from(paths));
         let router = profmill_viewer::router(&base, Host::files(files)).merge(file_routes);
 
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port))
@@ -80,19 +86,43 @@ async fn send(paths: Paths, index: usize, start: u64, end: u64) -> Result<Respon
     Ok((headers, Body::from_stream(stream)).into_response())
 }
 
+/// The files under `folder`. It may be a whole project, where links that lead nowhere are usual.
+fn walk(folder: &std::path::Path) -> Result<Vec<PathBuf>> {
+    let is_skipped = |path: &std::path::Path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.starts_with(TEMPORARY_PREFIX) || SKIPPED_FOLDERS.lines().any(|skipped| skipped == name)
+    };
+    let entries = WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name();
+    let mut files = Vec::new();
+    for entry in entries.into_iter().filter_entry(|entry| !is_skipped(entry.path())) {
+        match entry {
+            Ok(entry) if is_hidden_clutter(entry.file_name().as_encoded_bytes()) => {}
+            Ok(entry) => files.extend(entry.file_type().is_file().then(|| entry.into_path())),
+            Err(error) => match error.path().filter(|path| path.is_symlink() || !path.exists()) {
+                Some(path) => messages::warning(format_args!(
+                    "{}: passed over, as it leads nowhere or in a circle",
+                    path.display()
+                )),
+                None => return Err(error.into()),
+            },
+        }
+    }
+    ensure!(!files.is_empty(), "there are no files in {}", folder.display());
+    Ok(files)
+}
+
 /// The page reads a file again for each new merge, which a pipe does not allow.
-fn hosted(source: &Source, folders: &[&PathBuf]) -> Result<HostedFile> {
-    let metadata = source.path.metadata().ok().filter(|metadata| metadata.is_file());
-    let metadata = metadata.with_context(|| {
-        format!("{} is not a file; save it to one first", source.path.display())
-    })?;
-    let folder = folders.iter().find(|folder| source.found && source.path.starts_with(folder));
+fn hosted(path: &PathBuf, folder: Option<&PathBuf>) -> Result<HostedFile> {
+    let not_a_file = || format!("{} is not a file; save it to one first", path.display());
+    ensure!(path.as_os_str() != STDIO, not_a_file());
+    let metadata = path.metadata().with_context(|| path.display().to_string())?;
+    ensure!(metadata.is_file(), not_a_file());
     // The page knows only `/`.
     let shown = |path: &PathBuf| path.display().to_string().replace(MAIN_SEPARATOR, "/");
     Ok(HostedFile {
-        path: shown(&source.path),
-        absolute: shown(&std::path::absolute(&source.path)?),
+        path: shown(path),
+        absolute: shown(&std::path::absolute(path)?),
         size: metadata.len(),
-        folder: folder.copied().map(shown),
+        folder: folder.map(shown),
     })
 }

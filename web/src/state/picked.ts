@@ -1,5 +1,6 @@
 // Turns what was dropped or picked into a list of files, and opens none of them.
 
+import skippedFolders from "../../skipped-folders.txt?raw";
 import type { Content } from "../protocol";
 
 export interface Picked {
@@ -12,11 +13,17 @@ export interface Picked {
 }
 
 /** Folders with a great many files, none of which is a profile, a program or its source. */
-const SKIPPED = /\/(\.git|\.hg|\.jj|\.svn|\.fingerprint|node_modules)\//;
+const SKIPPED = new Set(skippedFolders.trim().split("\n"));
 
 /** Whether a file or folder is in, or is, one of those. The folder that was named is never one. */
 export function isSkipped(path: string, folder: string | undefined): boolean {
-  return folder !== undefined && SKIPPED.test(`/${path.slice(folder.length)}`);
+  return (
+    folder !== undefined &&
+    path
+      .slice(folder.length)
+      .split("/")
+      .some((step) => SKIPPED.has(step))
+  );
 }
 
 export function fromPicker(files: FileList): Picked[] {
@@ -46,7 +53,7 @@ async function walk(entry: FileSystemEntry, folder: string): Promise<Picked[]> {
       new Promise((resolve, reject) => (entry as FileSystemFileEntry).file(resolve, reject));
     return [{ path, folder, open: async () => named(await file()).open() }];
   }
-  if (isSkipped(`${path}/`, folder)) return [];
+  if (isSkipped(path, folder)) return [];
   const reader = (entry as FileSystemDirectoryEntry).createReader();
   const found: Promise<Picked[]>[] = [];
   // Chromium gives a folder's entries a hundred at a time.
