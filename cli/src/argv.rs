@@ -12,6 +12,7 @@ use clap::{Arg, ArgAction, Command, Parser};
 use crate::text_file;
 
 const MAX_RESPONSE_FILE_DEPTH: usize = 8;
+const MAX_RESPONSE_FILES: usize = 10_000;
 
 /// The parts of llvm-profdata that profmill does not have, with the options that belong to each.
 const UNSUPPORTED: [(&str, &[&str]); 6] = [
@@ -67,7 +68,7 @@ const UNSUPPORTED: [(&str, &[&str]); 6] = [
 pub fn parse<T: Parser>(mut words: impl Iterator<Item = OsString>) -> Result<T> {
     let program = words.next();
     let mut expanded = Vec::from_iter(is_llvm_cov().then(|| "cov".into()));
-    expand_response_files(words.collect(), 0, &mut expanded)?;
+    expand_response_files(words.collect(), 0, &mut 0, &mut expanded)?;
     ensure!(
         expanded.first().is_none_or(|word| word != "order"),
         "`order` is not supported: use llvm-profdata"
@@ -101,6 +102,7 @@ pub fn is_llvm_cov() -> bool {
 fn expand_response_files(
     words: Vec<OsString>,
     depth: usize,
+    files_read: &mut usize,
     out: &mut Vec<OsString>,
 ) -> Result<()> {
     let mut words = words.into_iter();
@@ -121,6 +123,11 @@ fn expand_response_files(
             depth < MAX_RESPONSE_FILE_DEPTH,
             "{name}: response files nest more than {MAX_RESPONSE_FILE_DEPTH} deep"
         );
+        *files_read += 1;
+        ensure!(
+            *files_read <= MAX_RESPONSE_FILES,
+            "{name}: more than {MAX_RESPONSE_FILES} response files"
+        );
         let text = text_file::read(file)?;
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).replace("\r", "\n");
         let inner =
@@ -128,6 +135,7 @@ fn expand_response_files(
         expand_response_files(
             inner.into_iter().map(|word| word.to_os_str_lossy().into_owned()).collect(),
             depth + 1,
+            files_read,
             out,
         )?;
     }

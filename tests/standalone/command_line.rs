@@ -1,6 +1,7 @@
 //! The command as llvm-profdata's callers run it.
 
 use profmill_tests::Sandbox;
+use profmill_tests::mapping_writer::{Mapped, module};
 use profmill_tests::servers::Server;
 
 use crate::{function, raw};
@@ -85,6 +86,9 @@ fn what_is_not_supported_is_refused_by_name() {
     sandbox
         .fails("echo 1.5,runs > list; profmill merge -f list -o out", &["list, line 1", "weight"]);
     sandbox.fails("echo @loop > loop; profmill merge @loop", &["nest"]);
+    let bomb =
+        "touch r0; for n in 1 2 3 4 5 6 7; do printf \"@r$((n - 1)) %.0s\" {1..99} > r$n; done";
+    sandbox.fails(&format!("{bomb}; profmill merge @r7"), &["more than 10000 response files"]);
     sandbox.fails("profmill merge -o out -- @loop", &["@loop: No such file"]);
     assert!(!sandbox.path("out").exists());
 }
@@ -135,6 +139,9 @@ fn a_closed_pipe_is_no_error() {
     sandbox.write("text", (0..20_000).map(|n| format!("f{n}\n1\n1\n1\n")).collect::<String>());
     sandbox.write("samples", "main:1:1\n 1: 1\n");
     sandbox.run("profmill merge text -o indexed");
+    let one_region = vec![1, 1, 0, 1, 1, 1, 1, 0, 2];
+    let function = Mapped { name: "f1".into(), hash: 1, words: one_region };
+    sandbox.write("program", module(7, &[".", "text"], &[function]));
     let server = Server::profmill(&mut sandbox.command("exec profmill serve"));
     let closed = || std::io::pipe().unwrap().1;
     for line in [
@@ -152,6 +159,11 @@ fn a_closed_pipe_is_no_error() {
         "top text",
         "diff text indexed",
         "check text --against indexed",
+        "cov report program indexed",
+        "cov export program indexed",
+        "cov show program indexed",
+        "times $PROGRAMS/../stored/app-v1.proftimes",
+        "completions bash",
         "upload text --build app --journal .",
         "builds",
         "builds app",

@@ -9,6 +9,8 @@ use profmill_analyzer::{Cause, Merger, Result};
 use profmill_tests::Sandbox;
 use profmill_tests::mapping_writer::{Mapped, module};
 
+use crate::limits::assert_refused;
+
 /// The term for counter 0, and a span from the next line on.
 const COUNTER: u64 = 1;
 const SPAN: [u64; 4] = [1, 1, 1, 5];
@@ -113,7 +115,19 @@ fn impossible_mappings_are_refused_with_their_cause() {
         (&nested(201), Cause::TooLarge, "macros nest"),
         (&open_decisions, Cause::TooLarge, "reach into macros"),
     ];
+    let sandbox = Sandbox::default();
+    let refuse = |binary: &[u8], message| {
+        sandbox.write("binary", binary);
+        assert_refused(&sandbox, &["cov report binary --empty-profile"], message);
+    };
+    let (folder, function) =
+        ("f".repeat(1 << 20), Mapped { name: "f".into(), hash: 7, words: vec![0, 0] });
+    refuse(
+        &module(7, &[&[&folder[..]][..], &["a.c"; 9000]].concat(), &[function]),
+        "paths are over",
+    );
     for (words, cause, message) in cases {
+        refuse(&binary(7, &[words]), message);
         let error = coverage(&[&binary(7, &[words])], "f\n7\n1\n9\n").unwrap_err();
         assert!(error.cause() == cause && error.to_string().contains(message), "{error}");
     }

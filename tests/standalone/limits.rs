@@ -42,7 +42,7 @@ pub fn with_names(chunks: &[Vec<u8>]) -> Vec<u8> {
 }
 
 #[track_caller]
-fn assert_refused(sandbox: &Sandbox, lines: &[&str], reason: &str) {
+pub fn assert_refused(sandbox: &Sandbox, lines: &[&str], reason: &str) {
     for line in lines {
         sandbox.fails(&format!("{CAPS}; PROFMILL_NUM_THREADS=2 profmill {line}"), &[reason]);
     }

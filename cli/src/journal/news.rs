@@ -154,9 +154,10 @@ fn difference(
     key: Option<&BuildKey>,
 ) -> Result<Vec<(BuildKey, Total)>> {
     ensure!(earlier.winning_kind.is_none(), "the inputs are of several kinds; upload them apart");
+    let identity = |merged: &Merged| (merged.build.clone(), merged.profile.kind());
+    let earlier: BTreeMap<_, _> = earlier.results.iter().map(|old| (identity(old), old)).collect();
     let total = |mut merged: Merged| {
-        let identity = |merged: &Merged| (merged.build.clone(), merged.profile.kind());
-        if let Some(old) = earlier.results.iter().find(|old| identity(old) == identity(&merged)) {
+        if let Some(old) = earlier.get(&identity(&merged)) {
             subtract(&mut merged.profile, &old.profile);
         }
         let key = match key {

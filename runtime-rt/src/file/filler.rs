@@ -3,7 +3,7 @@
 use core::ops::Range;
 
 use profmill_layout::HeaderField::*;
-use profmill_layout::{Flags, RawVersion};
+use profmill_layout::{FILLER_MARK, Flags, RawVersion};
 
 use super::locked::Locked;
 use super::profile::{HeaderBytes, blank_header, decode_header, encode_header};
@@ -12,9 +12,6 @@ use crate::error::Result;
 
 /// The size and alignment of a filler's visible part, which so never crosses a page.
 pub const LID: usize = size_of::<HeaderBytes>();
-
-/// In a header word that readers ignore.
-const MARK: u64 = u64::from_le_bytes(*b"profmill");
 
 /// LLVM 14 and 15 cannot read an empty profile unless it is the file's first. So in version 8,
 /// this follows the header: a function that never ran, whose value block does the hiding.
@@ -61,7 +58,7 @@ impl Filler {
                 .checked_add(header[PaddingAfterCounters] as usize)?,
             _ => start + BLOCK_V8 + u32_at(file, start + BLOCK_V8),
         };
-        (header[NamesDelta] == MARK && end <= file.len()).then_some(end)
+        (header[NamesDelta] == FILLER_MARK && end <= file.len()).then_some(end)
     }
 
     /// Hides `range`, which lies past the file's last profile or is hidden or zero already.
@@ -77,7 +74,7 @@ impl Filler {
     fn lid(self, range: Range<usize>) -> HeaderBytes {
         let (header_size, size) = (self.version.header_size(), range.len());
         let mut header = blank_header(self.version, self.flags);
-        header[NamesDelta] = MARK;
+        header[NamesDelta] = FILLER_MARK;
         if self.version.number != 8 || range.start == 0 {
             header[PaddingAfterCounters] = (size - header_size) as u64;
             return encode_header(self.version, &header);
