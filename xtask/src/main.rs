@@ -12,11 +12,9 @@ mod timers;
 mod tools;
 mod viewer;
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use clap::Parser;
-use xshell::{Shell, cmd};
+use xshell::Shell;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -53,13 +51,4 @@ fn main() -> Result<()> {
         Task::Dist(args) => dist::run(&shell, &args),
         Task::Viewer => viewer::build(&shell),
     }
-}
-
-/// Builds the optimized command and returns its path.
-fn build_profmill(shell: &Shell, with_wasmtime: bool) -> Result<PathBuf> {
-    let features = with_wasmtime.then_some("--features=wasmtime");
-    cmd!(shell, "cargo build --release --locked --package profmill {features...}").run()?;
-    Ok(profmill_tests::target_dir()
-        .join("release/profmill")
-        .with_extension(std::env::consts::EXE_EXTENSION))
 }

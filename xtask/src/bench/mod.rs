@@ -16,7 +16,7 @@ mod viewer;
 mod wasm;
 
 use anyhow::{Result, ensure};
-use xshell::Shell;
+use xshell::{Shell, cmd};
 
 use self::race::Bench;
 use crate::tools;
@@ -25,15 +25,24 @@ use crate::tools;
 pub struct Args {
     /// Run only the cases whose names contain this
     filter: Option<String>,
+
+    /// Time the optimized command and the page that were built last, and do not build them again
+    #[arg(long)]
+    no_build: bool,
 }
 
 pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     tools::debian(shell, &tools::llvm_packages(22))?;
     let filter = args.filter.clone().unwrap_or_default();
-    if viewer::NAME.contains(&filter) || package::is_wanted(&filter) {
-        crate::viewer::build(shell)?;
+    if !args.no_build {
+        if viewer::NAME.contains(&filter) || package::is_wanted(&filter) {
+            crate::viewer::build(shell)?;
+        }
+        // As the package has it.
+        cmd!(shell, "cargo build --release --locked --package profmill --features wasmtime")
+            .run()?;
     }
-    let profmill = crate::build_profmill(shell, wasm::NAME.contains(&filter))?;
+    let profmill = profmill_tests::target_dir().join("release/profmill");
     let _inside = shell.push_dir(shell.create_dir(profmill_tests::target_dir().join("bench"))?);
     let mut bench = Bench::new(shell, profmill, filter);
     merging::run(&mut bench)?;
