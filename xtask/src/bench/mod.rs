@@ -4,6 +4,7 @@ mod coverage;
 mod hip;
 mod merging;
 mod package;
+mod pgo;
 mod programs;
 mod race;
 mod reports;
@@ -50,6 +51,7 @@ pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     scale::run(&mut bench)?;
     coverage::run(&mut bench)?;
     package::run(&mut bench)?;
+    pgo::run(&mut bench)?;
     let timed_runtime = runtime::run(&bench)? | hip::run(&bench)?;
     let timed_timers = timers::run(&mut bench)?;
     let timed_service = service::run(&mut bench)?;

@@ -8,7 +8,7 @@ use xshell::cmd;
 use super::race::{Bench, Case};
 use crate::{runtime, tools};
 
-pub const NAME: &str = "run a small wasm module, against Node";
+const NAME: &str = "run a small wasm module, against Node";
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     if !bench.wants(NAME) {
