@@ -56,6 +56,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             };
             bench.race(&case, |shell| match (output, runs) {
                 ("HTML", _) => same_pages(shell, &ours_by_path, &peer),
+                ("text", _) => same_listing(shell, &ours_by_path, &peer),
                 (_, TEST_BINARIES) => same_line_numbers(shell, &ours_by_path, &peer),
                 _ => print_both(shell, &ours_by_path, &peer).and_then(|()| same_bytes(shell)),
             })?;
@@ -105,6 +106,13 @@ fn same_line_numbers(shell: &Shell, ours: &str, peer: &str) -> Result<&'static s
         |(ours, peer): (&(&str, &str), &(&str, &str))| ours == peer || *peer == (ours.0, "0");
     ensure!(ours.len() == peer.len() && ours.iter().zip(&peer).all(agree), "the lines differ");
     Ok("same lines")
+}
+
+/// llvm-cov cuts line numbers to five digits, and one file is longer.
+fn same_listing(shell: &Shell, ours: &str, peer: &str) -> Result<&'static str> {
+    let [ours, peer] = [ours, peer].map(|command| format!("{command} | cut -d '|' -f 2-"));
+    print_both(shell, &ours, &peer)?;
+    same_bytes(shell).map(|_| "same counts and text")
 }
 
 fn same_pages(shell: &Shell, ours: &str, peer: &str) -> Result<&'static str> {
