@@ -115,9 +115,12 @@ fn same_listing(shell: &Shell, ours: &str, peer: &str) -> Result<&'static str> {
     same_bytes(shell).map(|_| "same counts and text")
 }
 
+/// Ours also has a page for a file whose source is missing, which says so.
 fn same_pages(shell: &Shell, ours: &str, peer: &str) -> Result<&'static str> {
     let list =
         |command: &str| format!("rm -r pages && {command} && find pages -name '*.html' | sort");
     print_both(shell, &list(ours), &list(peer))?;
-    same_bytes(shell).map(|_| "same pages")
+    let lacking = cmd!(shell, "comm -13 ours.out peer.out").read()?;
+    ensure!(lacking.is_empty(), "there is no {lacking}");
+    Ok("each of its pages")
 }
