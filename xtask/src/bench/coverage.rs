@@ -117,8 +117,11 @@ fn same_listing(shell: &Shell, ours: &str, peer: &str) -> Result<&'static str> {
 
 /// Ours also has a page for a file whose source is missing, which says so.
 fn same_pages(shell: &Shell, ours: &str, peer: &str) -> Result<&'static str> {
-    let list =
-        |command: &str| format!("rm -r pages && {command} && find pages -name '*.html' | sort");
+    // A `..` in a path is `__` in that of our page, so that no two files share one.
+    let up = "sed -E ':again; s|/[^/_][^/]*/__/|/|; t again'";
+    let list = |command: &str| {
+        format!("rm -r pages && {command} && find pages -name '*.html' | {up} | sort")
+    };
     print_both(shell, &list(ours), &list(peer))?;
     let lacking = cmd!(shell, "comm -13 ours.out peer.out").read()?;
     ensure!(lacking.is_empty(), "there is no {lacking}");
