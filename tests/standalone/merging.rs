@@ -197,3 +197,14 @@ fn the_version_follows_the_compiler() {
     assert_eq!(version(10, "f", &[narrow]), (13, true));
     assert_eq!(version(10, "f", &[narrow, narrow + 1, narrow + 2]), (13, false));
 }
+
+#[test]
+fn a_name_that_damage_turned_into_another_does_not_stand_beside_it() {
+    let merged = merge(&[raw(1, &[function("first_a", &[1]), function("first_b", &[2, 2])])]);
+    let mut file = to_indexed(&merged.profile, merged.version);
+    let name = file.windows(7).position(|bytes| bytes == b"first_b").unwrap();
+    file[name + 6] = b'a';
+    let merged = merge(&[file]);
+    assert_eq!(counters(&merged.profile), [("first_a".to_owned(), vec![1])]);
+    assert_eq!(merged.mismatches.len(), 1);
+}
