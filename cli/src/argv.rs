@@ -218,3 +218,11 @@ fn loosen(command: Command) -> Command {
     };
     command.mut_args(loosen_arg).mut_subcommands(loosen)
 }
+
+/// A number from 0 to 100, with or without its `%`.
+pub fn percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim_end_matches('%').parse().ok();
+    number
+        .filter(|number| (0.0..=100.0).contains(number))
+        .ok_or("expected a percentage from 0 to 100")
+}

@@ -133,10 +133,5 @@ impl Verdict {
 }
 
 fn parse_percent(text: &str) -> Result<f64, &'static str> {
-    let percent = text
-        .trim_end_matches('%')
-        .parse::<f64>()
-        .ok()
-        .filter(|percent| (0.0..=100.0).contains(percent));
-    percent.map(|percent| percent / 100.0).ok_or("expected a percentage from 0 to 100")
+    crate::argv::percent(text).map(|percent| percent / 100.0)
 }

@@ -30,9 +30,10 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         programs::prepare(bench.shell, set)?;
         let input = format!("{set}{file}");
         let ours = format!("profmill merge --llvm 22 {input} -o ours.out");
-        let mut peers = llvm_merges(&input);
+
         // The largest case takes minutes, and is there for its memory.
-        peers.drain(..if set == LUA_TIMES_50 { peers.len() - 1 } else { 0 });
+        let peers =
+            if set == LUA_TIMES_50 { vec![llvm_merge(&input)] } else { llvm_merges(&input) };
         bench.race(&Case { name, target, ours, peers, inputs: &[&input] }, same_profile)?;
     }
 
@@ -70,8 +71,16 @@ pub fn run(bench: &mut Bench) -> Result<()> {
 /// LLVM's merge of `input` on each power of two of threads, and last on all cores.
 pub fn llvm_merges(input: &str) -> Vec<String> {
     let fewer = (0..).map(|power| 1 << power).take_while(|&threads| threads < cores());
-    let merge = |threads| format!("llvm-profdata-22 merge -j {threads} {input} -o peer.out");
-    fewer.chain([cores()]).map(merge).collect()
+    fewer.chain([cores()]).map(|threads| llvm_merge_on(threads, input)).collect()
+}
+
+/// The last of [`llvm_merges`].
+pub fn llvm_merge(input: &str) -> String {
+    llvm_merge_on(cores(), input)
+}
+
+fn llvm_merge_on(threads: usize, input: &str) -> String {
+    format!("llvm-profdata-22 merge -j {threads} {input} -o peer.out")
 }
 
 pub fn same_bytes(shell: &Shell) -> Result<&'static str> {

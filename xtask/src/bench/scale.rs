@@ -6,11 +6,10 @@ use profmill_analyzer::BuildId;
 use profmill_tests::raw_writer::Machine;
 use xshell::{Shell, cmd};
 
-use super::merging::{same_bytes, same_profile};
+use super::merging::{llvm_merge, same_bytes, same_profile};
 use super::programs::{self, LUA};
 use super::race::{Bench, Case};
 use super::reports::same_total;
-use super::service::llvm_merge;
 use super::viewer::{MILLION, prepare_million};
 
 const BUILDS: &str = "lua-builds";

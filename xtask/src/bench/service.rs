@@ -13,9 +13,9 @@ use profmill_tests::servers::{self, Server, aws_variables, function_url_event, h
 use serde_json::{Value, json};
 use xshell::cmd;
 
-use super::merging::same_profile;
+use super::merging::{llvm_merge, same_profile};
 use super::programs::{self, BZIP2, COVERAGE, LUA, SQLITE, UNTUNED};
-use super::race::{Bench, Case, cores, milliseconds, verdict};
+use super::race::{Bench, Case, milliseconds, verdict};
 
 const UPLOADS: usize = 10_000;
 const CLIENTS: usize = 32;
@@ -88,10 +88,6 @@ fn round_trip(bench: &mut Bench, (runs, set): (&str, &str), target: f64) -> Resu
     bench.shell.write_file("round-trip.sh", script)?;
     let (ours, peers) = ("sh -e round-trip.sh".into(), vec![llvm_merge(set)]);
     bench.race(&Case { name, target: Some(target), ours, peers, inputs: &[set] }, same_profile)
-}
-
-pub fn llvm_merge(set: &str) -> String {
-    format!("llvm-profdata-22 merge -j {} {set} -o peer.out", cores())
 }
 
 fn load(bench: &Bench) -> Result<String> {

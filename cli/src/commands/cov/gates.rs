@@ -88,8 +88,5 @@ fn is_under(share: Share, least: f64) -> bool {
 }
 
 pub fn parse_percent(text: &str) -> Result<f64, &'static str> {
-    let percent = text.trim().trim_end_matches('%').parse().ok();
-    percent
-        .filter(|percent| (0.0..=100.0).contains(percent))
-        .ok_or("expected a percentage from 0 to 100")
+    crate::argv::percent(text.trim())
 }

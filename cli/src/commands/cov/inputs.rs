@@ -97,7 +97,7 @@ impl InputArgs {
             _ => {}
         }
         let coverage = Coverage::new(self.read_binaries(&binaries, named)?, &merged)?;
-        // Freeing it would take a tenth of the command's time.
+        // It lasts as long as the command, which saves freeing it.
         std::mem::forget(merged);
         fit::explain(coverage.fit(), &binaries, self.check_binary_ids, self.list_mismatches)?;
         Ok((coverage, sources))
