@@ -2,6 +2,7 @@
 //! returns, and every later read or listing shows it. A write that fails may still have happened.
 
 mod folder;
+mod resending;
 mod s3;
 
 use std::sync::Arc;

@@ -11,6 +11,7 @@ use object_store::signer::{SignedUrlOptions, Signer};
 use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
 use tokio::runtime::{Builder, Runtime};
 
+use super::resending::Resending;
 use super::{Entry, Store, Tag};
 
 const PRESIGNED_LIFE: Duration = Duration::from_secs(15 * 60);
@@ -45,7 +46,7 @@ impl S3 {
                 builder = builder.with_config(key, value.to_string_lossy());
             }
         }
-        builder = builder.with_bucket_name(bucket);
+        builder = builder.with_bucket_name(bucket).with_http_connector(Resending);
         let timeouts = [("timeout", REQUEST_TIMEOUT), ("read_timeout", SILENCE_TIMEOUT)];
         for (name, value) in timeouts.iter().chain(variables) {
             builder = builder.with_config(name.to_lowercase().parse()?, *value);

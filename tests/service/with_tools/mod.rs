@@ -3,7 +3,9 @@ mod lambda;
 mod programs;
 mod template;
 
+use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
+use std::{io, thread};
 
 use profmill_service::store::{S3, Store};
 use profmill_tests::Sandbox;
@@ -36,4 +38,46 @@ fn two_servers_share_a_bucket() {
         site.post(key, "", &raw(A, &[1])).is(200);
     }
     assert_eq!((one.counters(A), other.counters(A)), (vec![2], vec![2]));
+}
+
+/// Leads to `minio`, but resets the first connection once its request has come.
+fn behind_a_reset(minio: &Server) -> Arc<dyn Store> {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let behind = minio.url.replace("http://", "");
+    thread::spawn(move || {
+        // Closing with bytes unread sends a reset.
+        listener.accept().unwrap().0.peek(&mut [0]).unwrap();
+        let (client, server) = (listener.accept().unwrap().0, TcpStream::connect(behind).unwrap());
+        thread::scope(|scope| {
+            scope.spawn(|| io::copy(&mut &client, &mut &server));
+            scope.spawn(|| io::copy(&mut &server, &mut &client));
+        });
+    });
+    Arc::new(S3::open(STORE, &aws_variables(&url)).unwrap())
+}
+
+#[test]
+fn each_call_outlives_a_reset_connection() -> anyhow::Result<()> {
+    let minio = Server::minio();
+    let store = || behind_a_reset(&minio);
+    assert!(store().put_if("a", "one".into(), None)?);
+    let (_, tag) = store().get_tagged("a")?.unwrap();
+    assert!(store().put_if("a", "three".into(), Some(&tag))?);
+    store().copy("a", "b")?;
+    store().delete(&["a".into()])?;
+    assert_eq!((store().size("b")?, store().list_all("")?.len()), (Some(5), 1));
+    Ok(())
+}
+
+/// MinIO answers before it has read the body, and then closes the connection.
+#[test]
+fn a_write_that_is_turned_down_spoils_no_other() -> anyhow::Result<()> {
+    let minio = Server::minio();
+    let store = open(&minio, "store");
+    store.create("a", "one".into())?;
+    for size in [3; 200].into_iter().chain([8 << 20; 3]) {
+        assert!(!store.put_if("a", vec![0; size].into(), None)?);
+    }
+    Ok(())
 }
