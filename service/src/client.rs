@@ -1,10 +1,13 @@
 //! Calls a service, and tries again while a failure may pass.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use backon::{BlockingRetryable, ExponentialBuilder};
 use bytes::Bytes;
+use parking_lot::Mutex;
 use reqwest::blocking::{RequestBuilder, Response};
 use reqwest::header::LOCATION;
 use reqwest::redirect::Policy;
@@ -47,7 +50,8 @@ pub enum Credential {
 }
 
 pub struct Client {
-    http: reqwest::blocking::Client,
+    /// The service, its bucket and GitHub differ in what [`connector`] makes for them.
+    by_origin: Mutex<HashMap<String, reqwest::blocking::Client>>,
     base: Url,
     credential: Credential,
     retries: usize,
@@ -59,6 +63,10 @@ pub(crate) fn connector(url: &Url) -> reqwest::Result<reqwest::blocking::Client>
     let mut builder = reqwest::blocking::Client::builder().redirect(Policy::none());
     if url.host_str().is_some_and(is_loopback) {
         builder = builder.no_proxy();
+        if url.scheme() == "http" {
+            // Loading the system's certificates takes longer than a small upload.
+            builder = builder.tls_certs_only([]);
+        }
     }
     builder.connect_timeout(CONNECT_TIMEOUT).timeout(REQUEST_TIMEOUT).build()
 }
@@ -83,7 +91,7 @@ impl Client {
             private || allow_http || matches!(credential, Credential::None),
             "http:// would show the token to the network; use https://, or pass --allow-http"
         );
-        Ok(Self { http: connector(&base)?, base, credential, retries })
+        Ok(Self { by_origin: Mutex::default(), base, credential, retries })
     }
 
     pub fn about(&self) -> Result<About> {
@@ -117,7 +125,7 @@ impl Client {
         let file = PresignRequest { size: body.len() as u64, sha256: sha256(&body) };
         self.retrying(|| {
             let Presigned { url, headers, .. } = json(post("uploads/presign")?.json(&file))?;
-            let request = self.http.put(url).body(body.clone());
+            let request = self.bare_request(Method::PUT, &url)?.body(body.clone());
             let request =
                 headers.iter().fold(request, |put, (name, value)| put.header(name, value));
             let response = request.send()?;
@@ -146,7 +154,7 @@ impl Client {
                 contents.and_then(|header| serde_json::from_slice(header.as_bytes()).ok());
             let contents = contents.ok_or_else(not_profmill)?;
             if let Some(url) = response.headers().get(LOCATION).and_then(|url| url.to_str().ok()) {
-                response = self.http.get(url).send()?;
+                response = self.bare_request(Method::GET, url)?.send()?;
             }
             match response.status() {
                 StatusCode::OK => Ok((response.bytes()?, contents)),
@@ -169,13 +177,22 @@ impl Client {
         url.set_path(&format!("{}/v1/{path}", self.base.path().trim_end_matches('/')));
         let query = serde_html_form::to_string(query).expect("a flat query");
         url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
-        let request = self.http.request(method, url);
+        let request = self.bare_request(method, url.as_str())?;
         Ok(match &self.credential {
             Credential::None => request,
             Credential::Token(token) => request.bearer_auth(token.trim()),
             Credential::GitHub { url, request_token, audience } => {
                 request.bearer_auth(self.github_token(url, request_token, audience)?)
             }
+        })
+    }
+
+    /// With no credential.
+    fn bare_request(&self, method: Method, url: &str) -> Result<RequestBuilder> {
+        let url = Url::parse(url).map_err(|_| not_profmill())?;
+        Ok(match self.by_origin.lock().entry(url.origin().ascii_serialization()) {
+            Entry::Occupied(known) => known.get().request(method, url),
+            Entry::Vacant(new) => new.insert(connector(&url)?).request(method, url),
         })
     }
 
@@ -187,7 +204,8 @@ impl Client {
         let mut url = Url::parse(url)
             .map_err(|error| Failure::Refused(format!("GitHub's token URL: {error}")))?;
         url.query_pairs_mut().append_pair("audience", audience);
-        let response = self.http.get(url).bearer_auth(request_token).send();
+        let response =
+            self.bare_request(Method::GET, url.as_str())?.bearer_auth(request_token).send();
         let issued =
             response.and_then(Response::error_for_status).and_then(Response::json::<Issued>);
         let failed =

@@ -154,3 +154,12 @@ fn a_journal_of_another_format_is_refused() {
     site.run(r#"sed -i 's/"format":1/"format":2/' state/profmill/.profmill-*/journal.json"#);
     site.fails("profmill upload runs", &["it has format 2"]);
 }
+
+/// As in a slim container.
+#[test]
+fn a_service_on_this_machine_needs_no_certificates() {
+    let site = Site::new();
+    site.sandbox.write("runs/a.profraw", raw(A, &[1]));
+    site.run("SSL_CERT_FILE=/dev/null SSL_CERT_DIR=runs profmill upload runs");
+    assert_eq!(site.counters(A), [1]);
+}
