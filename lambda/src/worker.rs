@@ -64,23 +64,25 @@ pub fn handle(service: &Service, event: LambdaEvent<Event>) -> Result<Value> {
 
 /// Returns the IDs of the messages that must come again.
 fn fold<'a>(service: &Service, messages: &'a [Message], deadline: Instant) -> BTreeSet<&'a str> {
-    let mut builds: BTreeMap<BuildKey, Vec<(Pending, &str)>> = BTreeMap::new();
+    let mut builds: BTreeMap<BuildKey, Vec<Pending>> = BTreeMap::new();
+    let mut hints = Vec::new();
     for message in messages {
         for (build, upload) in uploads_in(&message.body) {
-            builds.entry(build).or_default().push((upload, &message.message_id));
+            builds.entry(build.clone()).or_default().push(upload);
+            hints.push(((build, upload.id), message.message_id.as_str()));
         }
     }
-    let mut failures = BTreeSet::new();
-    for (build, hints) in builds {
-        let uploads = || hints.iter().map(|&(upload, _)| upload).collect();
-        let left = service.fold(&build, uploads(), deadline).unwrap_or_else(|error| {
+    let builds = Vec::from_iter(builds);
+    let folds = service.fold_each(&builds, deadline);
+    let mut undone = BTreeSet::new();
+    for ((build, uploads), left) in builds.into_iter().zip(folds) {
+        let left = left.unwrap_or_else(|error| {
             log(format_args!("cannot fold build {build}: {error:#}"));
-            uploads()
+            uploads
         });
-        let left: BTreeSet<_> = left.iter().map(|upload| upload.id).collect();
-        failures.extend(hints.iter().filter(|hint| left.contains(&hint.0.id)).map(|hint| hint.1));
+        undone.extend(left.iter().map(|upload| (build.clone(), upload.id)));
     }
-    failures
+    hints.into_iter().filter(|(upload, _)| undone.contains(upload)).map(|(_, id)| id).collect()
 }
 
 /// The uploads that an S3 event names. Any other message, such as S3's test event, names none.

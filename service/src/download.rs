@@ -130,7 +130,6 @@ impl Service {
             }
             Selection::Labelled(labels) => self.find(labels, None, usize::MAX)?,
         };
-        // A fold of several uploads reads them at once, so such folds take turns.
         let turn = Mutex::new(());
         let settled = parallel::map(self.settings.readers, &builds, |build| {
             let manifest = self.settle(build, wait, &turn)?;
@@ -147,8 +146,7 @@ impl Service {
             if pending.is_empty() {
                 return Ok(manifest);
             }
-            let _turn = (pending.len() > 1).then(|| turn.lock());
-            let left = self.fold(build, pending, wait.deadline)?.len();
+            let left = self.fold_in_turn(build, pending, wait.deadline, turn)?.len();
             if left > 0 {
                 return Err(Error::NotReady {
                     reason: format!("{left} uploads are still to be merged"),

@@ -3,11 +3,13 @@
 //! meanwhile. Only then are the inputs deleted. Events are mere hints to call this.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use chrono::{DateTime, Utc};
+use parking_lot::Mutex;
 use profmill_analyzer::{Cause, Error as Refusal};
 
 use crate::api::{Rejection, cause_of};
@@ -20,6 +22,9 @@ use crate::{Service, keys, parallel};
 
 /// A crash or a lost race costs no more than the work on this many uploads.
 const UPLOADS_PER_COMMIT: usize = 1000;
+
+/// Uploads of more than this, in all, need the memory and the cores to themselves.
+const SMALL_FOLD_BYTES: u64 = 1 << 20;
 
 /// How many rejections and mismatched functions a manifest keeps, and how much of each.
 const EXAMPLES_KEPT: usize = 100;
@@ -107,6 +112,32 @@ impl Service {
             uploads.extend(left);
         }
         Ok(uploads)
+    }
+
+    /// [`Self::fold`] for each build. Small folds mostly wait for the store, so several run at once.
+    pub fn fold_each(
+        &self,
+        builds: &[(BuildKey, Vec<Pending>)],
+        deadline: Instant,
+    ) -> Vec<Result<Vec<Pending>>> {
+        let turn = Mutex::new(());
+        let Ok(left) = parallel::map(self.settings.readers, builds, |(build, uploads)| {
+            Ok::<_, Infallible>(self.fold_in_turn(build, uploads.clone(), deadline, &turn))
+        });
+        left
+    }
+
+    /// Of the folds that share `turn`, only one at a time is large.
+    pub(crate) fn fold_in_turn(
+        &self,
+        build: &BuildKey,
+        uploads: Vec<Pending>,
+        deadline: Instant,
+        turn: &Mutex<()>,
+    ) -> Result<Vec<Pending>> {
+        let size = uploads.iter().fold(0, |sum: u64, upload| sum.saturating_add(upload.size));
+        let _turn = (size > SMALL_FOLD_BYTES).then(|| turn.lock());
+        self.fold(build, uploads, deadline)
     }
 
     /// Rejects an upload without reading it, unless it has been counted.
