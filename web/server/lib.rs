@@ -2,7 +2,6 @@
 //! still builds, and its routes say how to get it.
 
 use std::borrow::Cow;
-use std::io::Read;
 use std::path::Path;
 
 use axum::http::header::{self, HeaderMap};
@@ -10,8 +9,6 @@ use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
-use flate2::Compression;
-use flate2::read::GzEncoder;
 use include_dir::{Dir, include_dir};
 use serde::Serialize;
 
@@ -103,10 +100,13 @@ fn serve(name: &str, request: &HeaderMap, bucket: Option<&str>) -> Response {
         (header::VARY, "accept-encoding".into()),
     ];
     let accepted = request.get(header::ACCEPT_ENCODING).and_then(|value| value.to_str().ok());
-    if accepted.is_some_and(|list| list.split(',').any(|coding| coding.trim() == "gzip")) {
-        return (headers, [(header::CONTENT_ENCODING, "gzip")], gzip(&body)).into_response();
+    let takes_gzip = accepted.is_some_and(|list| list.split(',').any(|it| it.trim() == "gzip"));
+    match BUILD.get_file(format!("site/{name}.gz")).filter(|_| takes_gzip) {
+        Some(packed) => {
+            (headers, [(header::CONTENT_ENCODING, "gzip")], packed.contents()).into_response()
+        }
+        None => (headers, body).into_response(),
     }
-    (headers, body).into_response()
 }
 
 fn media_type(path: &Path) -> &'static str {
@@ -119,11 +119,4 @@ fn media_type(path: &Path) -> &'static str {
         Some("md") => "text/plain; charset=utf-8",
         _ => "application/octet-stream",
     }
-}
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut packed = Vec::new();
-    let mut encoder = GzEncoder::new(bytes, Compression::default());
-    encoder.read_to_end(&mut packed).expect("memory can be read");
-    packed
 }

@@ -12,11 +12,12 @@ function status(url: string, headers: Record<string, string> = {}) {
 
 test("`profmill view` opens its files, archives too", async ({ viewer, sandbox, page, start }) => {
   sandbox.run("head -c 40M /dev/zero > .padding; zip -qr0 others.zip .padding others");
+  const module = page.waitForResponse(/\.wasm$/);
   const response = await page.goto(await start(["view", "--no-open", "runs", "others.zip"]));
   await expect(page.getByRole("link", { name: "Inputs 6" })).toBeVisible();
   await viewer.expectDownload(sandbox.merge("runs others"));
+  expect((await module).headers()["content-encoding"]).toBe("gzip");
   expect(response?.headers()).toMatchObject({
-    "content-encoding": "gzip",
     "content-security-policy": expect.stringMatching(/^default-src 'none';.*frame-ancestors/),
   });
 });
