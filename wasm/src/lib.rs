@@ -4,6 +4,8 @@ mod bridge;
 #[cfg(target_feature = "simd128")]
 mod memcmp;
 
+use std::cell::OnceCell;
+
 use js_sys::Function;
 use profmill_analyzer::explore::{self, Explorer, Intake, Loaded};
 use profmill_analyzer::indexed::IndexedVersion;
@@ -95,16 +97,18 @@ impl Merger {
 
     /// Ends the merge, and frees this object.
     pub fn finish(self) -> Result<Profile> {
-        let explored = Explored::new(self.0.finish()?, |loaded| Explorer::new(&loaded.download));
-        Ok(Profile(explored))
+        Ok(Profile(Explored::new(self.0.finish()?, |_| OnceCell::new())))
     }
 }
+
+/// A caller that only writes the merge needs no ranking.
+type LazyExplorer<'a> = OnceCell<Explorer<'a>>;
 
 self_cell::self_cell!(
     struct Explored {
         owner: Loaded,
         #[not_covariant]
-        dependent: Explorer,
+        dependent: LazyExplorer,
     }
 );
 
@@ -186,7 +190,13 @@ impl Profile {
 
 impl Profile {
     fn ask<T: serde::Serialize>(&self, question: impl FnOnce(&Explorer) -> T) -> Result<JsValue> {
-        to_js(&self.0.with_dependent(|_, explorer| question(explorer)))
+        to_js(&self.explore(question))
+    }
+
+    fn explore<T>(&self, question: impl FnOnce(&Explorer) -> T) -> T {
+        self.0.with_dependent(|loaded, explorer| {
+            question(explorer.get_or_init(|| Explorer::new(&loaded.download)))
+        })
     }
 }
 
@@ -199,10 +209,7 @@ impl Comparison {
     /// Throws if the counters are of different kinds.
     #[wasm_bindgen(constructor)]
     pub fn new(base: &Profile, next: &Profile) -> Result<Self> {
-        let compared = base.0.with_dependent(|_, base| {
-            next.0.with_dependent(|_, next| explore::Comparison::new(base, next))
-        });
-        Ok(Self(compared?))
+        Ok(Self(base.explore(|base| next.explore(|next| explore::Comparison::new(base, next)))?))
     }
 
     /// The overlap, and how many functions changed in each way.

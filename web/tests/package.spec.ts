@@ -34,6 +34,25 @@ test("the packed npm package has types, and runs its README in Node", ({ sandbox
   expect(errors.toString().trim().split("\n")).toEqual([expect.stringMatching(/^bad\.ts.*serch/)]);
 });
 
+test("`addFile` takes archives of several pieces and pipes, and throws for no file", ({
+  sandbox,
+}) => {
+  sandbox.run(
+    `head -c 9M /dev/urandom > .noise; tar -cf long.tar runs/7.profraw .noise runs/40.profraw`,
+  );
+  sandbox.write(
+    "add.mjs",
+    `import { Merger } from "${WEB}/../wasm/package/node.js";
+    const merger = new Merger();
+    for (const path of ["long.tar", "torn.profraw", "/dev/stdin"]) merger.addFile(path);
+    process.stdout.write(merger.finish().write());`,
+  );
+  expect(sandbox.run("cat runs/300.profraw | node add.mjs").equals(sandbox.merge("runs"))).toBe(
+    true,
+  );
+  expect(() => new Merger().addFile(sandbox.path("missing"))).toThrow("ENOENT");
+});
+
 test("the module orders and tells apart names that differ at any byte", ({ sandbox }) => {
   const stem = "m".repeat(40);
   const names = [...stem].flatMap((_, at) => [
