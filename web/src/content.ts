@@ -14,3 +14,8 @@ export async function readStart({ content }: Content, length: number): Promise<U
       : content.slice(0, length);
   return new Uint8Array(await start.arrayBuffer());
 }
+
+/** The modules' types leave open whether their bytes are shared memory. They never are. */
+export function blob(bytes: Uint8Array): Blob {
+  return new Blob([bytes as Uint8Array<ArrayBuffer>]);
+}

@@ -33,6 +33,10 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+export function unreadable(error: unknown): string {
+  return `cannot read it: ${messageOf(error)}`;
+}
+
 /** A message of the analyzer, which may start with a path, and so keeps its case. */
 export function sentence(message: string): string {
   return `${message.replace(/^(the|none) /, (word) => word.charAt(0).toUpperCase() + word.slice(1))}.`;

@@ -7,8 +7,8 @@ import { render } from "preact";
 
 import { App } from "./app";
 import { param } from "./state/address";
-import { attempt } from "./state/files";
 import { greetHost, openExample } from "./state/host";
+import { attempt } from "./state/problem";
 
 render(<App />, document.body);
 attempt("Cannot load from the server", greetHost());

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 
 import { plural, shortId } from "../format";
-import { builds } from "../state/files";
+import { builds } from "../state/merges";
 
 export function BuildOptions(): VNode {
   return (

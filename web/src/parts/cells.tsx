@@ -41,3 +41,22 @@ export function Stat({ title, children }: { title: string; children: ComponentCh
     </div>
   );
 }
+
+interface RowButtonProps {
+  look: string;
+  onPress: () => void;
+  children: ComponentChildren;
+}
+
+/** Pressing it does not choose its row. The keyboard has the table's own keys instead. */
+export function RowButton({ look, onPress, children }: RowButtonProps): VNode {
+  const onClick = (event: MouseEvent): void => {
+    event.stopPropagation();
+    onPress();
+  };
+  return (
+    <button class={look} tabIndex={-1} onClick={onClick}>
+      {children}
+    </button>
+  );
+}

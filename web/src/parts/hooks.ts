@@ -2,7 +2,7 @@ import type { RefObject } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
 import { messageOf } from "../format";
-import { problem } from "../state/files";
+import { problem } from "../state/problem";
 
 /** The latest answer to `ask`. The one before stays until it comes, so that nothing flickers. */
 export function useAnswer<T>(ask: () => Promise<T>, inputs: unknown[]): T | undefined {

@@ -1,13 +1,7 @@
 import type { VNode } from "preact";
-import type { Account, Input } from "profmill";
 
+import type { Rejected } from "../account";
 import { plural } from "../format";
-
-type Rejected = Extract<Input, { fate: "rejected" }>;
-
-export function rejected(account: Account): Rejected[] {
-  return account.inputs.filter((input) => input.fate === "rejected");
-}
 
 /** A notice for a merge whose inputs have no table of their own. */
 export function LeftOut({ by, inputs }: { by: string; inputs: Rejected[] }): VNode | null {

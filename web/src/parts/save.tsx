@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 
-import { attempt } from "../state/files";
+import { attempt } from "../state/problem";
 
 /** Long enough for any browser to have started the download. */
 const ADDRESS_LIFE_MS = 60_000;

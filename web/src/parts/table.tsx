@@ -187,12 +187,3 @@ function drawHeading<Row>({ title, hint, look, sort }: Column<Row>): VNode {
     </div>
   );
 }
-
-/** Which way the column `key` is sorted, if it is. Names rise and numbers fall, unless reversed. */
-export function sortDirection(
-  key: string,
-  sort: string,
-  reverse: boolean,
-): "ascending" | "descending" | undefined {
-  return key !== sort ? undefined : (key === "name") === reverse ? "descending" : "ascending";
-}

@@ -3,8 +3,9 @@
 import { batch } from "@preact/signals";
 
 import { adjust, param } from "./address";
-import { add, addTexts, attempt, isEmpty, setBaseline, sorting } from "./files";
+import { add, addTexts, isEmpty, setBaseline, sorting } from "./files";
 import type { Picked } from "./picked";
+import { attempt } from "./problem";
 import { type Sorted, sortFiles } from "./sorting";
 
 /** Counts cancellations, so that what was under way can tell that it is not wanted. */

@@ -38,6 +38,9 @@ function watch(worker: Worker): Started {
 /** One worker is kept ready, with its module compiled. */
 let spare: Started | undefined = startEngine();
 
+/** Starting the next at once would take a core from drawing the result. */
+const SPARE_DELAY_MS = 250;
+
 function takeSpare(): Started {
   const started = spare ?? startEngine();
   spare = undefined;
@@ -106,7 +109,7 @@ export class Job<Request extends Selection[], Result, Api = Engine> {
         ? "it needs more than the 4 GiB that a page may use; use the profmill command"
         : messageOf(error);
     }
-    spare ??= startEngine();
+    setTimeout(() => (spare ??= startEngine()), SPARE_DELAY_MS);
   }
 
   private settle(done: Done<Request, Result, Api> | undefined, worker: Worker | undefined): void {

@@ -6,8 +6,10 @@ import type { Location } from "profmill/reports";
 
 import type { Covered, GetProfile, Reporter, Selection, Timed } from "../protocol";
 import { type Changes, go, param } from "./address";
-import { attempt, builds, isMerging, openedAs, restore, shown, texts } from "./files";
+import { openedAs, restore, texts } from "./files";
 import { Job, startReporter } from "./job";
+import { builds, isMerging, shown } from "./merges";
+import { attempt } from "./problem";
 
 /** The binary of a correlated PGO profile is there for its records alone. */
 export const offersCoverage = computed(() => {

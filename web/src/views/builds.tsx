@@ -4,20 +4,22 @@ import type { VNode } from "preact";
 import { useCallback, useEffect, useState } from "preact/hooks";
 
 import { exact, messageOf, plural, shortId } from "../format";
-import { Count } from "../parts/cells";
+import { Count, RowButton } from "../parts/cells";
 import { Search } from "../parts/controls";
 import { type Column, Table } from "../parts/table";
 import { adjust, param } from "../state/address";
-import { attempt, shown } from "../state/files";
+import { shown } from "../state/merges";
+import { attempt } from "../state/problem";
 import {
+  type BuildPage,
   compareWithBuild,
   followLink,
   listBuilds,
   openBuild,
   refusal,
+  type ServiceBuild,
   token,
 } from "../state/service";
-import type { BuildPage, ServiceBuild } from "../state/service";
 
 const TYPING_PAUSE_MS = 200;
 
@@ -101,23 +103,14 @@ function compare({ build }: ServiceBuild): void {
 }
 
 function columns(): Column<ServiceBuild>[] {
-  const action = (text: string, look: string, act: () => void): VNode => (
-    <button
-      key={text}
-      class={look}
-      tabIndex={-1}
-      onClick={(event) => {
-        event.stopPropagation();
-        act();
-      }}
-    >
-      {text}
-    </button>
-  );
   const baseline: Column<ServiceBuild> = {
     title: "Compare",
     look: "word",
-    cell: (row) => action("Use as baseline", "link", () => compare(row)),
+    cell: (row) => (
+      <RowButton look="link" onPress={() => compare(row)}>
+        Use as baseline
+      </RowButton>
+    ),
   };
   return [
     {
@@ -129,7 +122,11 @@ function columns(): Column<ServiceBuild>[] {
       title: "Labels",
       look: "grow",
       cell: ({ labels }) =>
-        labels.map((label) => action(label, "tag toggle", () => adjust({ label }))),
+        labels.map((label) => (
+          <RowButton key={label} look="tag toggle" onPress={() => adjust({ label })}>
+            {label}
+          </RowButton>
+        )),
     },
     { title: "Kind", look: "word spare", cell: (row) => row.kind },
     { title: "Created", look: "date optional", cell: (row) => when.format(new Date(row.created)) },

@@ -2,18 +2,20 @@ import type { VNode } from "preact";
 import { useCallback } from "preact/hooks";
 import type { Change, SectionName } from "profmill";
 
+import { rejected } from "../account";
 import { exact, percent, plural, short } from "../format";
 import { BuildOptions } from "../parts/build-options";
 import { Bar, Count, Name, Stat } from "../parts/cells";
 import { Choices, Picker, Search } from "../parts/controls";
 import { useAnswer } from "../parts/hooks";
-import { LeftOut, rejected } from "../parts/left-out";
+import { LeftOut } from "../parts/left-out";
 import { type Column, Table } from "../parts/table";
 import type { Compared } from "../protocol";
 import { adjust, choice, go, param } from "../state/address";
-import { abandoned, baseline, builds, comparison, sides } from "../state/files";
+import { abandoned, comparison, sides } from "../state/comparison";
+import { baseline } from "../state/files";
 import { openBaseline } from "../state/intake";
-import type { Shown } from "../state/files";
+import { builds, type Shown } from "../state/merges";
 
 const SECTIONS: Record<SectionName, string> = {
   hotter: "Hotter",

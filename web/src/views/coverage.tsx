@@ -14,8 +14,9 @@ import { useAnswer } from "../parts/hooks";
 import { Exports } from "../parts/save";
 import type { Covered, Reporter } from "../protocol";
 import { adjust, choice, go, param } from "../state/address";
-import { isMerging, openedAs, texts } from "../state/files";
+import { openedAs, texts } from "../state/files";
 import { open } from "../state/intake";
+import { isMerging } from "../state/merges";
 import { coverage } from "../state/reports";
 import { type Found, Source } from "./source";
 

@@ -6,7 +6,7 @@ import { exact, percent } from "../format";
 import { Bar, Stat } from "../parts/cells";
 import { useAnswer } from "../parts/hooks";
 import { adjust, link } from "../state/address";
-import type { Shown } from "../state/files";
+import type { Shown } from "../state/merges";
 import { coverage, locate, toSource } from "../state/reports";
 
 const FIRST_LINES = 40;

@@ -4,7 +4,8 @@ import type { Encoding, Preview } from "profmill";
 
 import { useAnswer } from "../parts/hooks";
 import { saveAs } from "../parts/save";
-import { attempt, isMerging, type Shown } from "../state/files";
+import { isMerging, type Shown } from "../state/merges";
+import { attempt } from "../state/problem";
 
 export function Download({ engine, request, result }: Shown): VNode {
   const [encoding, setEncoding] = useState<Encoding>({});

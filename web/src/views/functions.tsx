@@ -3,12 +3,13 @@ import { useCallback, useLayoutEffect, useState } from "preact/hooks";
 import type { Column as SortKey, Query, Row } from "profmill";
 
 import { exact, percent, plural, short } from "../format";
-import { Bar, Count, Name } from "../parts/cells";
+import { Bar, Count, Name, RowButton } from "../parts/cells";
 import { Search } from "../parts/controls";
 import { useAnswer } from "../parts/hooks";
-import { type Column, sortDirection, Table } from "../parts/table";
-import { adjust, choice, go, param } from "../state/address";
-import type { Shown } from "../state/files";
+import { orderIn } from "../parts/order";
+import { type Column, Table } from "../parts/table";
+import { adjust, go, param } from "../state/address";
+import type { Shown } from "../state/merges";
 import { coverage, showSource } from "../state/reports";
 import { DetailPane } from "./detail";
 import { currentScoping, scopeTitle } from "./scopes";
@@ -17,8 +18,10 @@ export function Functions({ engine, result: { outline } }: Shown): VNode {
   const [expanded, setExpanded] = useState<number[]>([]);
   useLayoutEffect(() => setExpanded([]), [engine]);
   const [scope, selected] = [param("scope"), param("function")];
-  const sort = choice<SortKey>("sort", ["counts", "calls", "max_count", "name"]);
-  const reverse = param("reverse") !== null;
+  const { sort, reverse, sortBy } = orderIn<SortKey>(
+    ["sort", "reverse"],
+    ["counts", "calls", "max_count", "name"],
+  );
   const query: Query = {
     search: param("search") ?? "",
     scope: scope === null ? null : [currentScoping(), scope],
@@ -42,10 +45,6 @@ export function Functions({ engine, result: { outline } }: Shown): VNode {
     const others = expanded.filter((rank) => rank !== row.rank);
     setExpanded(open && (row.clones > 0 || row.is_clone) ? [...others, row.rank] : others);
   };
-  const sortBy = (key: SortKey): Column<Row>["sort"] => ({
-    direction: sortDirection(key, sort, reverse),
-    choose: () => adjust({ sort: key, reverse: key === sort && !reverse ? "1" : null }),
-  });
 
   const calls: Column<Row> = {
     title: "Calls",
@@ -86,29 +85,15 @@ export function Functions({ engine, result: { outline } }: Shown): VNode {
           <Name segments={row.segments} />
           {row.file && <span class="tag">{row.file}</span>}
           {hasSource && (
-            <button
-              class="tag toggle to-source"
-              tabIndex={-1}
-              onClick={(event) => {
-                event.stopPropagation();
-                showSource(row);
-              }}
-            >
+            <RowButton look="tag toggle to-source" onPress={() => showSource(row)}>
               Source
-            </button>
+            </RowButton>
           )}
           {row.clones > 0 && (
-            <button
-              class="tag toggle"
-              tabIndex={-1}
-              onClick={(event) => {
-                event.stopPropagation();
-                expand(row, !isExpanded(row));
-              }}
-            >
+            <RowButton look="tag toggle" onPress={() => expand(row, !isExpanded(row))}>
               <span class={isExpanded(row) ? "chevron down" : "chevron"} />
               {plural(row.clones, "clone")}
-            </button>
+            </RowButton>
           )}
         </>
       ),

@@ -5,8 +5,9 @@ import type { FunctionComponent } from "preact";
 import { useEffect } from "preact/hooks";
 
 import { param } from "../state/address";
-import { attempt, shown, type Shown } from "../state/files";
 import { hasService } from "../state/host";
+import { shown, type Shown } from "../state/merges";
+import { attempt } from "../state/problem";
 import { offersCoverage, times } from "../state/reports";
 import { Builds } from "./builds";
 import { Compare } from "./compare";

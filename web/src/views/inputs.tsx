@@ -10,8 +10,9 @@ import { Choices, Picker, Search } from "../parts/controls";
 import { type Column, Table } from "../parts/table";
 import type { Merged } from "../protocol";
 import { adjust, choice, link, param } from "../state/address";
-import { builds, closeAll, everything, openedAs, remove, texts, type Texts } from "../state/files";
+import { closeAll, openedAs, remove, texts, type Texts } from "../state/files";
 import { open } from "../state/intake";
+import { builds, everything } from "../state/merges";
 import { times } from "../state/reports";
 import { isArchive } from "../state/sorting";
 
@@ -114,7 +115,7 @@ export function Inputs(): VNode {
             <button
               class="button"
               onClick={() => {
-                remove(rows);
+                remove(rows, all);
                 adjust({ fate: null, path: null });
               }}
             >
@@ -136,7 +137,7 @@ export function Inputs(): VNode {
         question={`${filter} ${search}`}
         empty="No input matches."
         count={(total) => plural(total, "input")}
-        keys={{ Delete: (row) => remove([row]) }}
+        keys={{ Delete: (row) => remove([row], all) }}
         explain={(row) => row.fate === "rejected" && `${row.path}: ${row.reason}`}
       />
     </div>
@@ -203,7 +204,7 @@ function columns(largestShare: number): Column<Row>[] {
           class="close"
           tabIndex={-1}
           aria-label={`Remove ${row.path}`}
-          onClick={() => remove([row])}
+          onClick={() => remove([row], inputRows.value)}
         >
           ×
         </button>

@@ -3,16 +3,20 @@
 import type { VNode } from "preact";
 import type { Account } from "profmill";
 
+import { rejected } from "../account";
 import { exact, plural, shortId } from "../format";
-import { LeftOut, rejected } from "../parts/left-out";
+import { LeftOut } from "../parts/left-out";
 import type { Progress } from "../protocol";
 import { link } from "../state/address";
-import { baseline, everything, merges, opened, problem, shown, sorting } from "../state/files";
+import { comparison } from "../state/comparison";
+import { baseline, opened, sorting } from "../state/files";
 import { cancelSorting } from "../state/intake";
+import { everything, oneBuild, shown } from "../state/merges";
+import { problem } from "../state/problem";
 import { coverage, times } from "../state/reports";
 import { fetching } from "../state/service";
 
-const jobs = [...merges, coverage, times];
+const jobs = [everything, oneBuild, comparison, coverage, times];
 
 export function Notices(): VNode {
   const errors = [problem, ...jobs.map((job) => job.error)].filter((error) => error.value);

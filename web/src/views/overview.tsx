@@ -5,7 +5,7 @@ import { Stat } from "../parts/cells";
 import { Choices } from "../parts/controls";
 import { useAnswer } from "../parts/hooks";
 import { adjust } from "../state/address";
-import type { Shown } from "../state/files";
+import type { Shown } from "../state/merges";
 import { HotnessCurve } from "./hotness";
 import { currentScoping, SCOPINGS } from "./scopes";
 import { TreemapChart } from "./treemap";

@@ -4,7 +4,7 @@ import type { Remote } from "comlink";
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
-import { messageOf, plural } from "../format";
+import { plural, unreadable } from "../format";
 import { Component } from "../parts/component";
 import { Picker } from "../parts/controls";
 import { useAnswer } from "../parts/hooks";
@@ -23,8 +23,7 @@ export interface Found {
 async function listing(path: string, { engine, files }: Found): Promise<string> {
   const opening = (await engine.sourcesOf(path)).map(async (needed) => {
     const file = files.get(needed) ?? "";
-    const unread = (error: unknown): string => `cannot read it: ${messageOf(error)}`;
-    return [needed, typeof file === "string" ? file : await file.open().catch(unread)] as const;
+    return [needed, typeof file === "string" ? file : await file.open().catch(unreadable)] as const;
   });
   return engine.source(path, new Map(await Promise.all(opening)));
 }

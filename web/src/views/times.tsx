@@ -10,11 +10,13 @@ import type { TimedRow, TimesColumn, TimesQuery } from "profmill/reports";
 import { duration, exact, percent, plural, sentence, short } from "../format";
 import { Bar, Count, Name } from "../parts/cells";
 import { Search } from "../parts/controls";
+import { orderIn } from "../parts/order";
 import { Exports } from "../parts/save";
-import { type Column, sortDirection, Table } from "../parts/table";
+import { type Column, Table } from "../parts/table";
 import type { Reporter, Timed } from "../protocol";
-import { adjust, choice, go, param } from "../state/address";
-import { attempt, sorting } from "../state/files";
+import { go, param } from "../state/address";
+import { sorting } from "../state/files";
+import { attempt } from "../state/problem";
 import { times } from "../state/reports";
 import { FlameGraph } from "./flame";
 
@@ -33,18 +35,16 @@ export function Times(): VNode | null {
 
 function Report({ engine, outline, problems }: Timed & { engine: Remote<Reporter> }): VNode {
   const search = param("timed") ?? "";
-  const sort = choice<TimesColumn>("order", ["self_ns", "total_ns", "calls", "name"]);
-  const reverse = param("rising") !== null;
+  const { sort, reverse, sortBy } = orderIn<TimesColumn>(
+    ["order", "rising"],
+    ["self_ns", "total_ns", "calls", "name"],
+  );
   const query: TimesQuery = { search, sort, reverse };
   const question = JSON.stringify(query);
   const load = useCallback(
     (offset: number, limit: number) => engine.timedFunctions(query, offset, limit),
     [engine, question],
   );
-  const sortBy = (key: TimesColumn): Column<TimedRow>["sort"] => ({
-    direction: sortDirection(key, sort, reverse),
-    choose: () => adjust({ order: key, rising: key === sort && !reverse ? "1" : null }),
-  });
   const time = (key: "self_ns" | "total_ns", title: string, hint: string): Column<TimedRow> => ({
     title,
     hint,

@@ -1,9 +1,10 @@
 import type { VNode } from "preact";
 
 import { Picker } from "../parts/controls";
-import { attempt, isEmpty, opened } from "../state/files";
+import { isEmpty, opened } from "../state/files";
 import { openExample } from "../state/host";
 import { open } from "../state/intake";
+import { attempt } from "../state/problem";
 
 export function Welcome(): VNode {
   return (

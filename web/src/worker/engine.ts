@@ -1,12 +1,24 @@
 // The worker's entry point.
 
 import { expose } from "comlink";
-import init, { Comparison, llvmReleases, type Profile } from "profmill";
+import init, { Comparison, llvmReleases, Merger, type Profile } from "profmill";
 
+import { blob } from "../content";
 import type { Engine } from "../protocol";
 import { merge } from "./merge";
 
-const ready = init();
+const ready = init().then(rehearse);
+
+/** A browser compiles each function when it is first called, which is most of a small merge. */
+function rehearse(): void {
+  const merger = new Merger();
+  merger.add("", new TextEncoder().encode("main\n1\n1\n1\n"));
+  const profile = merger.finish();
+  profile.account();
+  profile.functions({}, 0, 1);
+  profile.write();
+  profile.free();
+}
 
 let profile: Profile;
 let comparison: Comparison;
@@ -28,7 +40,7 @@ const engine: Engine = {
   hotness: () => profile.hotness(),
   llvmReleases,
   preview: (encoding) => profile.preview(encoding),
-  write: (encoding) => new Blob([profile.write(encoding) as Uint8Array<ArrayBuffer>]),
+  write: (encoding) => blob(profile.write(encoding)),
 
   async compare(base, next, onProgress) {
     await ready;

@@ -2,7 +2,8 @@
 
 import { Binaries, isHiddenClutter, Merger, type Profile } from "profmill";
 
-import { messageOf, plural } from "../format";
+import { lacksBinary } from "../account";
+import { messageOf, plural, unreadable } from "../format";
 import type { Merged, OnProgress, Selection, Source } from "../protocol";
 import { asBlob, Lane, readPiece } from "./read";
 import { rethrowIfFatal } from "./traps";
@@ -24,12 +25,8 @@ export async function merge(
 ): Promise<[Profile, Merged]> {
   const refusals: Refusals = new Map();
   const first = await mergeWith(selection, [], refusals, onProgress);
-  // Correlated profiles keep their records in a binary, which may be among the other files.
   const candidates = selection.sources.filter((source) => source.role === "binary");
-  const lacksOne = first[1].account.inputs.some(
-    (input) => input.fate === "rejected" && input.cause === "needs_binary",
-  );
-  if (!lacksOne || candidates.length === 0) return first;
+  if (!lacksBinary(first[1].account) || candidates.length === 0) return first;
   first[0].free();
   return mergeWith(selection, candidates, refusals, onProgress);
 }
@@ -104,7 +101,7 @@ async function feed(
       };
       return () => merger.addStream(path, size, read, except);
     } catch (error) {
-      return () => merger.reject(path, `cannot read it: ${messageOf(error)}`);
+      return () => merger.reject(path, unreadable(error));
     }
   };
 

@@ -11,7 +11,8 @@ import init, {
   TimesMerger,
 } from "profmill/reports";
 
-import { messageOf, plural, shortId } from "../format";
+import { blob } from "../content";
+import { messageOf, plural, shortId, unreadable } from "../format";
 import type { Reporter, Source } from "../protocol";
 import { Lane, readPiece } from "./read";
 import { rethrowIfFatal } from "./traps";
@@ -22,7 +23,6 @@ let coverage: Coverage;
 let callTree: CallTree;
 
 const isNamed = (source: Source): boolean => source.folder === undefined;
-const blob = (bytes: Uint8Array): Blob => new Blob([bytes as Uint8Array<ArrayBuffer>]);
 
 function reader({ content }: Source): ReadPiece {
   return (start, end) => readPiece(content, start, end);
@@ -99,11 +99,8 @@ const reporter: Reporter = {
   sourcesOf: (path) => coverage.sourcesOf(path),
   async source(path, texts) {
     const reads = Array.from(texts, async ([path, text]) => {
-      const unread = (error: unknown): string => `cannot read it: ${messageOf(error)}`;
-      return [
-        path,
-        typeof text === "string" ? text : await new Lane().read(text).catch(unread),
-      ] as const;
+      const bytes = typeof text === "string" ? text : await new Lane().read(text).catch(unreadable);
+      return [path, bytes] as const;
     });
     const read = new Map(await Promise.all(reads));
     return coverage.source(path, (path) => {
@@ -121,8 +118,7 @@ const reporter: Reporter = {
     for (const [index, source] of files.entries()) {
       onProgress({ doing: `Reading ${plural(files.length, "file")}`, done: index / files.length });
       const add = async (): Promise<void> => merger.add(source.path, await lane.read(source));
-      for (const cause of await failures(add))
-        merger.reject(source.path, `cannot read it: ${cause}`);
+      for (const cause of await failures(add)) merger.reject(source.path, unreadable(cause));
     }
 
     const binaries = sources.filter(({ role }) => role === "binary");
@@ -135,7 +131,7 @@ const reporter: Reporter = {
       onProgress({ doing: `Reading ${source.path}` });
       const failed = await failures(async () => {
         const bytes = await lane.read(source).catch((cause: unknown) => {
-          throw new Error(`${source.path}: cannot read it: ${messageOf(cause)}`, { cause });
+          throw new Error(`${source.path}: ${unreadable(cause)}`, { cause });
         });
         merger.addBinary(source.path, bytes);
       });
