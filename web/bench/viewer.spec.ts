@@ -34,9 +34,21 @@ test("first load", async ({ page, context, start }) => {
   report("First load, gzipped", `${Math.round(bytes / 1000)} KB`, "600 KB", bytes < 600_000);
 });
 
+/** What the browser and its driver cost: this asks for the files' sizes, and saves an empty one. */
+const IDLE_PAGE = `<a download></a><input type="file" multiple onchange="
+  for (const file of this.files) file.size;
+  Object.assign(this.previousSibling, { href: URL.createObjectURL(new Blob()) }).click()">`;
+
+async function pickAndSave(page: Page, folder: string) {
+  const saving = page.waitForEvent("download").then((download) => download.path());
+  const input = page.locator("input[type=file]").first();
+  const took = await time(() => input.setInputFiles(runs(folder)).then(() => saving));
+  return { took, saved: await saving };
+}
+
 for (const { title, folder, target } of MERGES) {
   test(`pick to download ${title}`, async ({ viewer, sandbox, page }) => {
-    const [ours, peers]: number[][] = [[], []];
+    const [ours, floors, peers]: number[][] = [[], [], []];
     const expected = sandbox.merge(folder);
     for (let round = 0; round < ROUNDS; round++) {
       await page.goto(viewer.site, { waitUntil: "networkidle" });
@@ -50,16 +62,13 @@ for (const { title, folder, target } of MERGES) {
         });
         observer.observe(document.body, { subtree: true, childList: true, attributes: true });
       });
-      const download = page.waitForEvent("download");
-      const input = page.locator("input[type=file]").first();
-      ours.push(
-        await time(() =>
-          input.setInputFiles(runs(folder)).then(async () => (await download).path()),
-        ),
-      );
-      expect(sandbox.read(await (await download).path()).equals(expected)).toBe(true);
+      const { took, saved } = await pickAndSave(page, folder);
+      ours.push(took);
+      expect(sandbox.read(saved).equals(expected)).toBe(true);
 
       await page.goto("about:blank");
+      await page.setContent(IDLE_PAGE);
+      floors.push((await pickAndSave(page, folder)).took);
       for (const threads of new Set([1, availableParallelism()])) {
         const args = ["merge", "-j", `${threads}`, folder, "-o", sandbox.path("peer.out")];
         peers.push(await time(() => execFileSync("llvm-profdata-22", args)));
@@ -67,7 +76,7 @@ for (const { title, folder, target } of MERGES) {
     }
     await page.goto(viewer.site);
     const [best, peer] = [Math.min(...ours), Math.min(...peers)];
-    const figure = `${best} ms against llvm-profdata's ${peer} ms: ${(peer / best).toFixed(1)}x`;
+    const figure = `${best} ms against llvm-profdata's ${peer} ms: ${(peer / best).toFixed(1)}x; idle page ${Math.min(...floors)} ms`;
     report(
       `From picking ${title} to the saved download`,
       figure,

@@ -1,10 +1,12 @@
 //! The cases for the npm package. Times are of the whole Node process.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::merging::{llvm_merges, same_profile};
 use super::programs::{self, COVERAGE, UNTUNED};
 use super::race::{Bench, Case};
+
+const IDLE: &str = "npm: Node with nothing to do";
 
 fn cases() -> impl Iterator<Item = (String, &'static str)> {
     let sets = [("200 coverage runs of wasm-tools", COVERAGE)].into_iter().chain(UNTUNED);
@@ -25,6 +27,11 @@ pub fn run(bench: &mut Bench) -> Result<()> {
                 Case { name, target: Some(2.0), ours, peers: llvm_merges(set), inputs: &[set] };
             bench.race(&case, same_profile)?;
         }
+    }
+    if bench.wants(IDLE) {
+        let costs = (0..20).map(|_| bench.measure("node --eval 0")).collect::<Result<Vec<_>>>()?;
+        let best = costs.into_iter().min_by_key(|cost| cost.time).context("nothing ran")?;
+        bench.add_row(format!("| {IDLE} | | {best} | | | | |"));
     }
     Ok(())
 }

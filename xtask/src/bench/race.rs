@@ -111,6 +111,8 @@ impl<'a> Bench<'a> {
         command
             .args(words)
             .current_dir(self.shell.current_dir())
+            // Node would spend half of its start on these, if the machine sets them.
+            .env_remove("NODE_EXTRA_CA_CERTS")
             .stdout(Stdio::null())
             .stderr(Stdio::null());
         // A child's peak memory starts at its parent's, which this resets.
