@@ -52,8 +52,11 @@ pub enum Place<'a> {
     Alone,
 }
 
-/// A whole page around `content`, which is made of the components.
-pub fn page(title: &str, place: Place, tab_size: u8, content: &str) -> String {
+/// What follows the components on a page.
+pub const PAGE_END: &str = "</main></body></html>";
+
+/// What comes before them.
+pub fn page_start(title: &str, place: Place, tab_size: u8) -> String {
     let (up, own_title) = match place {
         Place::Of(file) => ("../".repeat(page_path(file).matches('/').count()), file.path_text()),
         _ => (String::new(), title.into()),
@@ -76,11 +79,11 @@ pub fn page(title: &str, place: Place, tab_size: u8, content: &str) -> String {
                     }
                     h1 { (own_title) }
                 }
-                main { (PreEscaped(content)) }
+                main {}
             }
         }
     };
-    page.into_string()
+    page.0.trim_end_matches(PAGE_END).to_owned()
 }
 
 type Measure = (&'static str, fn(&Totals) -> Share);

@@ -1,8 +1,10 @@
 //! One file's source with its line, region and branch counts.
 
+use std::fmt::{self, Display, Formatter};
+
 use bstr::ByteSlice;
 use itertools::Itertools;
-use maud::{Markup, html};
+use maud::{Markup, PreEscaped, html};
 
 use super::{figure, summary};
 use crate::coverage::listing::{ByLine, Listing, Source};
@@ -20,22 +22,37 @@ const LONGEST_MACRO_NAME: usize = 60;
 impl Listing<'_> {
     /// A file's totals, functions and lines. Line `N` has the ID `LN`.
     pub fn source_html(&self, file: &File, totals: &Totals, watermarks: [f64; 2]) -> String {
-        let wanted = self.options.instantiations;
-        let instantiations = if wanted { self.coverage.instantiations(file) } else { Vec::new() };
-        let markup = html! {
-            (summary(totals, watermarks))
-            @if let Some(problem) = self.problem(file) {
-                p.problem { (file.path_text()) ": " (problem) }
-            }
-            (self.function_list(file, watermarks))
-            (self.view(&View::of_file(self.coverage, file), Some(instantiations)))
-        };
-        markup.into_string()
+        self.display_source_html(file, totals, watermarks).to_string()
+    }
+
+    /// The same, made a few lines at a time as it is written: it may be hundreds of megabytes.
+    pub fn display_source_html(
+        &self,
+        file: &File,
+        totals: &Totals,
+        watermarks: [f64; 2],
+    ) -> impl Display {
+        fmt::from_fn(move |out| {
+            let wanted = self.options.instantiations;
+            let instantiations =
+                if wanted { self.coverage.instantiations(file) } else { Vec::new() };
+            let top = html! {
+                (summary(totals, watermarks))
+                @if let Some(problem) = self.problem(file) {
+                    p.problem { (file.path_text()) ": " (problem) }
+                }
+                (self.function_list(file, watermarks))
+            };
+            out.write_str(&top.0)?;
+            let view = View::of_file(self.coverage, file);
+            let Ok(source) = self.source(view.file) else { return Ok(()) };
+            self.write_lines(source, &view, Some(instantiations), out)
+        })
     }
 
     /// The lines of one function, under its name.
     pub fn function_html(&self, function: &Function) -> String {
-        html! { h2 { ((self.name)(function)) } (self.view(&View::of_function(function), None)) }
+        html! { h2 { ((self.name)(function)) } (self.view(&View::of_function(function))) }
             .into_string()
     }
 
@@ -60,24 +77,26 @@ impl Listing<'_> {
         }
     }
 
-    /// A whole file has `instantiations`, if only an empty list.
-    fn view(&self, view: &View, instantiations: Option<Vec<(u32, &Function)>>) -> Markup {
+    /// The lines of a function or of a macro.
+    fn view(&self, view: &View) -> Markup {
         match self.source(view.file) {
-            Ok(source) => self.lines(source, view, instantiations),
-            // That is said at the top of its page.
-            Err(_) if instantiations.is_some() => html! {},
+            Ok(source) => PreEscaped(
+                fmt::from_fn(|out| self.write_lines(source, view, None, out)).to_string(),
+            ),
             Err(cause) => {
                 html! { p.problem { (self.coverage.files()[view.file].path_text()) ": " (cause) } }
             }
         }
     }
 
-    fn lines(
+    /// A whole file has `instantiations`, if only an empty list.
+    fn write_lines(
         &self,
         source: &Source,
         view: &View,
         instantiations: Option<Vec<(u32, &Function)>>,
-    ) -> Markup {
+        out: &mut Formatter,
+    ) -> fmt::Result {
         let whole = instantiations.is_some();
         let mut instantiations = ByLine::new(instantiations.unwrap_or_default());
         let mut branches = ByLine::new(summed(&view.branches).map(|at| (at.span.start.line, at)));
@@ -86,36 +105,41 @@ impl Listing<'_> {
             self.options.expansions || (at.count > 0 && hides_a_miss(function, at))
         });
         let mut expansions = ByLine::new(expansions.map(|found| (found.1.span.start.line, found)));
-        let blocks = source.lines(view, whole).chunks(LINES_PER_BLOCK);
-        html! {
-            div.source { @for block in &blocks { div.block[whole] { @for (number, text, line) in block {
-                @let count = line.count();
-                div.line.hit[count > Some(0)].miss[count == Some(0)]
-                    id=[whole.then(|| format!("L{number}"))] {
-                    @if whole { a href={ "#L" (number) } tabindex="-1" { (number) } } @else { a { (number) } }
-                    b title=[count.filter(|&count| count > 999)] {
-                        @if let Some(count) = count { (self.brief(count)) }
+        let mut lines = source.lines(view, whole).peekable();
+        out.write_str("<div class=\"source\">")?;
+        while lines.peek().is_some() {
+            let block = html! {
+                div.block[whole] { @for (number, text, line) in lines.by_ref().take(LINES_PER_BLOCK) {
+                    @let count = line.count();
+                    div.line.hit[count > Some(0)].miss[count == Some(0)]
+                        id=[whole.then(|| format!("L{number}"))] {
+                        @if whole { a href={ "#L" (number) } tabindex="-1" { (number) } } @else { a { (number) } }
+                        b title=[count.filter(|&count| count > 999)] {
+                            @if let Some(count) = count { (self.brief(count)) }
+                        }
+                        code {
+                            (self.code(text, line))
+                            @for branch in branches.take(number) { (self.branch(&branch)) }
+                        }
                     }
-                    code {
-                        (self.code(text, line))
-                        @for branch in branches.take(number) { (self.branch(&branch)) }
+                    @for decision in decisions.take(number) { (decision_table(decision)) }
+                    @for (function, at) in expansions.take(number) {
+                        details.inset.partial[at.count > 0 && hides_a_miss(function, at)] {
+                            summary { "Inside " (macro_name(text, at)) }
+                            (self.view(&View::of_part(function, at.expands)))
+                        }
                     }
-                }
-                @for decision in decisions.take(number) { (decision_table(decision)) }
-                @for (function, at) in expansions.take(number) {
-                    details.inset.partial[at.count > 0 && hides_a_miss(function, at)] {
-                        summary { "Inside " (macro_name(text, at)) }
-                        (self.view(&View::of_part(function, at.expands), None))
+                    @for function in instantiations.take(number) {
+                        details.inset.partial[function.count() == 0] {
+                            summary { (self.brief(function.count())) " × " ((self.name)(function)) }
+                            (self.view(&View::of_function(function)))
+                        }
                     }
-                }
-                @for function in instantiations.take(number) {
-                    details.inset.partial[function.count() == 0] {
-                        summary { (self.brief(function.count())) " × " ((self.name)(function)) }
-                        (self.view(&View::of_function(function), None))
-                    }
-                }
-            } } } }
+                } }
+            };
+            out.write_str(&block.0)?;
         }
+        out.write_str("</div>")
     }
 
     /// The text of a line. A region that ran, but not as often as the line, says how often.

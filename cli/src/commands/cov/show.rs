@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use bstr::ByteSlice;
+
 use profmill_analyzer::coverage::html::{self, Place};
 use profmill_analyzer::coverage::{
     BranchStyle, File, Function, Listing, ListingOptions, Selection, Share, SourceProblem, Totals,
@@ -16,7 +16,7 @@ use super::functions::FunctionArgs;
 use super::gates::parse_percent;
 use super::{CommonArgs, tristates};
 use crate::messages::{self, count, some_of};
-use crate::output;
+use crate::output::{self, Writer};
 use crate::read::STDIO;
 
 /// How many files' listings are in memory on their way to stdout.
@@ -169,78 +169,94 @@ impl Args {
         Ok(())
     }
 
+    /// The functions of `file` to show in place of all of it, if some were chosen.
+    fn chosen<'a>(&self, selection: &Selection<'a>, file: &'a File) -> Option<Vec<&'a Function>> {
+        let wanted =
+            || selection.coverage.functions_of(file).filter(|one| self.functions.wants(one));
+        self.functions.is_given().then(|| wanted().collect())
+    }
+
     /// One file's listing, or that of its chosen functions.
     fn content(
         &self,
         selection: &Selection,
         listing: &Listing,
-        (file, totals): &(&File, Totals),
+        row @ (file, _): &(&File, Totals),
     ) -> io::Result<Vec<u8>> {
         let mut out = Vec::new();
-        if !self.functions.is_given() {
+        if self.format == Format::Html {
+            self.write_html(selection, listing, row, &mut out)?;
+        } else if let Some(functions) = self.chosen(selection, file) {
+            functions.into_iter().try_for_each(|one| listing.write_function(one, &mut out))?;
+            out.extend((!out.is_empty()).then_some(b'\n'));
+        } else {
             let titled = selection.files.len() != 1 || self.output_dir.is_some();
-            match self.format {
-                Format::Text => listing.write_file(file, titled, &mut out)?,
-                Format::Html => out = listing.source_html(file, totals, self.watermarks()).into(),
-            }
-            return Ok(out);
+            listing.write_file(file, titled, &mut out)?;
         }
-        for function in
-            selection.coverage.functions_of(file).filter(|one| self.functions.wants(one))
-        {
-            match self.format {
-                Format::Text => listing.write_function(function, &mut out)?,
-                Format::Html => out.extend(listing.function_html(function).into_bytes()),
-            }
-        }
-        out.extend((self.format == Format::Text && !out.is_empty()).then_some(b'\n'));
         Ok(out)
     }
 
-    fn print(
+    fn write_html(
         &self,
         selection: &Selection,
         listing: &Listing,
+        (file, totals): &(&File, Totals),
         out: &mut impl Write,
     ) -> io::Result<()> {
-        let mut page = Vec::new();
-        for batch in selection.files.chunks(FILES_AT_ONCE) {
-            let contents = batch.par_iter().map(|row| self.content(selection, listing, row));
-            for ((file, _), content) in batch.iter().zip(contents.collect::<io::Result<Vec<_>>>()?)
-            {
-                match self.format {
-                    Format::Text => out.write_all(&content)?,
-                    Format::Html if content.is_empty() => {}
-                    Format::Html => {
-                        page.extend([html::heading(file).into_bytes(), content].concat())
+        let Some(functions) = self.chosen(selection, file) else {
+            return write!(out, "{}", listing.display_source_html(file, totals, self.watermarks()));
+        };
+        functions
+            .into_iter()
+            .try_for_each(|one| out.write_all(listing.function_html(one).as_bytes()))
+    }
+
+    fn print(&self, selection: &Selection, listing: &Listing, out: &mut Writer) -> io::Result<()> {
+        let print_all = |out: &mut Writer| {
+            for batch in selection.files.chunks(FILES_AT_ONCE) {
+                let contents = batch.par_iter().map(|row| self.content(selection, listing, row));
+                for ((file, _), content) in
+                    batch.iter().zip(contents.collect::<io::Result<Vec<_>>>()?)
+                {
+                    if self.format == Format::Html && !content.is_empty() {
+                        out.write_all(html::heading(file).as_bytes())?;
                     }
+                    out.write_all(&content)?;
                 }
             }
+            Ok(())
+        };
+        match self.format {
+            Format::Text => print_all(out),
+            Format::Html => self.write_page(Place::Alone, out, print_all),
         }
-        if self.format == Format::Html {
-            out.write_all(&self.page(Place::Alone, page))?;
-        }
-        Ok(())
     }
 
     /// The index comes last, so that it never links to a page that is not there.
     fn write_folder(&self, selection: &Selection, listing: &Listing, folder: &Path) -> Result<()> {
-        let write = |name: &str, bytes: &[u8]| {
+        let path_of = |name: &str| {
             let path = folder.join(name);
             let parent = path.parent().unwrap_or(folder);
             fs::create_dir_all(parent)
                 .with_context(|| format!("cannot make {}", parent.display()))?;
-            output::write(&path, |out| out.write_all(bytes))
+            anyhow::Ok(path)
         };
+        let write =
+            |name: &str, bytes: &[u8]| output::write(&path_of(name)?, |out| out.write_all(bytes));
         selection.files.par_iter().try_for_each(|row @ (file, _)| {
-            let (name, content) = (html::page_path(file), self.content(selection, listing, row)?);
-            match self.format {
-                Format::Text if content.is_empty() => Ok(()),
-                Format::Text => write(&format!("{name}.txt"), &content),
-                Format::Html => {
-                    write(&format!("{name}.html"), &self.page(Place::Of(file), content))
-                }
+            let name = html::page_path(file);
+            if self.format == Format::Text {
+                let content = self.content(selection, listing, row)?;
+                return if content.is_empty() {
+                    Ok(())
+                } else {
+                    write(&format!("{name}.txt"), &content)
+                };
             }
+            let content = |out: &mut Writer| self.write_html(selection, listing, row, out);
+            output::write(&path_of(&format!("{name}.html"))?, |out| {
+                self.write_page(Place::Of(file), out, content)
+            })
         })?;
         if self.format == Format::Text {
             let mut table = Vec::new();
@@ -248,11 +264,13 @@ impl Args {
             return write("index.txt", &table);
         }
         write(html::STYLE_FILE, html::STYLE.as_bytes())?;
-        let tree = selection.tree(&html::page_link, self.watermarks());
-        write("index.html", &self.page(Place::Index, tree.into()))?;
+        let (index, tree) =
+            (folder.join("index.html"), selection.tree(&html::page_link, self.watermarks()));
+        output::write(&index, |out| {
+            self.write_page(Place::Index, out, |out| out.write_all(tree.as_bytes()))
+        })?;
         if !crate::argv::is_llvm_cov() {
             let Share { covered, count } = selection.totals.lines;
-            let index = folder.join("index.html");
             messages::status(format_args!(
                 "{covered} of {count} lines ran; see {}",
                 index.display()
@@ -261,8 +279,15 @@ impl Args {
         Ok(())
     }
 
-    fn page(&self, place: Place, content: Vec<u8>) -> Vec<u8> {
-        html::page(&self.project_title, place, self.tab_size, &content.to_str_lossy()).into()
+    fn write_page(
+        &self,
+        place: Place,
+        out: &mut Writer,
+        content: impl FnOnce(&mut Writer) -> io::Result<()>,
+    ) -> io::Result<()> {
+        out.write_all(html::page_start(&self.project_title, place, self.tab_size).as_bytes())?;
+        content(out)?;
+        out.write_all(html::PAGE_END.as_bytes())
     }
 }
 
