@@ -161,6 +161,25 @@ fn a_library_of_any_clang_is_invoked() {
 }
 
 #[test]
+fn a_closed_pipe_is_no_trap_and_loses_no_profile() {
+    let project = Project::endings();
+    project.run(
+        "mv m.wasm command.wasm
+         wasi -fprofile-instr-generate library.c -mexec-model=reactor -Wl,--export=library_work",
+    );
+    for (line, status, function) in [
+        ("run command.wasm -o out -- return", 3, "last"),
+        ("run m.wasm -o out --invoke library_work -- 8", 0, "halve"),
+        ("flags clang", 0, "halve"),
+    ] {
+        let mut command = project.0.command(&format!(". ./use; profmill {line}"));
+        let output = command.stdout(std::io::pipe().unwrap().1).output().unwrap();
+        assert_eq!((output.status.code(), &*output.stderr), (Some(status), &[][..]), "{line}");
+        assert_eq!(project.calls("out", function), 1);
+    }
+}
+
+#[test]
 fn captures_repeat_in_bounded_memory_and_follow_a_reset() {
     let project = Project::new(
         "wasi -fprofile-instr-generate library.c -mexec-model=reactor \

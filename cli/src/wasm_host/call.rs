@@ -47,10 +47,11 @@ impl Call {
         let function = instance.get_func(&mut *store, &self.name).expect("`new` found it");
         let mut results = vec![Val::I32(0); self.results];
         function.call_async(store, &self.arguments, &mut results).await?;
-        for result in results {
-            writeln!(io::stdout(), "{}", show(&result))?;
+        match results.iter().try_for_each(|result| writeln!(io::stdout(), "{}", show(result))) {
+            // Whoever closed the pipe has all that they wanted, and the module did not trap.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => Ok(written?),
         }
-        Ok(())
     }
 }
 
