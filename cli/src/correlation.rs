@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use profmill_analyzer::Correlator;
 
+use crate::inputs::{Search, walk};
+
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct CorrelationArgs {
@@ -28,11 +30,8 @@ impl CorrelationArgs {
         }
         for path in &self.debug_info {
             let bundled = path.join("Contents/Resources/DWARF");
-            let files = if bundled.is_dir() {
-                crate::inputs::walk(&bundled, true)?
-            } else {
-                vec![path.clone()]
-            };
+            let files =
+                if bundled.is_dir() { walk(&bundled, Search::Inputs)? } else { vec![path.clone()] };
             for file in files {
                 correlators.push(read_binary(&file, Correlator::from_debug_info)?);
             }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
 use profmill_analyzer::{content_lines, is_hidden_clutter};
+use profmill_viewer::SKIPPED_FOLDERS;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::messages::{self, count};
@@ -82,7 +83,7 @@ pub fn expand(named: Vec<(u64, PathBuf)>) -> Result<Vec<Source>> {
     for (weight, path) in named {
         match (path.as_os_str() != STDIO).then(|| fs::metadata(&path)).transpose() {
             Ok(Some(metadata)) if metadata.is_dir() => {
-                sources.extend(walk(&path, true)?.into_iter().map(|path| Source {
+                sources.extend(walk(&path, Search::Inputs)?.into_iter().map(|path| Source {
                     path,
                     weight,
                     found: true,
@@ -110,32 +111,48 @@ pub fn is_set_aside(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "damaged")
 }
 
+pub fn warn_of_set_aside(path: &Path) {
+    messages::warning(format_args!(
+        "{}: the runtime set this damaged pool aside, and the runs in it are lost",
+        path.display()
+    ));
+}
+
+/// How a folder is searched.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Search {
+    /// All in it may be an input, so a link that leads nowhere is an error.
+    Inputs,
+    /// The same, but links are passed over.
+    WithoutLinks,
+    /// A whole project, which has folders of no interest and may well have such links.
+    Project,
+}
+
 /// The files under `folder`, sorted.
-pub fn walk(folder: &Path, follow_links: bool) -> Result<Vec<PathBuf>> {
-    let is_ours = |entry: &DirEntry| {
-        entry.depth() > 0
-            && entry.file_name().as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes())
+pub fn walk(folder: &Path, search: Search) -> Result<Vec<PathBuf>> {
+    let is_skipped = |entry: &DirEntry| {
+        let name = entry.file_name();
+        name.as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes())
+            || search == Search::Project && SKIPPED_FOLDERS.lines().any(|skipped| name == skipped)
     };
+    let entries = WalkDir::new(folder).follow_links(search != Search::WithoutLinks).into_iter();
     let mut files = Vec::new();
-    for entry in WalkDir::new(folder)
-        .follow_links(follow_links)
-        .into_iter()
-        .filter_entry(|entry| !is_ours(entry))
-    {
-        let entry = match entry {
-            // A running workload may remove a folder between its listing and its reading.
-            Err(error)
-                if error.depth() > 0
-                    && error.path().is_some_and(|path| {
-                        !path.is_symlink() && matches!(path.try_exists(), Ok(false))
-                    }) =>
-            {
-                continue;
-            }
-            entry => entry?,
-        };
-        if entry.file_type().is_file() && !is_hidden_clutter(entry.file_name().as_encoded_bytes()) {
-            files.push(entry.into_path());
+    for entry in entries.filter_entry(|entry| entry.depth() == 0 || !is_skipped(entry)) {
+        match entry {
+            Ok(entry) if is_hidden_clutter(entry.file_name().as_encoded_bytes()) => {}
+            Ok(entry) => files.extend(entry.file_type().is_file().then(|| entry.into_path())),
+            Err(error) => match error.path().filter(|_| error.depth() > 0) {
+                Some(link) if link.is_symlink() && search == Search::Project => {
+                    let link = link.display();
+                    messages::warning(format_args!(
+                        "{link}: passed over, as it leads nowhere or in a circle"
+                    ));
+                }
+                // A running workload may remove a folder between its listing and its reading.
+                Some(path) if !path.is_symlink() && matches!(path.try_exists(), Ok(false)) => {}
+                _ => return Err(error.into()),
+            },
         }
     }
     files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));

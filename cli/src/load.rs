@@ -197,9 +197,7 @@ fn warn_of_losses(account: &Account) {
     let is_set_aside =
         |input: &&Input| input.fate == Fate::Empty && inputs::is_set_aside(input.path.as_ref());
     for Input { path, .. } in account.inputs.iter().filter(is_set_aside) {
-        messages::warning(format_args!(
-            "{path}: the runtime set this damaged pool aside, and the runs in it are lost"
-        ));
+        inputs::warn_of_set_aside(path.as_ref());
     }
     for (input, counted) in account.merged().filter(|(_, counted)| !counted.dropped.is_empty()) {
         let functions = some_of(&counted.dropped);

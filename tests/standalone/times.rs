@@ -180,7 +180,7 @@ fn each_input_has_its_fate_and_each_command_names_the_other() {
     assert_eq!(fates["inputs"][0]["builds"], json!(["0101010101010101"]));
     sandbox
         .run("profmill times in --failure-mode=all")
-        .says(&["1 of 5 inputs", "f.damaged: left out"]);
+        .says(&["1 of 5 inputs", "f.damaged: the runtime set this damaged pool aside"]);
     for command in ["merge -o out", "top", "show"] {
         sandbox
             .fails(&format!("profmill {command} in/a-good"), &["a timer file", "profmill times"]);

@@ -58,7 +58,10 @@ pub(super) fn find<'a, R: Read + Seek>(
         _ => slices.iter().find(|(name, _)| Some(*name) == architecture).map_or_else(
             || {
                 let names = slices.iter().map(|(name, _)| name).join(", ");
-                bail!(NeedsBinary, "it is a universal binary: choose one of {names} with --arch")
+                bail!(
+                    NeedsBinary,
+                    "it is a universal binary of {names}: take one out with `lipo -thin`"
+                )
             },
             |(_, range)| Ok(*range),
         )?,

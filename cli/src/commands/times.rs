@@ -1,4 +1,5 @@
 use std::cmp::Reverse;
+use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -10,7 +11,7 @@ use profmill_analyzer::times::{self, CallTree, Symbols, TimedFunction, Times};
 use profmill_analyzer::{Account, BuildId};
 use regex::Regex;
 
-use crate::inputs::{self, InputArgs};
+use crate::inputs::{self, InputArgs, Search};
 use crate::load::LoadArgs;
 use crate::messages::{self, count, some_of};
 use crate::output;
@@ -118,8 +119,7 @@ impl Args {
     fn merge(&mut self) -> Result<(Times, Account)> {
         let mut sources = std::mem::take(&mut self.inputs).sources()?;
         for aside in sources.extract_if(.., |it| it.found && inputs::is_set_aside(&it.path)) {
-            let path = aside.path.display();
-            messages::warning(format_args!("{path}: left out, as the runtime found it damaged"));
+            inputs::warn_of_set_aside(&aside.path);
         }
         let is_output = |source: &&inputs::Source| output::is_same_file(&source.path, &self.output);
         let overwritten = sources.iter().find(is_output).filter(|_| self.output.is_file());
@@ -231,7 +231,8 @@ fn given_symbols(path: &Path, times: &Times) -> Result<Vec<Symbols<'static>>> {
         });
         return Ok(vec![symbols?]);
     }
-    let binaries = inputs::walk(path, true)?.into_iter().filter(|file| read::is_binary(file));
+    let binaries =
+        inputs::walk(path, Search::Inputs)?.into_iter().filter(|file| read::is_binary(file));
     let found: Vec<_> = binaries.filter_map(|file| symbols_of(&file, has_run).ok()?.ok()).collect();
     ensure!(!found.is_empty(), "{}: it has none of the builds {}", path.display(), ran());
     Ok(found)
@@ -243,9 +244,12 @@ fn symbols_of(
     is_wanted: impl Fn(&BuildId) -> bool,
 ) -> Result<Result<Symbols<'static>, BuildId>> {
     let read = || {
-        let bytes = std::fs::read(path)?;
-        let id = Symbols::id_of(&bytes)?;
-        anyhow::Ok(if is_wanted(&id) { Ok(Symbols::parse(bytes.leak())?) } else { Err(id) })
+        let id = Symbols::read_id(File::open(path)?)?;
+        anyhow::Ok(if is_wanted(&id) {
+            Ok(Symbols::parse(fs::read(path)?.leak())?)
+        } else {
+            Err(id)
+        })
     };
     read().with_context(|| path.display().to_string())
 }

@@ -11,15 +11,14 @@ use axum::http::StatusCode;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use profmill_analyzer::is_hidden_clutter;
+
 use profmill_service::{http, random_name, server};
-use profmill_viewer::{HOW_TO_BUILD, Host, HostedFile, SKIPPED_FOLDERS};
+use profmill_viewer::{HOW_TO_BUILD, Host, HostedFile};
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 use tokio_util::io::ReaderStream;
-use walkdir::WalkDir;
 
+use crate::inputs::{Search, walk};
 use crate::messages;
-use crate::output::TEMPORARY_PREFIX;
 use crate::read::STDIO;
 
 const PIECE_BYTES: usize = 1 << 20;
@@ -47,7 +46,12 @@ impl Args {
         let (mut paths, mut files) = (Vec::new(), Vec::new());
         for argument in &self.paths {
             let folder = Some(argument).filter(|path| path.is_dir());
-            for path in folder.map_or_else(|| Ok(vec![argument.clone()]), |folder| walk(folder))? {
+            let found = match folder {
+                Some(folder) => walk(folder, Search::Project)?,
+                None => vec![argument.clone()],
+            };
+            ensure!(!found.is_empty(), "there are no files in {}", argument.display());
+            for path in found {
                 files.push(hosted(&path, folder)?);
                 paths.push(path);
             }
@@ -84,31 +88,6 @@ async fn send(paths: Paths, index: usize, start: u64, end: u64) -> Result<Respon
     let stream = ReaderStream::with_capacity(file.take(end.saturating_sub(start)), PIECE_BYTES);
     let headers = [(CONTENT_TYPE, "application/octet-stream"), (CACHE_CONTROL, "no-store")];
     Ok((headers, Body::from_stream(stream)).into_response())
-}
-
-/// The files under `folder`. It may be a whole project, where links that lead nowhere are usual.
-fn walk(folder: &std::path::Path) -> Result<Vec<PathBuf>> {
-    let is_skipped = |path: &std::path::Path| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        name.starts_with(TEMPORARY_PREFIX) || SKIPPED_FOLDERS.lines().any(|skipped| skipped == name)
-    };
-    let entries = WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name();
-    let mut files = Vec::new();
-    for entry in entries.into_iter().filter_entry(|entry| !is_skipped(entry.path())) {
-        match entry {
-            Ok(entry) if is_hidden_clutter(entry.file_name().as_encoded_bytes()) => {}
-            Ok(entry) => files.extend(entry.file_type().is_file().then(|| entry.into_path())),
-            Err(error) => match error.path().filter(|path| path.is_symlink() || !path.exists()) {
-                Some(path) => messages::warning(format_args!(
-                    "{}: passed over, as it leads nowhere or in a circle",
-                    path.display()
-                )),
-                None => return Err(error.into()),
-            },
-        }
-    }
-    ensure!(!files.is_empty(), "there are no files in {}", folder.display());
-    Ok(files)
 }
 
 /// The page reads a file again for each new merge, which a pipe does not allow.

@@ -22,7 +22,7 @@ use profmill_analyzer::{Account, Fate, Input, Kind, Merge, Merged, TraceLimits};
 
 use self::journal::{Journal, Sum};
 use crate::encoding::Written;
-use crate::inputs::{self, Source};
+use crate::inputs::{self, Search, Source};
 use crate::messages::{self, some_of};
 use crate::output::{self, Staged};
 use crate::stamp::Stamp;
@@ -122,7 +122,7 @@ impl Watcher<'_> {
         let journal = Journal::open(self.output)?;
         // The journal counts only beside an output, so that must exist before anything is deleted.
         let written = self.args.delete_inputs.then(|| self.publish(&journal.sum)).transpose()?;
-        journal.delete_counted(inputs::walk(folder, false)?)?;
+        journal.delete_counted(inputs::walk(folder, Search::WithoutLinks)?)?;
         let account = Account { inputs: Vec::new(), mismatches: Vec::new(), saturated: Vec::new() };
         Ok(State {
             sum: journal.sum.clone(),
@@ -198,9 +198,8 @@ impl Watcher<'_> {
             let mut ours = [self.output].into_iter().chain(self.report);
             ours.any(|own| own.file_name() == path.file_name() && output::is_same_file(own, path))
         };
-        let paths = inputs::walk(folder, !self.args.delete_inputs)?
-            .into_iter()
-            .filter(|path| !is_ours(path));
+        let search = if self.args.delete_inputs { Search::WithoutLinks } else { Search::Inputs };
+        let paths = inputs::walk(folder, search)?.into_iter().filter(|path| !is_ours(path));
         Ok(paths.filter_map(|path| Stamp::of(&path).ok().map(|stamp| (path, stamp))).collect())
     }
 

@@ -138,6 +138,7 @@ impl InputArgs {
             .as_ref()
             .map(|folder| folder.as_os_str().as_encoded_bytes().into());
         let mut unmapped = Vec::new();
+        let cause = |error: &anyhow::Error| error.downcast_ref().map(Error::cause);
         let numbered: Vec<(usize, &PathBuf)> = binaries.iter().enumerate().collect();
         for batch in numbered.chunks(rayon::current_num_threads().min(BINARIES_AT_ONCE)) {
             let read = |&(_, path): &(usize, &PathBuf)| Ok(mappings.read(File::open(path)?)?);
@@ -145,11 +146,12 @@ impl InputArgs {
             for (&(index, path), result) in batch.iter().zip(results) {
                 let label = path.display().to_string();
                 match result {
-                    Err(error)
-                        if error.downcast_ref().map(Error::cause) == Some(Cause::NoMapping) =>
-                    {
+                    Err(error) if cause(&error) == Some(Cause::NoMapping) => {
                         mappings.add(label.clone(), Mapping::none(build_ids(path)));
                         unmapped.push((index < named, error.context(label)));
+                    }
+                    Err(error) if cause(&error) == Some(Cause::NeedsBinary) => {
+                        bail!("{label}: {error}, or choose it with --arch")
                     }
                     result => mappings.add(label.clone(), result.context(label)?),
                 }

@@ -106,7 +106,7 @@ impl Sorted {
 
 /// The binaries, raw profiles and other profiles under `folder`.
 fn search(folder: &Path) -> Result<[Vec<PathBuf>; 3]> {
-    let files = inputs::walk(folder, true)?.into_par_iter().with_min_len(64);
+    let files = inputs::walk(folder, inputs::Search::Inputs)?.into_par_iter().with_min_len(64);
     let mut files: Vec<(Sort, PathBuf)> = files.map(|file| (sort_of(&file), file)).collect();
     Ok([Sort::Binary, Sort::Raw, Sort::Merged].map(|wanted| {
         files.extract_if(.., |(sort, _)| *sort == wanted).map(|(_, file)| file).collect()
