@@ -9,15 +9,18 @@ use zip::ZipArchive;
 
 use crate::error::{Error, Result, bail, error};
 use crate::format::{check_input_size, check_input_start};
-use crate::limits::{
-    MAX_ARCHIVE_DEPTH, MAX_ARCHIVE_INFLATION, MAX_ARCHIVE_MEMBERS, MAX_INPUT_BYTES,
-};
+use crate::inflation::Inflation;
+use crate::limits::{MAX_ARCHIVE_DEPTH, MAX_ARCHIVE_MEMBERS, MAX_HIGH_INFLATION, MAX_INPUT_BYTES};
 use crate::sample;
 
 /// How many leading bytes tell an archive from a profile, even through gzip.
 pub(crate) const HEAD_BYTES: usize = 4096;
 
 const BUFFER_BYTES: usize = 256 << 10;
+
+/// What starts an entry in a zip's directory, which is decoded whole, and the memory that one takes.
+const ZIP_ENTRY_MAGIC: &[u8] = b"PK\x01\x02";
+const ZIP_ENTRY_BYTES: usize = 512;
 
 /// A GNU long name or a pax record is read whole, so it must not be a way around the limits.
 const MAX_TAR_HEADER_BYTES: u64 = 1 << 20;
@@ -29,9 +32,9 @@ pub(crate) enum Archive {
     GzippedTar,
 }
 
-/// Takes each member's path, and its bytes or why they cannot be had. Returns how many more
-/// bytes it inflated from them, which the archive answers for too.
-type Visit<'a> = &'a mut dyn FnMut(&str, Result<&[u8]>) -> u64;
+/// Takes each member's path, and its bytes or why they cannot be had. The archive answers for what
+/// is made of them.
+type Visit<'a> = &'a mut dyn FnMut(&str, Result<&[u8]>, &mut Inflation);
 
 impl Archive {
     pub fn detect(head: &[u8]) -> Option<Self> {
@@ -57,8 +60,15 @@ impl Archive {
         reader: impl Read + Seek,
         visit: Visit,
     ) -> Result<()> {
-        let budget = Cell::new(size.saturating_mul(MAX_ARCHIVE_INFLATION));
-        let mut unpacker = Unpacker { visit, buffer: Vec::new(), members: 0, budget: &budget };
+        let budget = Cell::new(size.saturating_mul(MAX_HIGH_INFLATION));
+        let mut unpacker = Unpacker {
+            visit,
+            buffer: Vec::new(),
+            members: 0,
+            size,
+            budget: &budget,
+            memory: Inflation::of_size(size),
+        };
         let mut reader = BufReader::new(reader);
         match self {
             Self::Zip => unpacker.zip(path, &mut reader, 1),
@@ -83,8 +93,12 @@ struct Unpacker<'a> {
     visit: Visit<'a>,
     buffer: Vec<u8>,
     members: usize,
+    /// Of the outermost archive.
+    size: u64,
     /// How many more bytes may be inflated, at all depths together.
     budget: &'a Cell<u64>,
+    /// Holds what outlasts a member.
+    memory: Inflation,
 }
 
 impl Unpacker<'_> {
@@ -104,7 +118,9 @@ impl Unpacker<'_> {
             // Its directory is at its end.
             Archive::Zip => {
                 let mut bytes = Vec::new();
-                read_rest(reader, 0, &mut bytes)?;
+                read_member(reader, self.size, &mut bytes)?;
+                let entries = bytes.find_iter(ZIP_ENTRY_MAGIC).count() as u64;
+                Inflation::of_size(self.size).hold(entries, ZIP_ENTRY_BYTES)?;
                 self.zip(path, &mut Cursor::new(bytes), depth)
             }
         }
@@ -119,13 +135,13 @@ impl Unpacker<'_> {
             let name = archive.name_for_index(index).and_then(Result::ok).unwrap_or_default();
             let Some(path) = member_path(path, &name) else { continue };
             match archive.by_index(index) {
-                Ok(member) if member.is_symlink() => _ = (self.visit)(&path, Err(not_a_file())),
+                Ok(member) if member.is_symlink() => self.show(&path, Err(not_a_file()))?,
                 Ok(member) => {
                     let size = member.size();
                     self.member(&path, size, &mut Metered(member, self.budget), depth)?
                 }
                 Err(cause) => {
-                    (self.visit)(&path, Err(error!(Unsupported, "cannot unpack it: {cause}")));
+                    self.show(&path, Err(error!(Unsupported, "cannot unpack it: {cause}")))?;
                 }
             }
         }
@@ -146,7 +162,7 @@ impl Unpacker<'_> {
             if kind.is_file() {
                 self.member(&path, size, &mut entry, depth)?;
             } else if !kind.is_dir() && !kind.is_pax_global_extensions() {
-                (self.visit)(&path, Err(not_a_file()));
+                self.show(&path, Err(not_a_file()))?;
             }
         }
         // Two empty blocks end a tar, of which one is read. Without them, members may be missing.
@@ -169,11 +185,19 @@ impl Unpacker<'_> {
         let read = head.map_err(read_error).and_then(|_| {
             check_input_size(size)?;
             check_start(&self.buffer)?;
-            read_rest(reader, 0, &mut self.buffer)
+            read_member(reader, self.size, &mut self.buffer)
         });
+        self.show(path, read)
+    }
+
+    /// Hands over the member that was `read` into the buffer.
+    fn show(&mut self, path: &str, read: Result<()>) -> Result<()> {
         if self.budget.get() > 0 {
-            let inflated = (self.visit)(path, read.map(|()| &self.buffer[..]));
-            self.budget.set(self.budget.get().saturating_sub(inflated));
+            let size = self.buffer.len() as u64;
+            let mut inflation = Inflation::of_size(size.min(self.size));
+            (self.visit)(path, read.map(|()| &self.buffer[..]), &mut inflation);
+            self.budget.set(self.budget.get().saturating_sub(inflation.work(size)));
+            self.memory.hold(inflation.kept, 1)?;
         }
         if self.budget.get() == 0 { Err(too_inflated()) } else { Ok(()) }
     }
@@ -196,6 +220,13 @@ fn member_path(archive: &str, member: &str) -> Option<String> {
 /// Refuses a file by its first bytes, so that a large stray one is not held in memory.
 pub(crate) fn check_start(head: &[u8]) -> Result<()> {
     check_input_start(head).or_else(|error| sample::check_input_start(head).or(Err(error)))
+}
+
+/// Appends all that is left, up to what a gzipped file of the archive's size may inflate to.
+fn read_member(reader: &mut dyn Read, archive_size: u64, buffer: &mut Vec<u8>) -> Result<()> {
+    let inflation = Inflation::of_size(archive_size);
+    read_rest(&mut reader.take(inflation.room()), 0, buffer)?;
+    inflation.check(buffer.len() as u64, "it")
 }
 
 /// Appends all that is left, up to the limit for one input. An archive's word on sizes is not
@@ -227,7 +258,7 @@ fn not_a_file() -> Error {
 fn too_inflated() -> Error {
     error!(
         TooLarge,
-        "it unpacks to over the limit of {MAX_ARCHIVE_INFLATION} times its size, or has a header of over 1 MiB"
+        "it unpacks to over the limit of {MAX_HIGH_INFLATION} times its size, or has a header of over 1 MiB"
     )
 }
 

@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::cursor::Cursor;
 use crate::device::Device;
 use crate::error::Result;
+use crate::inflation::Inflation;
 use crate::kind::Kind;
 
 /// Names one build of one executable or shared library. It displays as lower-case hex,
@@ -74,7 +75,9 @@ impl BuildId {
     }
 
     /// Reads a binary IDs section, which raw and indexed files lay out alike.
-    pub(crate) fn read_all(mut section: Cursor) -> Result<Vec<Self>> {
+    pub(crate) fn read_all(mut section: Cursor, inflation: &mut Inflation) -> Result<Vec<Self>> {
+        // The shortest takes 16 bytes here, and 64 in each of the few lists that it goes into.
+        inflation.hold(16, section.rest().len())?;
         let mut ids = Vec::new();
         while !section.is_empty() {
             let size = section.u64("the size of a binary ID")?;

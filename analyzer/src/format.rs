@@ -1,13 +1,11 @@
 //! Tells formats apart by their first bytes, never by file name.
 
-use std::borrow::Cow;
-
 use profmill_layout::Target;
 use serde::Serialize;
 
 use crate::error::{Result, bail};
 use crate::indexed;
-use crate::inflation::Inflation;
+
 use crate::limits::MAX_INPUT_BYTES;
 
 /// The formats of an input.
@@ -128,12 +126,4 @@ pub fn check_input_size(size: u64) -> Result<()> {
         bail!(TooLarge, "it is over the limit of {} GiB for one input", MAX_INPUT_BYTES >> 30);
     }
     Ok(())
-}
-
-/// As [`Inflation::gunzip`], for an input in which nothing else is compressed.
-pub(crate) fn decompress<T>(
-    bytes: &[u8],
-    detect: impl Fn(&[u8]) -> Result<T>,
-) -> Result<(Cow<'_, [u8]>, T)> {
-    Inflation::of(bytes).gunzip(bytes, detect)
 }

@@ -3,11 +3,18 @@
 /// Bytes in one input, after any decompression.
 pub const MAX_INPUT_BYTES: u64 = 4 << 30;
 
-/// How many times a gzipped input, or all the names in an input, may grow when inflated.
+/// How many times its size a file may become: inflated, or as names and records in memory.
 pub const MAX_INFLATION: u64 = 256;
 
-/// Up to this size they may grow any number of times, as counters that are all zero do.
-pub const ANY_INFLATION_BYTES: u64 = 256 << 20;
+/// Deflate reaches 1,032 on counters that are all zero, so a file may grow this many times
+/// until it has [`HIGH_INFLATION_BYTES`]. So may all the members of an archive, one after another.
+pub const MAX_HIGH_INFLATION: u64 = 2_000;
+
+/// See [`MAX_HIGH_INFLATION`].
+pub const HIGH_INFLATION_BYTES: u64 = 256 << 20;
+
+/// What even the smallest file may become.
+pub const ANY_INFLATION_BYTES: u64 = 1 << 20;
 
 /// Bytes of function names in one profile, after decompression.
 pub const MAX_NAME_BYTES: u64 = 2 << 30;
@@ -37,9 +44,6 @@ pub const MAX_ARCHIVE_DEPTH: usize = 3;
 
 /// Members of one archive, with those of the archives in it.
 pub const MAX_ARCHIVE_MEMBERS: usize = 1_000_000;
-
-/// How many times its size an archive may unpack to. Deflate reaches 1,032 on nothing but zeros.
-pub const MAX_ARCHIVE_INFLATION: u64 = 2_000;
 
 /// Bytes of source paths in one translation unit's coverage mapping.
 pub const MAX_PATH_BYTES: usize = 64 << 20;

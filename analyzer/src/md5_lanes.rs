@@ -5,6 +5,9 @@
 use std::sync::LazyLock;
 
 use multiversion::multiversion;
+use rayon::prelude::*;
+
+use crate::parallel::items_per_task;
 
 const LANES: usize = 32;
 const BLOCK_BYTES: usize = 64;
@@ -19,6 +22,15 @@ static SINES: LazyLock<[u32; 64]> = LazyLock::new(|| {
 
 /// What [`md5`](crate::name::md5) gives for each of `names`.
 pub(crate) fn md5_of_each(names: &[&[u8]]) -> Vec<u64> {
+    let per_task = items_per_task(names.len(), names.iter().map(|name| name.len()).sum());
+    if per_task < names.len() {
+        names.par_chunks(per_task).flat_map_iter(in_lanes).collect()
+    } else {
+        in_lanes(names)
+    }
+}
+
+fn in_lanes(names: &[&[u8]]) -> Vec<u64> {
     let mut digests = vec![0; names.len()];
     let mut waiting = 0..names.len();
     // Each lane's name, and the offset of its next block.

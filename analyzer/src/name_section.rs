@@ -1,6 +1,7 @@
 //! The names section: chunks of names, about one per translation unit, each usually compressed.
 
 use std::io::Write;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use bytes::Bytes;
@@ -23,6 +24,12 @@ pub(crate) const SEPARATOR: u8 = 1;
 /// Deflate cannot expand its input by more than this.
 const MAX_DEFLATE_RATIO: u64 = 1032;
 
+/// The memory of a name besides its text: as a piece, as a [`Name`], and in an index.
+const NAME_BYTES: usize = 80;
+
+/// The same for a chunk.
+const CHUNK_BYTES: u64 = 256;
+
 /// One decoded chunk.
 pub(crate) struct Chunk {
     stored: Bytes,
@@ -36,29 +43,40 @@ pub(crate) struct Chunk {
 pub(crate) struct ChunkCache(Mutex<HashMap<u64, Weak<Chunk>>>);
 
 impl ChunkCache {
-    pub fn decode(&self, section: &[u8]) -> Result<Vec<Arc<Chunk>>> {
-        let stored = split(section)?;
+    pub fn decode(&self, section: &[u8], inflation: &mut Inflation) -> Result<Vec<Arc<Chunk>>> {
+        let stored = split(section, inflation)?;
         let plain_bytes = stored.iter().map(|chunk| chunk.plain_size).sum();
+        inflation.hold(1, plain_bytes)?;
+        inflation.hold(CHUNK_BYTES, stored.len())?;
+        // How many names a chunk has shows only once it is inflated.
+        let (names, most_names) = (AtomicU64::new(0), inflation.room() / NAME_BYTES as u64);
+        let has_room = |more: usize| {
+            names.fetch_add(more as u64, Ordering::Relaxed) + more as u64 <= most_names
+        };
+        let decode = |chunk| self.get_or_decode(chunk, &has_room);
         let per_task = items_per_task(stored.len(), plain_bytes);
-        if per_task >= stored.len() {
-            return stored.iter().map(|chunk| self.get_or_decode(chunk)).collect();
-        }
         // Collected in two steps so that the first error in the file is the one reported.
-        let chunks: Vec<_> = stored
-            .par_iter()
-            .with_min_len(per_task)
-            .map(|chunk| self.get_or_decode(chunk))
-            .collect();
+        let chunks: Vec<_> = if per_task < stored.len() {
+            stored.par_iter().with_min_len(per_task).map(decode).collect()
+        } else {
+            stored.iter().map(decode).collect()
+        };
+        inflation.hold(names.into_inner(), NAME_BYTES)?;
         chunks.into_iter().collect()
     }
 
-    fn get_or_decode(&self, stored: &StoredChunk) -> Result<Arc<Chunk>> {
+    fn get_or_decode(
+        &self,
+        stored: &StoredChunk,
+        has_room: &dyn Fn(usize) -> bool,
+    ) -> Result<Arc<Chunk>> {
         let key = xxh3_64(stored.whole);
         let known = lock(&self.0).get(&key).and_then(Weak::upgrade);
         if let Some(chunk) = known.filter(|chunk| chunk.stored == stored.whole) {
+            has_room(chunk.names.len());
             return Ok(chunk);
         }
-        let chunk = Arc::new(stored.decode()?);
+        let chunk = Arc::new(stored.decode(has_room)?);
         let mut known = lock(&self.0);
         if known.len() == known.capacity() {
             known.retain(|_, chunk| chunk.strong_count() > 0);
@@ -71,14 +89,14 @@ impl ChunkCache {
 }
 
 /// Every name in a section.
-pub(crate) fn decode(section: &[u8]) -> Result<Vec<Name>> {
-    let chunks = ChunkCache::default().decode(section)?;
+pub(crate) fn decode(section: &[u8], inflation: &mut Inflation) -> Result<Vec<Name>> {
+    let chunks = ChunkCache::default().decode(section, inflation)?;
     Ok(names(&chunks).cloned().collect())
 }
 
 /// The bytes that a section inflates to.
-pub(crate) fn plain_size(section: &[u8]) -> Result<u64> {
-    Ok(split(section)?.iter().map(|chunk| chunk.plain_size as u64).sum())
+pub(crate) fn plain_size(section: &[u8], inflation: &Inflation) -> Result<u64> {
+    Ok(split(section, inflation)?.iter().map(|chunk| chunk.plain_size as u64).sum())
 }
 
 pub(crate) fn names(chunks: &[Arc<Chunk>]) -> impl Iterator<Item = &Name> {
@@ -108,12 +126,12 @@ struct StoredChunk<'a> {
     compressed: bool,
 }
 
-fn split(section: &[u8]) -> Result<Vec<StoredChunk<'_>>> {
+fn split<'a>(section: &'a [u8], inflation: &Inflation) -> Result<Vec<StoredChunk<'a>>> {
     let damaged =
         |offset| error!(Damaged, "damaged at byte {offset} of the names: impossible size");
     let mut cursor = Cursor::new(section, ByteOrder::Little);
     let mut chunks = Vec::new();
-    let (mut total, mut inflation) = (0, Inflation::of(section));
+    let mut total = 0;
     cursor.skip_zeros();
     while !cursor.is_empty() {
         let start = cursor.position();
@@ -127,7 +145,8 @@ fn split(section: &[u8]) -> Result<Vec<StoredChunk<'_>>> {
             return Err(damaged(start));
         }
         total += plain_size;
-        inflation.add_names(plain_size)?;
+        // Chunks of a few bytes each would cost many times that.
+        inflation.check(chunks.len() as u64 * CHUNK_BYTES, "its names")?;
         if total > MAX_NAME_BYTES {
             bail!(TooLarge, "its names are over the limit of {} GiB", MAX_NAME_BYTES >> 30);
         }
@@ -144,31 +163,26 @@ fn split(section: &[u8]) -> Result<Vec<StoredChunk<'_>>> {
 }
 
 impl StoredChunk<'_> {
-    fn decode(&self) -> Result<Chunk> {
+    fn decode(&self, has_room: &dyn Fn(usize) -> bool) -> Result<Chunk> {
         let stored = Bytes::copy_from_slice(self.whole);
         let payload = stored.slice(self.payload_start..);
         let plain =
             if self.compressed { inflate(&payload, self.plain_size as u64)? } else { payload };
+        let count = memchr::memchr_iter(SEPARATOR, &plain).count() + 1;
+        if !has_room(count) {
+            bail!(TooLarge, "it has too many names");
+        }
         let mut start = 0;
-        let mut pieces = Vec::new();
+        let mut pieces = Vec::with_capacity(count);
         for end in memchr::memchr_iter(SEPARATOR, &plain).chain([plain.len()]) {
             if start == end {
                 bail!(Damaged, "damaged: one of its names is empty");
             }
-            // No compiler emits names this short and this alike; each costs more than its bytes.
-            if pieces.len() > 16 * self.whole.len() {
-                bail!(TooLarge, "its names are packed more than 16 to a byte");
-            }
+
             pieces.push(&plain[start..end]);
             start = end + 1;
         }
-        let per_task = items_per_task(pieces.len(), plain.len());
-        let names = if per_task < pieces.len() {
-            pieces.par_chunks(per_task).flat_map_iter(|pieces| Name::each(&plain, pieces)).collect()
-        } else {
-            Name::each(&plain, &pieces)
-        };
-        Ok(Chunk { stored, names, plain_size: self.plain_size })
+        Ok(Chunk { stored, names: Name::each(&plain, &pieces), plain_size: self.plain_size })
     }
 }
 

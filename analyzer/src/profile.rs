@@ -105,6 +105,16 @@ impl Extras {
         (!empty).then(|| Box::new(self))
     }
 
+    /// About the bytes that these take.
+    pub(crate) fn memory_size(&self) -> usize {
+        let values: usize = self.sites.iter().map(|sites| size_of_val(&sites.values[..])).sum();
+        size_of::<Self>()
+            + self.bitmap.len()
+            + values
+            + size_of_val(&self.uniform[..])
+            + self.uniform_bits.len()
+    }
+
     /// Whether this is GPU code whose divergence was measured.
     pub(crate) fn has_uniformity(&self) -> bool {
         !self.uniform.is_empty() || !self.uniform_bits.is_empty()
@@ -132,6 +142,13 @@ impl Function {
     /// Its extras, empty if it has none.
     pub fn extras(&self) -> &Extras {
         self.extras.as_deref().unwrap_or(&NO_EXTRAS)
+    }
+
+    /// About the bytes that it takes.
+    #[inline]
+    pub(crate) fn memory_size(&self) -> usize {
+        let extras = self.extras.as_deref().map_or(0, Extras::memory_size);
+        size_of::<Self>() + self.name.as_bytes().len() + size_of_val(&self.counters[..]) + extras
     }
 
     /// Its value sites of one kind.

@@ -31,11 +31,11 @@ pub fn read(bytes: &[u8], correlators: Vec<Correlator>) -> Result<ProfileFile> {
             raw::read(&bytes, &context, &mut inflation)?
         }
         Format::Indexed => {
-            let file = indexed::File::parse(&bytes)?;
+            let file = indexed::File::parse(&bytes, &mut inflation)?;
             let version = file.version;
             (file.into_profile(), version)
         }
-        _ => (text::read(&bytes)?, 0),
+        _ => (text::read(&bytes, &mut inflation)?, 0),
     };
     Ok(ProfileFile { format, version, profile })
 }

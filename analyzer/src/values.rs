@@ -8,6 +8,10 @@ use profmill_layout::{ByteOrder, MAX_VALUES_PER_SITE, ValueKind, padding};
 
 use crate::cursor::Cursor;
 use crate::error::Result;
+use crate::inflation::Inflation;
+
+/// The memory that one value takes on its way into a sum.
+pub(crate) const VALUE_BYTES: usize = 64;
 
 /// A function's value sites of one kind.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -140,6 +144,7 @@ impl StoredSites<'_> {
 #[inline]
 pub(crate) fn read_block<'a>(
     cursor: &mut Cursor<'a>,
+    inflation: &mut Inflation,
     mut visit: impl FnMut(StoredSites<'a>),
 ) -> Result<()> {
     let size = cursor.u32("value data")?;
@@ -158,6 +163,7 @@ pub(crate) fn read_block<'a>(
         let sizes = block.padded(sites.into(), "the value sites")?;
         let values: u64 = sizes.iter().map(|&size| u64::from(size)).sum();
         let pairs = block.words(2 * values, "the values")?;
+        inflation.hold(values, VALUE_BYTES)?;
         visit(StoredSites { kind, sizes, pairs, order: block.order });
     }
     Ok(())

@@ -117,7 +117,7 @@ pub fn open_indexed(path: &Path) -> Option<(File, u64)> {
 /// One profile as it stands in its file.
 pub fn profile(path: &Path, correlators: Vec<Correlator>) -> anyhow::Result<ProfileFile> {
     let read = match open_indexed(path) {
-        Some((file, size)) => indexed::read(file, size),
+        Some((file, size)) => indexed::read_in_parallel(file, size),
         None => whole(path, check_input_start)
             .and_then(|bytes| profmill_analyzer::read(&bytes, correlators)),
     };

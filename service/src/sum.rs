@@ -58,9 +58,9 @@ pub(crate) fn kind_of(fate: Fate) -> Result<Option<String>> {
 }
 
 /// Tells apart the sample profiles that cannot be added, or that no one compiler reads.
-fn kind_of_samples(plain: &[u8]) -> Result<String> {
+fn kind_of_samples(plain: &[u8], stored_size: usize) -> Result<String> {
     let alone = SampleMerger::new(false);
-    kind_of(alone.add(plain, 1))?;
+    kind_of(alone.add_inflated(plain, stored_size, 1))?;
     let merge = alone.finish()?;
     // What could not be stored would fail each fold of its build.
     let written = merge.output(None).write(&mut io::sink());
@@ -101,7 +101,7 @@ impl Sum {
         if !sample::recognizes(plain) {
             return kind_of(self.instrumented.add_inflated(plain, stored_size, 1));
         }
-        let kind = kind_of_samples(plain)?;
+        let kind = kind_of_samples(plain, stored_size)?;
         kind_of(self.sampled.add(plain, 1)).map(|_| Some(kind))
     }
 

@@ -1,7 +1,6 @@
 //! The HTTP API of `profmill serve`, and the commands that read from it.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::io::Write;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -62,9 +61,7 @@ fn files_are_split_by_build_and_downloads_equal_local_merges() {
 fn bad_uploads_are_refused_with_their_cause() {
     let site = Site::new();
     let good = raw(A, &[1]);
-    let bomb = [gzip(&good), gzip(&vec![0; 1 << 20]).repeat(70)].concat();
-    let many_builds: Vec<u8> = (1..=1001).flat_map(|id| raw(&format!("{id:016x}"), &[1])).collect();
-    let cases: [(&[u8], u16, &str); 9] = [
+    let cases: [(&[u8], u16, &str); 7] = [
         (b"", 422, "empty"),
         (&good[..150], 422, "truncated"),
         (b"\x7fELF\x02\x01\x01\0", 422, "ELF binary"),
@@ -72,8 +69,6 @@ fn bad_uploads_are_refused_with_their_cause() {
         (&gzip(&gzip(&good)), 422, "gzipped twice"),
         (&raw(A, &[u64::MAX / 2]), 422, "above 2^56"),
         (b"main:10:1\n 1: 10\n", 422, "give a key"),
-        (&bomb, 413, "inflates more than"),
-        (&many_builds, 413, "more than 1000 builds"),
     ];
     for (body, status, reason) in cases {
         site.post("key", "", body).says(status, reason);
@@ -86,20 +81,11 @@ fn bad_uploads_are_refused_with_their_cause() {
         ("label=a=b%0Ac", "NAME=VALUE"),
         ("lable=a=b", "unknown field"),
         ("build=k&binary_id=xyz", "hex"),
-        (&"label=a=b&".repeat(17), "at most 16"),
     ] {
         site.post("key", query, &good).says(400, reason);
     }
     site.get("builds/..%2Fcards").says(400, "letters, digits");
     assert_eq!(site.get("builds").json(), json!({ "builds": [], "next": null }));
-
-    // The answer comes before any of the body is sent.
-    let mut connection = TcpStream::connect(&site.server.url["http://".len()..]).unwrap();
-    let head = "POST /v1/uploads HTTP/1.1\r\nHost: localhost\r\nIdempotency-Key: k\r\n";
-    write!(connection, "{head}Content-Length: 2147483649\r\n\r\n").unwrap();
-    let mut status = [0; 12];
-    connection.read_exact(&mut status).unwrap();
-    assert_eq!(&status, b"HTTP/1.1 413");
 }
 
 #[test]

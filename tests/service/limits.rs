@@ -1,13 +1,48 @@
-//! The limits on names and labels, and uploads that would harm the service.
+//! Each stated limit is refused by a server that has a cap on its memory and time.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use profmill_tests::servers::Server;
+use profmill_tests::{CAPS, Sandbox};
 use serde_json::json;
 
 use crate::api::gzip;
 use crate::{A, Site, raw};
 
+fn capped_site() -> Site {
+    let sandbox = Sandbox::default();
+    let server = Server::profmill(&mut sandbox.command(&format!("{CAPS}; exec profmill serve")));
+    Site { server, sandbox }
+}
+
+#[test]
+fn the_size_and_growth_of_an_upload() {
+    let (site, good) = (capped_site(), raw(A, &[1]));
+    let repeated = |piece: &[u8], mib| gzip(&piece.repeat((1 << 20) / piece.len())).repeat(mib);
+    site.post("key", "", &[gzip(&good), repeated(&[0], 3000)].concat()).says(413, "inflates more");
+    for piece in [&b"f\n1\n1\n1\n"[..], b"f:1:1\n"] {
+        site.post("key", "build=k", &repeated(piece, 4)).says(413, "its contents would inflate");
+    }
+    let builds: Vec<u8> = (1..=1001).flat_map(|id| raw(&format!("{id:016x}"), &[1])).collect();
+    site.post("key", "", &builds).says(413, "more than 1000 builds");
+    site.post("key", &"label=a=b&".repeat(17), &good).says(400, "at most 16");
+
+    // The answer comes before any of the body is sent.
+    let mut connection = TcpStream::connect(&site.server.url["http://".len()..]).unwrap();
+    let head = "POST /v1/uploads HTTP/1.1\r\nHost: localhost\r\nIdempotency-Key: k\r\n";
+    write!(connection, "{head}Content-Length: 2147483649\r\n\r\n").unwrap();
+    let mut status = [0; 12];
+    connection.read_exact(&mut status).unwrap();
+    assert_eq!(&status, b"HTTP/1.1 413");
+
+    assert_eq!(site.get("builds").json()["builds"], json!([]));
+    site.post("key", "", &good).is(200);
+}
+
 #[test]
 fn names_may_be_as_long_as_the_limit_and_no_longer() {
-    let site = Site::new();
+    let site = capped_site();
     for (bytes, status) in [(250, 200), (251, 400)] {
         let name = "n".repeat(bytes);
         site.post(&name, "", &raw(A, &[1])).is(status);
@@ -23,7 +58,7 @@ fn names_may_be_as_long_as_the_limit_and_no_longer() {
 
 #[test]
 fn a_build_with_all_its_labels_takes_no_new_one() {
-    let site = Site::new();
+    let site = capped_site();
     site.post("1", "label=run=0", &raw(A, &[1])).is(200);
     let path = format!("profmill-store/cards/{A}");
     let mut card = site.sandbox.json(&path);
@@ -42,7 +77,7 @@ fn names_do_not_inflate_on_top_of_gzip() {
     names.resize(8 << 20, 0);
     let mut header = profmill_tests::raw_writer::Machine::new(10).write(&Default::default());
     header[72..80].copy_from_slice(&(names.len() as u64).to_le_bytes());
-    let (site, bomb) = (Site::new(), gzip(&[header, names].concat()));
+    let (site, bomb) = (capped_site(), gzip(&[header, names].concat()));
     for query in ["", "build=k"] {
         site.post("key", query, &bomb).says(413, "its names would inflate");
     }
@@ -51,7 +86,7 @@ fn names_do_not_inflate_on_top_of_gzip() {
 /// GCC's format has no calling contexts, and this name looks like one.
 #[test]
 fn samples_that_could_not_be_stored_are_refused_at_once() {
-    let site = Site::new();
+    let site = capped_site();
     site.run("echo 'abc:1:1' > text; profmill merge --sample --gcc text | sed 's/abc/[b]/' > gcc");
     site.post("key", "build=k", &site.sandbox.read("gcc")).says(422, "cannot hold");
 }

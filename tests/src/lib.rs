@@ -12,6 +12,25 @@ use std::path::{Path, PathBuf};
 pub use records::comparable;
 pub use sandbox::{Outcome, Sandbox};
 
+/// Holds the rest of a script to 2.5 GB of address space, of which the command's allocator reserves
+/// one at its start, and to 30 s of CPU. Each thread costs address space, so there are few.
+pub const CAPS: &str = "ulimit -v 2500000 -t 30
+    export MALLOC_ARENA_MAX=2 PROFMILL_NUM_THREADS=2 RAYON_NUM_THREADS=2 TOKIO_WORKER_THREADS=2";
+
+/// Runs the calling test again in a process of its own under [`CAPS`], and `test` only there.
+pub fn under_caps(test: impl FnOnce()) {
+    if std::env::var_os("UNDER_CAPS").is_some() {
+        return test();
+    }
+    let name = std::thread::current().name().expect("a test's thread").to_owned();
+    let mut command = std::process::Command::new("bash");
+    command.args(["-ec", &format!("{CAPS}; UNDER_CAPS=1 exec \"$0\" --exact {name}")]);
+    let output = command.arg(std::env::current_exe().expect("a path")).output().expect("bash runs");
+    let [stdout, stderr] =
+        [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+    assert!(stdout.contains("ok. 1 passed"), "{}\n{stdout}{stderr}", output.status);
+}
+
 /// The root of the checkout.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the crate is in the workspace")

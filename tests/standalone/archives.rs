@@ -3,12 +3,15 @@
 use std::io::{Cursor, Write};
 
 use profmill_analyzer::explore::{Encoding, Intake, Loaded};
-use profmill_analyzer::{Cause, Fate, MergeOptions};
+use profmill_analyzer::indexed::IndexedVersion;
+use profmill_analyzer::{Cause, Fate, Flags, MergeOptions, Profile};
+use profmill_tests::raw_writer::Machine;
+use profmill_tests::under_caps;
 use proptest::prelude::*;
 use zip::write::{SimpleFileOptions, ZipWriter};
 
 use crate::limits::{deflated_name, with_names};
-use crate::{function, gzip, raw};
+use crate::{function, gzip, merge, raw, to_indexed};
 
 type Members<'a> = &'a [(&'a str, &'a [u8])];
 
@@ -96,33 +99,71 @@ fn a_link_is_not_passed_over_in_silence() {
 
 #[test]
 fn archives_nest_up_to_the_limit() {
-    for pack in PACKERS {
-        let nest = |depth| (0..depth).fold(run(1), |inner, _| pack(&[("x", &inner)]));
-        assert_eq!(fates(&load(&nest(3))), [("ci/x/x/x", Ok(true))]);
-        assert_eq!(fates(&load(&nest(4))), [("ci", Err(Cause::TooLarge))]);
-    }
+    under_caps(|| {
+        for pack in PACKERS {
+            let nest = |depth| (0..depth).fold(run(1), |inner, _| pack(&[("x", &inner)]));
+            assert_eq!(fates(&load(&nest(3))), [("ci/x/x/x", Ok(true))]);
+            assert_eq!(fates(&load(&nest(4))), [("ci", Err(Cause::TooLarge))]);
+        }
+    });
 }
 
 #[test]
 fn bombs_are_refused() {
-    let mut padded = run(1);
-    padded.resize(8 << 20, 0);
-    let twice_deflated = zip(&[("inner", &zip(&[("padded", &padded)]))]);
-    let long_name = tar(&[(&"n".repeat(2 << 20), &run(1))]);
-    let gzipped_member = zip(&[("padded.gz", &gzip(&padded))]);
-    let long_function = zip(&[("names", &with_names(&[deflated_name(8 << 20)]))]);
-    for bomb in [twice_deflated, long_name, gzipped_member, long_function] {
-        assert_eq!(fates(&load(&bomb)), [("ci", Err(Cause::TooLarge))]);
-    }
+    under_caps(|| {
+        let mut padded = run(1);
+        padded.resize(8 << 20, 0);
+        let twice_deflated = zip(&[("inner", &zip(&[("padded", &padded)]))]);
+        let long_name = tar(&[(&"n".repeat(2 << 20), &run(1))]);
+        let gzipped_member = zip(&[("padded.gz", &gzip(&padded))]);
+        let long_function = zip(&[("names", &with_names(&[deflated_name(8 << 20)]))]);
+        assert_eq!(fates(&load(&long_function)), [("ci/names", Err(Cause::TooLarge))]);
+        for bomb in [twice_deflated, long_name, gzipped_member] {
+            assert_eq!(fates(&load(&bomb)), [("ci", Err(Cause::TooLarge))]);
+        }
+    });
 }
 
 #[test]
 fn members_are_counted_across_archives() {
-    let folders: Vec<String> = (0..10_000).map(|number| format!("{number}/")).collect();
-    let inner = zip(&folders.iter().map(|folder| (&**folder, &[][..])).collect::<Vec<_>>());
-    let loaded = load(&tar(&[("inner", &inner[..]); 100]));
-    let (_, error) = loaded.account.rejected().next().unwrap();
-    assert!(error.to_string().contains("limit of 1000000 members"), "{error}");
+    under_caps(|| {
+        let folders: Vec<String> = (0..10_000).map(|number| format!("{number}/")).collect();
+        let inner = zip(&folders.iter().map(|folder| (&**folder, &[][..])).collect::<Vec<_>>());
+        let loaded = load(&tar(&[("inner", &inner[..]); 100]));
+        let (_, error) = loaded.account.rejected().next().unwrap();
+        assert!(error.to_string().contains("limit of 1000000 members"), "{error}");
+    });
+}
+
+#[test]
+fn an_archive_answers_for_what_its_members_leave_in_memory() {
+    under_caps(|| {
+        // These take eight times their size in memory.
+        let member = |name: &str| {
+            let functions = vec![function(name, &[0; 50_000])];
+            Machine::new(10).write(&Profile {
+                functions,
+                flags: Flags::SINGLE_BYTE,
+                ..Profile::default()
+            })
+        };
+        let archive = |members: &[Vec<u8>]| {
+            gzip(&tar(&Vec::from_iter(members.iter().map(|member| ("m", &member[..])))))
+        };
+        let distinct = Vec::from_iter((0..50).map(|number| member(&format!("f{number}"))));
+        assert_eq!(fates(&load(&archive(&distinct))), [("ci", Err(Cause::TooLarge))]);
+    });
+}
+
+#[test]
+fn many_runs_of_one_binary_are_no_bomb() {
+    let run = raw(1, &[function("f", &vec![0; 100_000])]);
+    let indexed = to_indexed(&merge(&[&run]).profile, IndexedVersion::OLDEST);
+    for member in [run, indexed] {
+        let archive = gzip(&tar(&[("run", &member[..]); 20]));
+        assert!(archive.len() * 500 < member.len() * 20);
+        assert_eq!(load(&archive).account.tally().merged, 20);
+    }
 }
 
 #[test]

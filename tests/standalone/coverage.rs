@@ -161,7 +161,10 @@ fn a_decision_with_a_billion_paths_costs_only_those_that_ran() {
     let profile = |bytes: usize| format!("f\n7\n1\n9\n${bytes}\n{}", "255\n".repeat(bytes));
     let wide = decision(29, (1 << 30) - 1);
     assert_eq!(coverage(&[&wide], &profile(1)).unwrap().functions()[0].totals().mcdc.count, 58);
-    assert_eq!(coverage(&[&wide], &profile(2000)).unwrap_err().cause(), Cause::TooLarge);
+    let sandbox = Sandbox::default();
+    sandbox.write("binary", &wide);
+    sandbox.write("all.proftext", profile(2000));
+    assert_refused(&sandbox, &["cov report binary all.proftext"], "over 500000 values");
     let all_paths = coverage(&[&decision(3, 15)], &profile(2)).unwrap();
     assert_eq!(all_paths.functions()[0].totals().mcdc, Share { covered: 6, count: 6 });
 }

@@ -4,14 +4,14 @@ use std::io::Write;
 
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
-use profmill_analyzer::Profile;
-use profmill_tests::Sandbox;
+use profmill_analyzer::indexed::IndexedVersion;
+use profmill_analyzer::{Flags, Function, Name, Profile};
+use profmill_layout::times::{Body, Header};
 use profmill_tests::raw_writer::Machine;
+use profmill_tests::times::timer_file;
+use profmill_tests::{CAPS, Sandbox};
 
-use crate::{gzip, with_word};
-
-/// 2.5 GB of address space, of which the allocator reserves one at its start, and 30 s of CPU.
-const CAPS: &str = "ulimit -v 2500000 -t 30";
+use crate::{function, gzip, raw, to_indexed, to_text, with_word};
 
 /// A chunk of names that claims to inflate to `size` bytes.
 fn chunk(size: usize, deflated: &[u8]) -> Vec<u8> {
@@ -44,7 +44,7 @@ pub fn with_names(chunks: &[Vec<u8>]) -> Vec<u8> {
 #[track_caller]
 pub fn assert_refused(sandbox: &Sandbox, lines: &[&str], reason: &str) {
     for line in lines {
-        sandbox.fails(&format!("{CAPS}; PROFMILL_NUM_THREADS=2 profmill {line}"), &[reason]);
+        sandbox.fails(&format!("{CAPS}; profmill {line}"), &[reason]);
     }
 }
 
@@ -95,7 +95,90 @@ fn the_growth_of_names() {
 fn the_size_and_number_of_names() {
     let names = [chunk(3 << 30, &vec![1; 13 << 20])];
     assert_file_refused(with_names(&names), "over the limit of 2 GiB");
-    assert_file_refused(with_names(&[deflated(&b"n\x01".repeat(1 << 20))]), "16 to a byte");
+    assert_file_refused(with_names(&[deflated(&b"n\x01".repeat(1 << 20))]), CONTENTS);
+    assert_file_refused(
+        gzip(&with_names(&[b"\x01\0n".repeat(300_000)])),
+        "its names would inflate",
+    );
+}
+
+const CONTENTS: &str = "its contents would inflate";
+
+/// Many such files would add up.
+#[test]
+fn a_tiny_file_cannot_become_a_large_one() {
+    assert_file_refused(gzip(&with_names(&[deflated_name(4 << 20)])), "inflate to over 1 MiB");
+}
+
+#[test]
+fn records_that_share_a_name() {
+    let name = Name::new(vec![b'n'; 1 << 20]);
+    let namesake = |hash| Function { name: name.clone(), hash, ..function("", &[1]) };
+    let profile = Profile { functions: (0..3000).map(namesake).collect(), ..Profile::default() };
+    assert_file_refused(to_indexed(&profile, IndexedVersion::OLDEST), CONTENTS);
+
+    let lone =
+        Machine::new(10).write(&Profile { functions: vec![namesake(0)], ..Profile::default() });
+    assert_file_refused(with_copies_of_its_record(lone, 3000), CONTENTS);
+}
+
+/// `file` is of raw version 10, and has one function and no binary ID.
+fn with_copies_of_its_record(file: Vec<u8>, copies: u64) -> Vec<u8> {
+    let (header, record) = (with_word(file[..128].to_vec(), 3, copies), &file[128..192]);
+    let pointer = u64::from_le_bytes(record[16..24].try_into().unwrap());
+    let copy = |index| {
+        with_word(with_word(record.to_vec(), 1, index), 2, pointer.wrapping_sub(64 * index))
+    };
+    [header, (0..copies).flat_map(copy).collect(), file[192..].to_vec()].concat()
+}
+
+#[test]
+fn records_that_share_counters() {
+    let functions = vec![function("f", &vec![0; 200_000])];
+    let file = Machine::new(10).write(&Profile { functions, ..Profile::default() });
+    assert_file_refused(with_copies_of_its_record(file.clone(), 17), "more than 16 times");
+    assert_file_refused(gzip(&with_copies_of_its_record(file, 16)), CONTENTS);
+}
+
+#[test]
+fn contents_that_are_larger_in_memory() {
+    let repeated = |piece: &[u8]| gzip(&piece.repeat((1 << 20) / piece.len())).repeat(4);
+    assert_file_refused(repeated(b"f\n1\n1\n1\n"), CONTENTS);
+    let functions = vec![function("f", &vec![0; 1 << 20])];
+    let profile = Profile { functions, flags: Flags::SINGLE_BYTE, ..Profile::default() };
+    assert_file_refused(gzip(&Machine::new(10).write(&profile)), CONTENTS);
+
+    let sandbox = Sandbox::default();
+    sandbox.write("samples", repeated(b"f:1:1\n"));
+    assert_refused(&sandbox, &["merge --sample samples", "show --sample samples"], CONTENTS);
+}
+
+#[test]
+fn what_compresses_well_is_no_bomb() {
+    let sandbox = Sandbox::default();
+    let zeros = [function("f", &vec![0; 1 << 20])];
+    let profile = Profile { functions: zeros.to_vec(), ..Profile::default() };
+    sandbox.write("in/raw", gzip(&raw(1, &zeros)));
+    sandbox.write("in/indexed", gzip(&to_indexed(&profile, IndexedVersion::OLDEST)));
+    sandbox.write("in/joined", gzip(&raw(1, &[function("g", &[1])]).repeat(10_000)));
+    let large = (0..100).map(|number| function(&format!("h{number}"), &[0; 1000])).collect();
+    sandbox.write("in/text", gzip(&to_text(&Profile { functions: large, ..Profile::default() })));
+    sandbox.run(&format!("{CAPS}; profmill merge in -o out")).says(&["4 of 4 inputs"]);
+}
+
+#[test]
+fn call_paths_and_folded_stacks() {
+    let sandbox = Sandbox::default();
+    let mut many = timer_file(1, &[]);
+    many[Header::SIZE..][..Body::SIZE]
+        .copy_from_slice(&Body { binaries: 1, paths: 100_000_001 }.encode());
+    sandbox.write("many", many);
+    assert_refused(&sandbox, &["times many"], "over 100000000 call paths");
+
+    sandbox.write("deep", timer_file(1, &[(&[7; 100_000], 1, 9)]));
+    let folded = sandbox.run(&format!("{CAPS}; profmill times deep --format folded"));
+    folded.says(&["cut at 1024 functions"]);
+    assert_eq!(folded.stdout.lines().last().unwrap().split(';').count(), 1024);
 }
 
 #[test]
@@ -110,4 +193,7 @@ fn nesting() {
     assert_refused(&sandbox, &["merge --sample text", "merge --sample gcc"], "more than 256 deep");
     sandbox.write("again", "@again @again");
     assert_refused(&sandbox, &["merge @again"], "nest more than 8 deep");
+    sandbox.write("empty", "");
+    sandbox.write("wide", "@empty ".repeat(10_000));
+    assert_refused(&sandbox, &["merge @wide"], "10000");
 }

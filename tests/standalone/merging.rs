@@ -3,7 +3,7 @@
 use profmill_analyzer::indexed::IndexedVersion;
 use profmill_analyzer::limits::MAX_COUNT;
 use profmill_analyzer::{
-    Conflict, Flags, MergeOptions, Merger, Profile, TraceLimits, Uniform, ValueKind,
+    Conflict, Fate, Flags, MergeOptions, Merger, Profile, TraceLimits, Uniform, ValueKind,
 };
 use profmill_tests::raw_writer::Machine;
 
@@ -199,12 +199,18 @@ fn the_version_follows_the_compiler() {
 }
 
 #[test]
-fn a_name_that_damage_turned_into_another_does_not_stand_beside_it() {
+fn a_name_that_does_not_fit_its_hash_is_damage() {
     let merged = merge(&[raw(1, &[function("first_a", &[1]), function("first_b", &[2, 2])])]);
-    let mut file = to_indexed(&merged.profile, merged.version);
+    let file = to_indexed(&merged.profile, merged.version);
     let name = file.windows(7).position(|bytes| bytes == b"first_b").unwrap();
-    file[name + 6] = b'a';
-    let merged = merge(&[file]);
-    assert_eq!(counters(&merged.profile), [("first_a".to_owned(), vec![1])]);
-    assert_eq!(merged.mismatches.len(), 1);
+    // The name becomes another's, then one of its own; and the hash before it changes.
+    for (place, bits) in [(name + 6, b'a' ^ b'b'), (name, 1), (name - 17, 1)] {
+        let mut damaged = file.clone();
+        damaged[place] ^= bits;
+        let merger = Merger::default();
+        merger.add(&file, 1);
+        let Fate::Rejected(error) = merger.add(&damaged, 1) else { panic!("it was merged") };
+        assert!(error.to_string().contains("does not have the hash"), "{error}");
+        assert_eq!(merger.finish().unwrap().into_one().profile, merged.profile);
+    }
 }

@@ -9,6 +9,7 @@ use profmill_layout::{Flags, RecordLayout};
 use crate::binary::{Binary, SectionName, damaged};
 use crate::builds::BuildId;
 use crate::error::{Result, bail, error};
+use crate::inflation::Inflation;
 use crate::name::Name;
 use crate::name_section;
 use crate::raw::{NameIndex, Part, Placement, Records};
@@ -46,7 +47,10 @@ impl Correlator {
         };
         let source = Source::Records {
             records: data(SectionName::CORRELATED_RECORDS)?.to_vec(),
-            names: name_section::decode(data(SectionName::CORRELATED_NAMES)?)?,
+            names: name_section::decode(
+                data(SectionName::CORRELATED_NAMES)?,
+                &mut Inflation::of(bytes),
+            )?,
             bitmap_start: binary.section_start(SectionName::BITMAP),
         };
         Self::new(&binary, source)

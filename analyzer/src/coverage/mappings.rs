@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
-use object::ReadCache;
+use object::{ReadCache, ReadRef};
 use profmill_layout::{ByteOrder, padding};
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -85,7 +85,8 @@ struct Stored<'a> {
 impl Mappings {
     /// Reads an ELF, PE, Mach-O or wasm binary, an object or an archive, for [`Self::add`].
     ///
-    /// One that has no mapping is an error with [`crate::Cause::NoMapping`].
+    /// One that has no mapping is an error with [`crate::Cause::NoMapping`], and a universal binary
+    /// without [`Self::architecture`] one with [`crate::Cause::NeedsBinary`].
     pub fn read(&self, binary: impl Read + Seek) -> Result<Mapping> {
         let cache = ReadCache::new(binary);
         let objects = sections::find(&cache, self.architecture.as_deref())?;
@@ -98,7 +99,8 @@ impl Mappings {
             bail!(NoMapping, "{cause} -fcoverage-mapping (for rustc, -Cinstrument-coverage)");
         }
         let mut mapping = Mapping::default();
-        objects.iter().try_for_each(|object| self.read_object(object, &mut mapping))?;
+        let inflation = &mut Inflation::of_size((&cache).len().unwrap_or_default());
+        objects.iter().try_for_each(|object| self.read_object(object, &mut mapping, inflation))?;
         Ok(mapping)
     }
 
@@ -120,7 +122,12 @@ impl Mappings {
         self.records.is_empty()
     }
 
-    fn read_object(&self, object: &Sections, mapping: &mut Mapping) -> Result<()> {
+    fn read_object(
+        &self,
+        object: &Sections,
+        mapping: &mut Mapping,
+        inflation: &mut Inflation,
+    ) -> Result<()> {
         mapping.ids.extend(object.id.clone());
         let lists = file_lists(object)?;
         let new: Vec<(u64, Stored, u128)> = stored_records(object)?
@@ -134,7 +141,7 @@ impl Mappings {
 
         let first_chunk = mapping.chunks.len();
         for section in &object.names {
-            mapping.chunks.extend(self.chunk_cache.decode(section)?);
+            mapping.chunks.extend(self.chunk_cache.decode(section, inflation)?);
         }
         let names: HashMap<u64, &Name> = name_section::names(&mapping.chunks[first_chunk..])
             .map(|name| (name.md5(), name))
@@ -151,7 +158,7 @@ impl Mappings {
                 (*names.get(&name).ok_or_else(|| damaged("a function has no name"))?).clone();
             if !self.units.contains_key(&unit) && !mapping.units.contains_key(&unit) {
                 let list = lists.get(&unit).ok_or_else(|| damaged("a function has no files"))?;
-                mapping.units.insert(unit, self.paths_in(list).map_err(in_mapping)?);
+                mapping.units.insert(unit, self.paths_in(list, inflation).map_err(in_mapping)?);
             }
             let data = rest.split_to(data.len());
             mapping.records.push(Record { name, hash, unit, binary: 0, data, digest });
@@ -159,13 +166,17 @@ impl Mappings {
         Ok(())
     }
 
-    fn paths_in(&self, &(version, list): &(u32, &[u8])) -> Result<Vec<Box<[u8]>>> {
+    fn paths_in(
+        &self,
+        &(version, list): &(u32, &[u8]),
+        inflation: &mut Inflation,
+    ) -> Result<Vec<Box<[u8]>>> {
         let mut cursor = Cursor::part(list, ByteOrder::Little);
         let count = cursor.uleb("the number of files")?;
         let (plain_size, compressed_size) = (cursor.uleb("a size")?, cursor.uleb("a size")?);
         let inflated;
         if compressed_size > 0 {
-            Inflation::of(list).add_names(plain_size)?;
+            inflation.add_names(plain_size)?;
             let compressed = cursor.bytes(compressed_size, "file names")?;
             inflated = name_section::inflate(compressed, plain_size)?;
             cursor = Cursor::part(&inflated, ByteOrder::Little);
@@ -185,6 +196,7 @@ impl Mappings {
             }
             paths.push(path.into());
         }
+        inflation.hold(1, total)?;
         Ok(paths)
     }
 }

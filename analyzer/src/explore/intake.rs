@@ -89,8 +89,10 @@ impl Intake {
         let start = self.inputs.len();
         let except: HashSet<&str> = except.iter().map(String::as_str).collect();
         let unpacked = reader.rewind().map_err(read_error).and_then(|()| {
-            archive.unpack(path, size, reader, &mut |member, bytes| {
-                if except.contains(member) { 0 } else { self.record(member, bytes) }
+            archive.unpack(path, size, reader, &mut |member, bytes, inflation| {
+                if !except.contains(member) {
+                    self.record(member, bytes, inflation)
+                }
             })
         });
         let error = match (unpacked, self.inputs.len() - start) {
@@ -109,27 +111,27 @@ impl Intake {
         self.record_one(path, Err(error))
     }
 
-    /// Returns how many bytes were inflated.
-    fn record(&mut self, path: &str, bytes: Result<&[u8]>) -> u64 {
-        let mut inflation = Inflation::of(bytes.as_deref().unwrap_or_default());
+    fn record(&mut self, path: &str, bytes: Result<&[u8]>, inflation: &mut Inflation) {
         let plain = bytes.and_then(|bytes| inflation.gunzip(bytes, check_start));
         let fate = plain.map_or_else(Fate::Rejected, |(plain, ())| {
             match (sample::recognizes(&plain), &self.sample_mergers) {
-                (false, _) => self.merger.add_within(&plain, 1, &mut inflation),
+                (false, _) => self.merger.add_within(&plain, 1, inflation),
                 (true, None) => Fate::OtherBuild,
                 (true, Some([folding, listing])) => {
-                    listing.add(&plain, 1);
-                    folding.add(&plain, 1)
+                    listing.add_within(&plain, 1, &mut inflation.clone());
+                    folding.add_within(&plain, 1, inflation)
                 }
             }
         });
-        self.inputs.push(Input { path: path.into(), weight: 1, fate });
-        inflation.total()
+        let input = Input { path: path.into(), weight: 1, fate };
+        inflation.kept += input.memory_size() as u64;
+        self.inputs.push(input);
     }
 
     /// Returns 1, the number of inputs gained.
     fn record_one(&mut self, path: &str, bytes: Result<&[u8]>) -> usize {
-        self.record(path, bytes);
+        let mut inflation = Inflation::of(bytes.as_deref().unwrap_or_default());
+        self.record(path, bytes, &mut inflation);
         1
     }
 

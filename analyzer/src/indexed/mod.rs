@@ -2,14 +2,18 @@
 //! hash table of names, then binary IDs, vtable names and traces. Always little-endian.
 
 mod buckets;
+mod keys;
 mod read;
 mod stream;
+mod stretches;
 mod version;
 mod write;
 
+pub(crate) use keys::CheckedKeys;
 pub(crate) use read::{File, Record};
 pub(crate) use stream::Stream;
 pub use stream::read;
+pub use stretches::read_in_parallel;
 pub use version::IndexedVersion;
 pub(crate) use version::Origins;
 pub(crate) use write::losses;

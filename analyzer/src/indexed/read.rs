@@ -4,7 +4,9 @@ use super::{IndexedVersion, MAGIC, since};
 use crate::builds::BuildId;
 use crate::cursor::Cursor;
 use crate::error::{Result, bail};
+use crate::inflation::Inflation;
 use crate::kind::check_flags;
+
 use crate::name::NameArena;
 use crate::name_section;
 use crate::profile::{Extras, Function, Profile, Pseudo, Trace};
@@ -49,7 +51,7 @@ impl<'a> Record<'a> {
 }
 
 impl<'a> File<'a> {
-    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+    pub fn parse(bytes: &'a [u8], inflation: &mut Inflation) -> Result<Self> {
         let mut cursor = Cursor::new(bytes, ByteOrder::Little);
         let header = Header::read(&mut cursor)?;
         let mut buckets = cursor.nested(header.table - cursor.position() as u64, "records")?;
@@ -57,9 +59,13 @@ impl<'a> File<'a> {
         let room = most_records(buckets.rest().len()).min(u64::from_le_bytes(expected) as usize);
         let (mut records, mut names) = (Vec::with_capacity(room), 0);
         while header.has_bucket_at(buckets.position()) {
-            names += read_bucket(&mut buckets, header.version, |record| records.push(record))?;
+            names += read_bucket(&mut buckets, header.version, inflation, |record| {
+                records.push(record)
+            })?;
         }
-        Ok(Self { version: header.version, records, rest: header.read_rest(cursor, names)? })
+        let rest = header.read_rest(cursor, names, inflation)?;
+
+        Ok(Self { version: header.version, records, rest })
     }
 
     pub fn into_profile(self) -> Profile {
@@ -75,6 +81,7 @@ pub(super) fn most_records(size: usize) -> usize {
 }
 
 /// What comes before the records. The offsets are of what comes after them.
+#[derive(Clone)]
 pub(super) struct Header {
     pub version: u32,
     pub flags: Flags,
@@ -130,7 +137,12 @@ impl Header {
     }
 
     /// Reads from the table to the end of the file, which had this many `names`.
-    pub fn read_rest(&self, table: Cursor, names: u64) -> Result<Profile> {
+    pub fn read_rest(
+        &self,
+        table: Cursor,
+        names: u64,
+        inflation: &mut Inflation,
+    ) -> Result<Profile> {
         let mut sections = Sections { start: table, end: 0 };
         let mut rest = Profile { flags: self.flags, ..Profile::default() };
         sections.read(self.table, |table| {
@@ -143,13 +155,13 @@ impl Header {
         if let Some(offset) = self.binary_ids {
             rest.binary_ids = sections.read(offset, |section| {
                 let size = section.u64("binary IDs")?;
-                BuildId::read_all(section.nested(size, "binary IDs")?)
+                BuildId::read_all(section.nested(size, "binary IDs")?, inflation)
             })?;
         }
         if let Some(offset) = self.vtable_names {
             rest.vtable_names = sections.read(offset, |section| {
                 let size = section.u64("vtable names")?;
-                name_section::decode(section.padded(size, "vtable names")?)
+                name_section::decode(section.padded(size, "vtable names")?, inflation)
             })?;
         }
         if let Some(offset) = self.traces {
@@ -206,6 +218,7 @@ fn read_traces(section: &mut Cursor) -> Result<(Vec<Trace>, u64)> {
 pub(super) fn read_bucket<'a>(
     buckets: &mut Cursor<'a>,
     version: u32,
+    inflation: &mut Inflation,
     mut visit: impl FnMut(Record<'a>),
 ) -> Result<u64> {
     let names = buckets.u16("a bucket")?;
@@ -228,13 +241,11 @@ pub(super) fn read_bucket<'a>(
                 return Err(data.damaged("a function has no counters"));
             }
             let counters = data.words(count, "counters")?;
-            visit(Record {
-                name,
-                name_md5,
-                hash,
-                counters,
-                extras: read_extras(&mut data, version)?,
-            });
+            let extras = read_extras(&mut data, version, inflation)?;
+            // Each record gets a copy of the name.
+            let size = size_of::<(Record, Function)>() + name.len() + size_of_val(counters);
+            inflation.hold(1, size + extras.as_deref().map_or(0, Extras::memory_size))?;
+            visit(Record { name, name_md5, hash, counters, extras });
             if data.is_empty() {
                 break;
             }
@@ -244,7 +255,11 @@ pub(super) fn read_bucket<'a>(
 }
 
 #[inline]
-fn read_extras(data: &mut Cursor, version: u32) -> Result<Option<Box<Extras>>> {
+fn read_extras(
+    data: &mut Cursor,
+    version: u32,
+    inflation: &mut Inflation,
+) -> Result<Option<Box<Extras>>> {
     // Most functions have none, so nothing is made until something is found.
     let mut extras: Option<Box<Extras>> = None;
     if version >= since::BITMAPS
@@ -262,7 +277,7 @@ fn read_extras(data: &mut Cursor, version: u32) -> Result<Option<Box<Extras>>> {
             data.padded(size, "uniformity bits")?.to_vec();
     }
     if version >= since::VALUES {
-        values::read_block(data, |sites| {
+        values::read_block(data, inflation, |sites| {
             if !sites.sizes.is_empty() {
                 extras.get_or_insert_default().sites[sites.kind as usize] = sites.decode();
             }

@@ -8,6 +8,7 @@ use super::read::{Header, most_records, read_bucket};
 use crate::cursor::Cursor;
 use crate::error::{Cause, Result, error};
 use crate::format::{Format, check_input_size};
+use crate::inflation::Inflation;
 use crate::name::NameArena;
 use crate::profile::{Function, Profile};
 use crate::read::ProfileFile;
@@ -28,17 +29,38 @@ pub fn read(source: impl Read, size: u64) -> Result<ProfileFile> {
 
 pub(crate) struct Stream<R> {
     window: Window<R>,
-    header: Header,
-    names: u64,
+    pub(super) header: Header,
+    /// How many it has read.
+    pub(super) names: u64,
     arena: NameArena,
+    inflation: Inflation,
 }
 
 impl<R: Read> Stream<R> {
     pub fn new(source: R, size: u64) -> Result<Self> {
         check_input_size(size)?;
-        let mut window = Window { source: source.take(size), bytes: Vec::new(), start: 0, used: 0 };
+        let mut window = Window::new(source, 0, size);
         let header = window.parse(Header::read)?;
-        Ok(Self { window, header, names: 0, arena: NameArena::default() })
+        Ok(Self::at(window, header, Inflation::of_size(size)))
+    }
+
+    /// For a `source` that is at the bucket at byte `start`.
+    pub(super) fn resume(
+        source: R,
+        start: u64,
+        size: u64,
+        header: Header,
+        inflation: Inflation,
+    ) -> Self {
+        Self::at(Window::new(source, start, size), header, inflation)
+    }
+
+    pub(super) fn position(&self) -> u64 {
+        self.window.position() as u64
+    }
+
+    fn at(window: Window<R>, header: Header, inflation: Inflation) -> Self {
+        Self { window, header, names: 0, arena: NameArena::default(), inflation }
     }
 
     pub fn flags(&self) -> Flags {
@@ -50,10 +72,11 @@ impl<R: Read> Stream<R> {
         if !self.header.has_bucket_at(self.window.position()) {
             return Ok(false);
         }
-        let before = functions.len();
+        let (before, inflation) = (functions.len(), self.inflation);
         self.names += self.window.parse(|cursor| {
             functions.truncate(before);
-            read_bucket(cursor, self.header.version, |record| {
+            self.inflation = inflation;
+            read_bucket(cursor, self.header.version, &mut self.inflation, |record| {
                 functions.push(record.into_function(&mut self.arena))
             })
         })?;
@@ -63,7 +86,8 @@ impl<R: Read> Stream<R> {
     /// Checks the end of the file, and returns all but its functions.
     pub fn finish(mut self) -> Result<ProfileFile> {
         self.window.fill(usize::MAX)?;
-        let profile = self.header.read_rest(self.window.cursor(), self.names)?;
+        let profile =
+            self.header.read_rest(self.window.cursor(), self.names, &mut self.inflation)?;
         Ok(ProfileFile { format: Format::Indexed, version: self.header.version, profile })
     }
 }
@@ -78,6 +102,16 @@ struct Window<R> {
 }
 
 impl<R: Read> Window<R> {
+    /// `source` is at `start` in a file of `size` bytes.
+    fn new(source: R, start: u64, size: u64) -> Self {
+        Self {
+            source: source.take(size - start),
+            bytes: Vec::new(),
+            start: start as usize,
+            used: 0,
+        }
+    }
+
     fn position(&self) -> usize {
         self.start + self.used
     }

@@ -59,6 +59,20 @@ pub struct Input {
     pub fate: Fate,
 }
 
+impl Input {
+    /// About the bytes that it takes in an account.
+    pub(crate) fn memory_size(&self) -> usize {
+        let fate = match &self.fate {
+            Fate::Merged(counted) => {
+                counted.builds.iter().map(|id| size_of_val(id) + id.as_bytes().len()).sum()
+            }
+            Fate::Rejected(error) => error.to_string().len(),
+            Fate::Empty | Fate::OtherBuild => 0,
+        };
+        size_of::<Self>() + self.path.len() + fate
+    }
+}
+
 /// How many inputs met each fate. It displays as a phrase for a summary line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Tally {

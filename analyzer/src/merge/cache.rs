@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use foldhash::HashMap;
 
 use crate::error::Result;
+use crate::inflation::Inflation;
 use crate::parallel::lock;
 use crate::raw::{Context, Layout, Part, Run, Signature, Sum};
 
@@ -34,30 +35,38 @@ struct Slot {
 pub(super) struct Entry {
     pub raw_version: u32,
     signature: Signature,
-    /// Decoded by the first thread that needs it, while any others wait.
-    layout: OnceLock<Result<Layout>>,
+    layout: OnceLock<Layout>,
+    /// Others wait while one thread decodes. A failure is not kept: it may be for its input's size.
+    decoding: Mutex<()>,
     /// A thread takes a sum out while it adds, so there are as many as threads ever met here.
     sums: Mutex<Vec<Sum>>,
 }
 
 impl LayoutCache {
-    /// The entry for the layout of `part`, decoded.
-    pub fn get(&self, part: &Part, context: &Context) -> Result<Arc<Entry>> {
+    /// The entry for the layout of `part`, decoded if `inflation` has room. Whether that was done
+    /// here is chance, so it is the caller who must hold [`Layout::held`].
+    pub fn get(
+        &self,
+        part: &Part,
+        context: &Context,
+        inflation: &mut Inflation,
+    ) -> Result<Arc<Entry>> {
         let key = Signature::key(part);
         let candidates = lock(&self.0).use_all(key);
         let entry = match candidates.iter().find(|entry| entry.signature.matches(part)) {
             Some(entry) => entry.clone(),
             None => self.insert(key, part, &candidates),
         };
-        let mut decoded_here = false;
-        let layout = entry.layout.get_or_init(|| {
-            decoded_here = true;
-            Layout::decode(part, context)
-        });
-        let layout = layout.as_ref().map_err(Clone::clone)?;
-        if decoded_here {
+        let decoding = lock(&entry.decoding);
+        if entry.layout.get().is_none() {
+            let mut trial = *inflation;
+            let layout = Layout::decode(part, context, &mut trial);
+            inflation.kept += trial.held() - inflation.held();
+            let layout = layout?;
             lock(&self.0).charge(key, &entry, layout.memory_size() + part.counters.len());
+            entry.layout.get_or_init(|| layout);
         }
+        drop(decoding);
         Ok(entry)
     }
 
@@ -75,6 +84,7 @@ impl LayoutCache {
             raw_version,
             signature,
             layout: OnceLock::new(),
+            decoding: Mutex::default(),
             sums: Mutex::default(),
         });
         slots.by_key.entry(key).or_default().push(Slot {
@@ -141,12 +151,13 @@ impl Slots {
 
 impl Entry {
     pub fn layout(&self) -> &Layout {
-        let layout = self.layout.get().and_then(|layout| layout.as_ref().ok());
-        layout.expect("the cache hands out decoded entries only")
+        self.layout.get().expect("the cache hands out decoded entries only")
     }
 
-    pub fn add(&self, run: &Run, weight: u64) {
+    /// Returns how many of its values were new.
+    pub fn add(&self, run: &Run, weight: u64) -> usize {
         let idle = lock(&self.sums).pop();
+        let known = idle.as_ref().map_or(0, Sum::num_values);
         let sum = match idle {
             Some(mut sum) => {
                 sum.add(run, weight);
@@ -154,12 +165,14 @@ impl Entry {
             }
             None => Sum::of(run, weight),
         };
+        let new = sum.num_values() - known;
         lock(&self.sums).push(sum);
+        new
     }
 
     /// The layout and the sum of its runs, unless none was added.
     pub fn into_sum(self) -> Option<(Layout, Sum)> {
         let sum = self.sums.into_inner().ok()?.into_iter().reduce(Sum::absorb)?;
-        Some((self.layout.into_inner()?.ok()?, sum))
+        Some((self.layout.into_inner()?, sum))
     }
 }

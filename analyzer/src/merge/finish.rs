@@ -15,7 +15,7 @@ use crate::error::{Result, bail};
 use crate::indexed::IndexedVersion;
 use crate::kind::Kind;
 use crate::limits::MAX_COUNT;
-use crate::name::{Name, md5};
+use crate::name::Name;
 use crate::parallel::lock;
 use crate::profile::{Function, Profile};
 use crate::sort::sort_by_name;
@@ -140,7 +140,8 @@ impl Table {
             a.hash.cmp(&b.hash).then_with(|| preference(a).cmp(&preference(b)))
         });
         functions.dedup_by(|loser, kept| {
-            let same = loser.hash == kept.hash && loser.name.as_bytes() == kept.name.as_bytes();
+            let same = (loser.hash, loser.name.md5()) == (kept.hash, kept.name.md5())
+                && loser.name == kept.name;
             if same {
                 mismatches
                     .insert(Mismatch { function: kept.name.clone(), conflict: Conflict::Counters });
@@ -174,10 +175,6 @@ impl Table {
 }
 
 /// Sorts first the record to keep: one that ran, with real counts, and with the most counters.
-/// Before all that, its name must have the MD5 that an indexed file gave for it, which is
-/// otherwise taken on trust: damage can turn one name into another.
 fn preference(function: &Function) -> impl Ord + use<> {
-    let (name, is_real) = (&function.name, function.pseudo().is_none());
-    let is_intact = md5(name.as_bytes()) == name.md5();
-    Reverse((is_intact, function.ran(), is_real, function.counters.len(), name.md5()))
+    Reverse((function.ran(), function.pseudo().is_none(), function.counters.len()))
 }

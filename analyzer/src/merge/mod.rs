@@ -16,8 +16,10 @@ mod traces;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use foldhash::HashMap;
 use itertools::Itertools;
 use profmill_layout::ByteOrder;
+use profmill_layout::HeaderField::NumCounters;
 
 pub use account::{Account, Counted, Fate, Input, Tally};
 pub use combine::Conflict;
@@ -32,7 +34,7 @@ use crate::cursor::Cursor;
 use crate::device::Device;
 use crate::error::{Result, bail};
 use crate::format::Format;
-use crate::indexed::{self, Origins};
+use crate::indexed::{self, CheckedKeys, Origins};
 use crate::inflation::Inflation;
 use crate::kind::Kind;
 use crate::name::Name;
@@ -40,6 +42,7 @@ use crate::parallel::lock;
 use crate::profile::{Extras, Profile};
 use crate::raw::{self, Context, Layout, Part, Run, Sum};
 use crate::text;
+use crate::values::VALUE_BYTES;
 
 /// How to merge.
 #[derive(Default)]
@@ -77,6 +80,7 @@ pub struct Merger {
     options: MergeOptions,
     context: Context,
     layouts: LayoutCache,
+    keys: CheckedKeys,
     tables: Mutex<BTreeMap<Group, Arc<Mutex<Table>>>>,
     inputs_by_kind: Mutex<BTreeMap<Kind, usize>>,
 }
@@ -107,9 +111,9 @@ impl Merger {
     }
 
     /// As [`Self::add`], for an input that the caller has inflated from `stored_size` bytes.
-    /// Its names may grow only as far as that size allows.
+    /// It may grow only as far as that size allows.
     pub fn add_inflated(&self, plain: &[u8], stored_size: usize, weight: u64) -> Fate {
-        self.add_within(plain, weight, &mut Inflation::of_size(stored_size))
+        self.add_within(plain, weight, &mut Inflation::of_size(stored_size as u64))
     }
 
     pub(crate) fn add_within(&self, bytes: &[u8], weight: u64, inflation: &mut Inflation) -> Fate {
@@ -131,10 +135,12 @@ impl Merger {
                 }
                 fate
             }
-            Some(Format::Indexed) => self.add_indexed(indexed::File::parse(&bytes)?, weight),
-            Some(_) => match text::read(&bytes)? {
+            Some(Format::Indexed) => {
+                self.add_indexed(indexed::File::parse(&bytes, inflation)?, weight, inflation)
+            }
+            Some(_) => match text::read(&bytes, inflation)? {
                 profile if profile == Profile::default() => Ok(Fate::Empty),
-                profile => self.add_text(profile, weight),
+                profile => self.add_text(profile, weight, inflation),
             },
         }
     }
@@ -143,16 +149,22 @@ impl Merger {
         let mut cursor = Cursor::new(bytes, ByteOrder::Little);
         let mut runs: Vec<(Arc<Entry>, Run)> = Vec::new();
         let mut only_fillers = true;
+        // Runs that were joined with `cat` have one layout in memory between them.
+        let mut distinct = HashMap::default();
         while let Some(part) = Part::next(&mut cursor, inflation)? {
             only_fillers &= part.is_filler();
             // A correlated profile of another build has no value data to pass, and needs no binary.
-            let id =
-                || BuildId::read_all(part.binary_ids.clone()).map(|ids| ids.into_iter().next());
-            if part.records.bytes.is_empty() && id()?.is_some_and(|id| !self.wants(&id)) {
+            let mut ids = || BuildId::read_all(part.binary_ids.clone(), inflation);
+            if part.records.bytes.is_empty() && ids()?.first().is_some_and(|id| !self.wants(id)) {
                 continue;
             }
-            let entry = self.layouts.get(&part, &self.context)?;
-            let run = Run::read(&part, entry.layout(), &mut cursor)?;
+            let entry = self.layouts.get(&part, &self.context, inflation)?;
+            if distinct.insert(Arc::as_ptr(&entry), entry.clone()).is_none() {
+                inflation.hold(entry.layout().held, 1)?;
+            } else {
+                inflation.hold(part.header[NumCounters], 8)?;
+            }
+            let run = Run::read(&part, entry.layout(), &mut cursor, inflation)?;
             if self.wants(&entry.layout().build) {
                 runs.push((entry, run));
             }
@@ -196,7 +208,7 @@ impl Merger {
                 first_calls.entry(self.group(layout)).or_default().append(&mut run.first_calls);
             }
             if run.corrupt.is_empty() {
-                entry.add(&run, weight);
+                inflation.kept += (entry.add(&run, weight) * VALUE_BYTES) as u64;
             } else {
                 let corrupt = run.corrupt.iter().map(|&(index, _)| index).collect_vec();
                 counted
@@ -204,6 +216,8 @@ impl Merger {
                     .extend(corrupt.iter().map(|&index| layout.functions[index].name.clone()));
                 let origins = Origins::of(Format::Raw, entry.raw_version);
                 let sum = Sum::of(&run, weight);
+                inflation.kept +=
+                    (sum.num_values() * VALUE_BYTES + size_of::<Name>() * corrupt.len()) as u64;
                 lock(&self.table(self.group(layout)))
                     .add_sum(layout, &sum, origins, &corrupt, true);
             }
@@ -215,8 +229,14 @@ impl Merger {
         Ok(Fate::Merged(counted))
     }
 
-    fn add_indexed(&self, file: indexed::File, weight: u64) -> Result<Fate> {
+    fn add_indexed(
+        &self,
+        file: indexed::File,
+        weight: u64,
+        inflation: &mut Inflation,
+    ) -> Result<Fate> {
         let indexed::File { version, records, rest } = file;
+        self.keys.check(&records)?;
         let shapes = records.iter().map(|r| [r.name_md5, r.hash, r.counters().len() as u64]);
         let total = records.iter().map(indexed::Record::total).sum();
         let has_uniformity = || {
@@ -225,21 +245,25 @@ impl Merger {
                 .any(|record| record.extras.as_deref().is_some_and(Extras::has_uniformity))
         };
         let kind = Kind::new(rest.flags, Device::of(&rest.binary_ids, has_uniformity));
-        let counted = Counted::new(Format::Indexed, version, (!records.is_empty()).then_some(kind));
         let builds = BuildId::of_profile(&rest.binary_ids, kind, shapes);
-        self.add_named(counted, &builds, total, weight, rest, |table| {
-            table.add_records(records, weight)
-        })
+        let kind = (!records.is_empty()).then_some(kind);
+        let counted = Counted { builds, total, ..Counted::new(Format::Indexed, version, kind) };
+        self.add_named(counted, weight, rest, inflation, |table| table.add_records(records, weight))
     }
 
-    fn add_text(&self, mut profile: Profile, weight: u64) -> Result<Fate> {
+    fn add_text(
+        &self,
+        mut profile: Profile,
+        weight: u64,
+        inflation: &mut Inflation,
+    ) -> Result<Fate> {
         let functions = std::mem::take(&mut profile.functions);
         let shapes = functions.iter().map(|f| [f.name.md5(), f.hash, f.counters.len() as u64]);
         let total = functions.iter().map(|function| function.total()).sum();
-        let counted =
-            Counted::new(Format::Text, 0, (!functions.is_empty()).then(|| profile.kind()));
         let builds = BuildId::of_profile(&[], profile.kind(), shapes);
-        self.add_named(counted, &builds, total, weight, profile, |table| {
+        let kind = (!functions.is_empty()).then(|| profile.kind());
+        let counted = Counted { builds, total, ..Counted::new(Format::Text, 0, kind) };
+        self.add_named(counted, weight, profile, inflation, |table| {
             table.add_functions(functions, weight)
         })
     }
@@ -248,12 +272,12 @@ impl Merger {
     fn add_named(
         &self,
         mut counted: Counted,
-        builds: &[BuildId],
-        total: u128,
         weight: u64,
         rest: Profile,
+        inflation: &mut Inflation,
         add_records: impl FnOnce(&mut Table),
     ) -> Result<Fate> {
+        let builds = &counted.builds;
         if !builds.iter().any(|build| self.wants(build)) {
             return Ok(Fate::OtherBuild);
         }
@@ -265,16 +289,17 @@ impl Merger {
                 builds.len()
             );
         }
-        counted.builds = builds.to_vec();
-        counted.total = total.saturating_mul(weight.into());
+        counted.total = counted.total.saturating_mul(weight.into());
         let group = Group {
             build: self.options.builds.as_ref().map(|_| builds[0].clone()),
             kind: counted.kind,
         };
         let table = self.table(group);
         let mut table = lock(&table);
+        let size = table.size;
         table.add_rest(rest, Origins::of(counted.format, counted.version), weight);
         add_records(&mut table);
+        inflation.kept += table.size - size;
         Ok(Fate::Merged(counted))
     }
 

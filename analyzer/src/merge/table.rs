@@ -26,6 +26,8 @@ pub(crate) struct Table {
     /// Inputs from one program list their functions in one order, so this is tried first.
     expected: usize,
     arena: NameArena,
+    /// About the memory that its functions have taken.
+    pub(super) size: u64,
     pub(super) conflicts: BTreeSet<(u32, Conflict)>,
     pub(super) flags: Flags,
     pub(super) origins: Origins,
@@ -115,8 +117,17 @@ impl Table {
     pub(super) fn add_rest(&mut self, mut rest: Profile, origins: Origins, weight: u64) {
         self.flags |= rest.flags;
         self.origins.add(origins);
-        self.binary_ids.extend(rest.binary_ids);
-        self.vtable_names.extend(rest.vtable_names);
+        for id in rest.binary_ids {
+            let size = size_of::<BuildId>() + id.as_bytes().len();
+            self.size += if self.binary_ids.insert(id) { size as u64 } else { 0 };
+        }
+        for name in rest.vtable_names {
+            // A copy, or one new name would keep all of its input's alive.
+            if !self.vtable_names.contains(&name) {
+                self.size += (size_of::<Name>() + name.as_bytes().len()) as u64;
+                self.vtable_names.insert(self.arena.copy(name.as_bytes(), name.md5()));
+            }
+        }
         for trace in &mut rest.traces {
             trace.weight = trace.weight.saturating_mul(weight);
         }
@@ -162,12 +173,10 @@ impl Table {
             self.index
                 .insert_unique(key(), slot, |&slot| rehash(&self.hasher, &self.functions, slot));
             let name = shared_name.cloned().unwrap_or_else(|| self.arena.copy(name, name_md5));
-            self.functions.push(Function {
-                name,
-                hash,
-                counters: counters.map(scaled).collect(),
-                extras,
-            });
+            let function =
+                Function { name, hash, counters: counters.map(scaled).collect(), extras };
+            self.size += function.memory_size() as u64;
+            self.functions.push(function);
             return;
         };
         self.expected = slot as usize + 1;
@@ -182,6 +191,7 @@ impl Table {
         }
         if function.extras.is_some() || extras.is_some() {
             let sum = function.extras.get_or_insert_default();
+            let size = sum.memory_size();
             combine::add_extras(
                 sum,
                 extras.map(|extras| *extras).unwrap_or_default(),
@@ -189,6 +199,7 @@ impl Table {
                     self.conflicts.insert((slot, conflict));
                 },
             );
+            self.size += sum.memory_size().saturating_sub(size) as u64;
         }
     }
 }

@@ -11,10 +11,15 @@ use crate::builds::BuildId;
 use crate::correlate::{self, Correlator};
 use crate::device::Device;
 use crate::error::{Result, bail, error};
+use crate::inflation::Inflation;
 use crate::kind::Kind;
 use crate::limits::MAX_COUNTER_SHARING;
 use crate::name::Name;
 use crate::name_section::{self, Chunk, ChunkCache};
+use crate::profile::{Extras, Function, Uniform};
+
+/// The memory of a layout that has nothing in it, with its signature and its sum.
+const LAYOUT_BYTES: usize = 1024;
 
 /// What decoding a layout may draw on besides the part itself.
 #[derive(Default)]
@@ -49,14 +54,21 @@ pub(crate) struct Layout {
     pub skew: usize,
     /// Whether each counter belongs to exactly one function.
     pub tiled: bool,
+    /// What decoding it asked of its input's [`Inflation`].
+    pub held: u64,
     /// Keeps these names in the chunk cache.
     chunks: Vec<Arc<Chunk>>,
 }
 
 impl Layout {
-    pub fn decode(part: &Part, context: &Context) -> Result<Self> {
-        let binary_ids = BuildId::read_all(part.binary_ids.clone())?;
-        let chunks = context.chunks.decode(part.names)?;
+    /// `inflation` answers also for what the layout's functions will take in a profile.
+    pub fn decode(part: &Part, context: &Context, inflation: &mut Inflation) -> Result<Self> {
+        let held_before = inflation.held();
+        inflation.hold(1, LAYOUT_BYTES + part.names.len() + part.vtable_names.len())?;
+        let per_record = part.records.layout.stride + size_of::<(Placement, Function)>();
+        inflation.hold(part.records.iter().len() as u64, per_record)?;
+        let binary_ids = BuildId::read_all(part.binary_ids.clone(), inflation)?;
+        let chunks = context.chunks.decode(part.names, inflation)?;
         let names = NameIndex::new(chunks.iter().map(|chunk| &chunk.names[..]));
         let mut functions = Vec::with_capacity(part.records.iter().len());
         let record_layout = part.records.layout;
@@ -72,12 +84,15 @@ impl Layout {
                 ..Placement::unplaced(&record, &names)?
             });
         }
+        let own = functions.len();
         functions.extend(correlate::placements(&context.correlators, part, &binary_ids)?);
 
         let flags = part.flags.without(Flags::DEBUG_INFO_CORRELATED);
         let first_offset = functions.first().map_or(0, |first| first.counters_offset as usize);
         let skew = first_offset % flags.counter_size();
         check_ranges(&functions, part, skew)?;
+        hold_data(functions.split_at(own), part, inflation)?;
+        let vtable_names = name_section::decode(part.vtable_names, inflation)?;
         let tiled = tiles(&functions, flags, (part.counters.len() - skew) / flags.counter_size());
         let with_sites = (0..).zip(&functions).map(|(index, function)| (index, function.num_sites));
         let kind = Kind::new(flags, Device::of(&binary_ids, || !part.uniform.is_empty()));
@@ -93,9 +108,10 @@ impl Layout {
             build,
             with_sites: with_sites.filter(|(_, sites)| *sites != [0; 3]).collect(),
             functions,
-            vtable_names: name_section::decode(part.vtable_names)?,
+            vtable_names,
             skew,
             tiled,
+            held: inflation.held() - held_before,
             chunks,
         })
     }
@@ -212,6 +228,33 @@ fn check_ranges(functions: &[Placement], part: &Part, skew: usize) -> Result<()>
         bail!(TooLarge, "its functions share each counter more than {MAX_COUNTER_SHARING} times");
     }
     Ok(())
+}
+
+/// Each of a part's `own` functions gets a copy of what it shares with others. Those that were
+/// `correlated` come from a binary, whose size is not the input's to answer for.
+fn hold_data(
+    (own, correlated): (&[Placement], &[Placement]),
+    part: &Part,
+    inflation: &mut Inflation,
+) -> Result<()> {
+    let counters = |functions: &[Placement]| {
+        functions.iter().map(|it| u64::from(it.num_counters)).sum::<u64>()
+    };
+    let stored = part.header[NumCounters].saturating_sub(counters(correlated));
+    let per_counter = if part.uniform.is_empty() { 8 } else { 8 + size_of::<Uniform>() };
+    inflation.hold(counters(own).max(stored), per_counter)?;
+    let mut bitmap_bytes = 0;
+    for function in own {
+        let has_extras = function.num_bitmap_bytes > 0 || function.num_sites != [0; 3];
+        inflation.hold(
+            1,
+            function.name.as_bytes().len() + usize::from(has_extras) * size_of::<Extras>(),
+        )?;
+        bitmap_bytes += u64::from(function.num_bitmap_bytes);
+    }
+    let stored =
+        if correlated.is_empty() { part.bitmap.len() + size_of_val(part.uniform) } else { 0 };
+    inflation.hold(bitmap_bytes.max(stored as u64), 1)
 }
 
 fn tiles(functions: &[Placement], flags: Flags, counters: usize) -> bool {

@@ -41,8 +41,8 @@ pub(crate) fn read(
     let mut version = None;
     while let Some(part) = Part::next(&mut cursor, inflation)? {
         version.get_or_insert(part.version.number);
-        let layout = Layout::decode(&part, context)?;
-        let run = Run::read(&part, &layout, &mut cursor)?;
+        let layout = Layout::decode(&part, context, inflation)?;
+        let run = Run::read(&part, &layout, &mut cursor, inflation)?;
         profile.flags |= layout.flags;
         profile.functions.extend(Sum::of(&run, 1).functions(&layout));
         profile.binary_ids.extend(layout.binary_ids.iter().cloned());

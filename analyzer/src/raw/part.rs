@@ -54,9 +54,9 @@ impl<'a> Part<'a> {
         let vtable_size = target.width.vtable_record_size();
         let vtables = cursor.items(header[NumVTables], vtable_size, "vtable records")?;
         let vtable_names = cursor.padded(header[VNamesSize], "vtable names")?;
-        inflation.add_names(
-            name_section::plain_size(names)? + name_section::plain_size(vtable_names)?,
-        )?;
+        for section in [names, vtable_names] {
+            inflation.add_names(name_section::plain_size(section, inflation)?)?;
+        }
         Ok(Some(Self {
             target,
             version,

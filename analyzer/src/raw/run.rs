@@ -6,6 +6,7 @@ use profmill_layout::{ByteOrder, Flags, ValueKind};
 use super::{Layout, Part, targets};
 use crate::cursor::{Cursor, array_at};
 use crate::error::{Result, bail};
+use crate::inflation::Inflation;
 use crate::limits::MAX_RAW_COUNT;
 use crate::profile::Trace;
 use crate::simd::{self, Scan};
@@ -39,8 +40,14 @@ pub(crate) struct RunValue {
 
 impl<'a> Run<'a> {
     /// Reads `part`, and its value data from `cursor`.
-    pub fn read(part: &Part<'a>, layout: &Layout, cursor: &mut Cursor<'a>) -> Result<Self> {
-        let mut values = read_values(layout, cursor)?;
+    pub fn read(
+        part: &Part<'a>,
+        layout: &Layout,
+        cursor: &mut Cursor<'a>,
+        inflation: &mut Inflation,
+    ) -> Result<Self> {
+        inflation.hold(1, size_of::<Self>())?;
+        let mut values = read_values(layout, cursor, inflation)?;
         targets::resolve(&mut values, part);
         let counters = if layout.flags.has(Flags::SINGLE_BYTE) {
             part.counters.iter().map(|&byte| u64::from(byte == 0).to_le_bytes()).collect()
@@ -76,7 +83,11 @@ fn little_endian(words: &[[u8; 8]], order: ByteOrder) -> Cow<'_, [[u8; 8]]> {
     }
 }
 
-fn read_values(layout: &Layout, cursor: &mut Cursor) -> Result<Vec<RunValue>> {
+fn read_values(
+    layout: &Layout,
+    cursor: &mut Cursor,
+    inflation: &mut Inflation,
+) -> Result<Vec<RunValue>> {
     if cursor.is_empty() && !layout.with_sites.is_empty() {
         bail!(
             Truncated,
@@ -89,7 +100,7 @@ fn read_values(layout: &Layout, cursor: &mut Cursor) -> Result<Vec<RunValue>> {
     for &(function, num_sites) in &layout.with_sites {
         let start = cursor.position();
         let mut found = [0; 3];
-        values::read_block(cursor, |sites| {
+        values::read_block(cursor, inflation, |sites| {
             found[sites.kind as usize] = sites.sizes.len();
             sites.for_each(|seen| values.push(RunValue { function, kind: sites.kind, seen }));
         })?;

@@ -67,6 +67,11 @@ impl Sum {
         }
     }
 
+    /// How many distinct values it has.
+    pub fn num_values(&self) -> usize {
+        self.values.len()
+    }
+
     /// Adds what another thread summed.
     pub fn absorb(mut self, other: Self) -> Self {
         self.runs += other.runs;

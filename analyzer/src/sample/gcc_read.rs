@@ -6,12 +6,13 @@ use profmill_layout::ByteOrder;
 use super::{Body, GCC_MAGIC, Inlined, Line, Location, SampleFormat, Samples, Symbol, Target, tag};
 use crate::cursor::Cursor;
 use crate::error::{Result, bail};
+use crate::inflation::Inflation;
 use crate::limits::MAX_INLINE_DEPTH;
 
 /// What early converters wrote in place of version 1: the GCC release "4.7".
 const VERSION_407: u32 = u32::from_be_bytes(*b"407*");
 
-pub(super) fn read(bytes: &[u8]) -> Result<(Samples, SampleFormat)> {
+pub(super) fn read(bytes: &[u8], inflation: &mut Inflation) -> Result<(Samples, SampleFormat)> {
     let mut cursor = Cursor::new(bytes, ByteOrder::Little);
     cursor.u32("header")?;
     let version = cursor.u32("header")?;
@@ -22,7 +23,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<(Samples, SampleFormat)> {
         );
     };
     cursor.u32("header")?;
-    let mut reader = Reader { cursor, format, symbols: Vec::new() };
+    let mut reader = Reader { cursor, format, symbols: Vec::new(), inflation };
     if format == SampleFormat::Gcc3 {
         reader.expect(tag::SUMMARY, "the summary")?;
         reader.cursor.words(5, "the summary")?;
@@ -47,6 +48,7 @@ struct Reader<'a> {
     cursor: Cursor<'a>,
     format: SampleFormat,
     symbols: Vec<Symbol>,
+    inflation: &'a mut Inflation,
 }
 
 impl Reader<'_> {
@@ -67,6 +69,7 @@ impl Reader<'_> {
         let length = self.cursor.u32("a name")?;
         let unit = if self.format == SampleFormat::Gcc1 { 4 } else { 1 };
         let bytes = self.cursor.items(length.into(), unit, "a name")?;
+        self.inflation.hold(1, 2 * size_of::<Symbol>() + bytes.len())?;
         Ok(bytes[..bytes.find_byte(0).unwrap_or(bytes.len())].into())
     }
 
@@ -87,9 +90,14 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn symbol(&self, index: u64) -> Result<Symbol> {
+    /// For a body or a target. Folding may give each its own copy of the name.
+    fn symbol(&mut self, index: u64) -> Result<Symbol> {
         let symbol = usize::try_from(index).ok().and_then(|index| self.symbols.get(index));
-        symbol.cloned().ok_or_else(|| self.cursor.damaged("a function is not among the names"))
+        let symbol =
+            symbol.ok_or_else(|| self.cursor.damaged("a function is not among the names"))?;
+        let file = symbol.file.as_deref().unwrap_or_default();
+        self.inflation.hold(1, size_of::<Inlined>() + symbol.name.len() + file.len())?;
+        Ok(symbol.clone())
     }
 
     fn location(&mut self) -> Result<Location> {
@@ -115,6 +123,7 @@ impl Reader<'_> {
         for _ in 0..lines {
             let location = self.location()?;
             let (targets, count) = (self.cursor.u32("a line")?, self.cursor.u64("a line")?);
+            self.inflation.hold(1, size_of::<Line>())?;
             body.lines.push(Line { location, count });
             body.total = body.total.saturating_add(count);
             for _ in 0..targets {

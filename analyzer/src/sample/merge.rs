@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use super::{Body, SampleFormat, Samples, Symbol};
 use crate::error::{Result, bail};
 use crate::format::Format;
+use crate::inflation::Inflation;
 use crate::merge::{Account, Conflict, Counted, Fate, Input, Mismatch};
 use crate::name::Name;
 use crate::parallel::lock;
@@ -43,11 +44,21 @@ impl SampleMerger {
 
     /// Adds one input `weight` times, or none of it.
     pub fn add(&self, bytes: &[u8], weight: u64) -> Fate {
-        let (mut samples, format) = match super::read(bytes, self.fold_clones) {
+        self.add_within(bytes, weight, &mut Inflation::of(bytes))
+    }
+
+    /// As [`Merger::add_inflated`](crate::Merger::add_inflated).
+    pub fn add_inflated(&self, plain: &[u8], stored_size: usize, weight: u64) -> Fate {
+        self.add_within(plain, weight, &mut Inflation::of_size(stored_size as u64))
+    }
+
+    pub(crate) fn add_within(&self, bytes: &[u8], weight: u64, inflation: &mut Inflation) -> Fate {
+        let (mut samples, format) = match super::read_within(bytes, self.fold_clones, inflation) {
             Ok((samples, _)) if samples.functions.is_empty() => return Fate::Empty,
             Ok(read) => read,
             Err(error) => return Fate::Rejected(error),
         };
+        inflation.kept = inflation.held();
         if weight != 1 {
             samples.functions.iter_mut().for_each(|function| function.scale(weight));
         }

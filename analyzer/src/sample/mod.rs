@@ -34,7 +34,8 @@ pub use model::{Body, Inlined, Line, Location, Samples, Symbol, Target};
 pub use show::{SamplesJson, show};
 
 use crate::error::{Result, bail};
-use crate::format::{Format, GZIP_MAGIC, decompress, is_text};
+use crate::format::{Format, GZIP_MAGIC, is_text};
+use crate::inflation::Inflation;
 
 const GCC_MAGIC: &[u8] = b"adcg";
 
@@ -111,11 +112,19 @@ fn is_gcc(head: &[u8]) -> Result<bool> {
 
 /// Reads a sample profile, gzipped or not. With `fold_clones`, each clone is added to its parent.
 pub fn read(bytes: &[u8], fold_clones: bool) -> Result<(Samples, SampleFormat)> {
-    let (bytes, is_gcc) = decompress(bytes, is_gcc)?;
+    read_within(bytes, fold_clones, &mut Inflation::of(bytes))
+}
+
+fn read_within(
+    bytes: &[u8],
+    fold_clones: bool,
+    inflation: &mut Inflation,
+) -> Result<(Samples, SampleFormat)> {
+    let (bytes, is_gcc) = inflation.gunzip(bytes, is_gcc)?;
     let (mut samples, format) = if is_gcc {
-        gcc_read::read(&bytes)?
+        gcc_read::read(&bytes, inflation)?
     } else {
-        (text_read::read(&bytes)?, SampleFormat::Text)
+        (text_read::read(&bytes, inflation)?, SampleFormat::Text)
     };
     if fold_clones {
         samples.functions.iter_mut().for_each(Body::fold_clones);

@@ -2,6 +2,7 @@ use bstr::ByteSlice;
 
 use super::{Body, Inlined, Line, Location, Samples, Symbol, Target};
 use crate::error::{Result, bail};
+use crate::inflation::Inflation;
 use crate::limits::MAX_INLINE_DEPTH;
 use crate::lines::{content_lines, decimal, numbered_lines, unexpected};
 
@@ -10,7 +11,10 @@ pub(crate) fn starts_with_function(text: &[u8]) -> bool {
 }
 
 /// Depth is the number of spaces that start a line. As in LLVM, too many mean the deepest body.
-pub(super) fn read(text: &[u8]) -> Result<Samples> {
+pub(super) fn read(text: &[u8], inflation: &mut Inflation) -> Result<Samples> {
+    // A body is written with two colons, and each of the smaller things in it with one.
+    inflation.hold(memchr::memchr_iter(b':', text).count() as u64, size_of::<Inlined>() / 2)?;
+    inflation.hold(1, text.len())?;
     let mut samples = Samples::default();
     // The function being read, then each call that is inlined into the one before it.
     let mut open: Vec<Inlined> = Vec::new();

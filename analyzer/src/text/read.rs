@@ -6,25 +6,34 @@ use profmill_layout::{Flags, ValueKind};
 
 use super::{EXTERNAL, HEADERS, TRACES_HEADER};
 use crate::error::{Result, bail, error};
+use crate::inflation::Inflation;
 use crate::lines::{content_lines, decimal, unexpected};
 use crate::name::{Name, NameArena, md5};
 use crate::name_section::SEPARATOR;
 use crate::profile::{Extras, Function, Profile, Trace};
-use crate::values::{SiteValue, Sites};
+use crate::values::{SiteValue, Sites, VALUE_BYTES};
 
 type Line<'a> = (usize, &'a [u8]);
 
-pub(crate) fn read(text: &[u8]) -> Result<Profile> {
+pub(crate) fn read(text: &[u8], inflation: &mut Inflation) -> Result<Profile> {
     check_start(text)?;
     let mut reader = Reader {
         lines: content_lines(text).peekable(),
         profile: Profile::default(),
         arena: NameArena::default(),
         named: HashSet::default(),
+        inflation,
     };
     reader.headers()?;
     while let Some(name) = reader.lines.next() {
         let function = reader.function(name)?;
+        // Its other lines have been asked for.
+        reader.inflation.hold(
+            1,
+            size_of::<Function>()
+                + name.1.len()
+                + function.extras.as_ref().map_or(0, |_| size_of::<Extras>()),
+        )?;
         reader.profile.functions.push(function);
     }
     Ok(reader.profile)
@@ -53,6 +62,7 @@ struct Reader<'a, Lines: Iterator<Item = Line<'a>>> {
     arena: NameArena,
     /// The targets whose names are already in the profile.
     named: HashSet<u64>,
+    inflation: &'a mut Inflation,
 }
 
 impl<'a, Lines: Iterator<Item = Line<'a>>> Reader<'a, Lines> {
@@ -62,6 +72,7 @@ impl<'a, Lines: Iterator<Item = Line<'a>>> Reader<'a, Lines> {
 
     fn parse<T>(&mut self, expected: &str, parse: impl FnOnce(&'a [u8]) -> Option<T>) -> Result<T> {
         let line = self.line(expected)?;
+        self.inflation.hold(1, size_of::<u64>())?;
         parse(line.1).ok_or_else(|| unexpected(line, expected))
     }
 
@@ -90,7 +101,9 @@ impl<'a, Lines: Iterator<Item = Line<'a>>> Reader<'a, Lines> {
         self.profile.traces_seen = self.parse("the size of the trace stream", c_integer)?;
         for _ in 0..count {
             let weight = self.parse("a trace's weight", c_integer)?;
-            let names = self.line("a trace's functions")?.1.split(|&byte| byte == b',');
+            let names = self.line("a trace's functions")?.1;
+            self.inflation.hold(names.find_iter(",").count() as u64 + 8, size_of::<u64>())?;
+            let names = names.split(|&byte| byte == b',');
             let names = names.map(<[u8]>::trim_ascii).filter(|name| !name.is_empty());
             self.profile.traces.push(Trace { weight, functions: names.map(md5).collect() });
         }
@@ -138,6 +151,7 @@ impl<'a, Lines: Iterator<Item = Line<'a>>> Reader<'a, Lines> {
         for site in 0..count {
             for _ in 0..self.parse("the number of values at a site", decimal)? {
                 let line = self.line("VALUE:COUNT")?;
+                self.inflation.hold(1, VALUE_BYTES + line.1.len())?;
                 let (value, count) =
                     self.value(kind, line.1).ok_or_else(|| unexpected(line, "VALUE:COUNT"))?;
                 values.push(SiteValue { site, value, count });

@@ -9,6 +9,11 @@ use profmill_layout::times::{Binary, Body, Header, MAGIC, NO_PARENT, Path, VERSI
 use crate::cursor::Cursor;
 use crate::error::{Result, bail};
 use crate::format::{Format, GZIP_MAGIC};
+use crate::inflation::Inflation;
+use crate::limits::MAX_CALL_PATHS;
+
+/// About the memory that a binary or a path takes in a sum.
+const ITEM_BYTES: usize = 64;
 
 /// Linux's `PATH_MAX`. No ID comes near it either.
 const LONGEST_NAME: u32 = 4096;
@@ -50,6 +55,13 @@ pub(super) fn detect(head: &[u8]) -> Result<()> {
     }
 }
 
+pub(super) fn check_path_count(paths: usize) -> Result<()> {
+    if paths > MAX_CALL_PATHS {
+        bail!(TooLarge, "with it there could be over {MAX_CALL_PATHS} call paths");
+    }
+    Ok(())
+}
+
 /// The body of one file. Its paths name only binaries that it has, and parents that come earlier.
 pub(super) struct Part<'a> {
     /// The ID and the path of each.
@@ -59,21 +71,22 @@ pub(super) struct Part<'a> {
 
 impl<'a> Part<'a> {
     /// Those of a file, or of several that were joined end to end.
-    pub fn read_all(bytes: &'a [u8]) -> Result<Vec<Self>> {
+    pub fn read_all(bytes: &'a [u8], inflation: &mut Inflation) -> Result<Vec<Self>> {
         let mut file = Cursor::new(bytes, ByteOrder::Little);
         let mut parts = Vec::new();
         while !file.is_empty() {
             let body = next_body(&mut file)?;
             if !body.is_empty() {
-                parts.push(Self::read(body)?);
+                parts.push(Self::read(body, inflation)?);
             }
             file.skip_zeros();
         }
         Ok(parts)
     }
 
-    fn read(mut body: Cursor<'a>) -> Result<Self> {
+    fn read(mut body: Cursor<'a>, inflation: &mut Inflation) -> Result<Self> {
         let counts = Body::decode(&body.array("the counts of binaries and paths")?);
+        check_path_count(counts.paths as usize)?;
         let mut binaries = Vec::new();
         for _ in 0..counts.binaries {
             let Binary { id_size, path_size } = Binary::decode(&body.array("a binary")?);
@@ -81,12 +94,14 @@ impl<'a> Part<'a> {
                 return Err(body.damaged("a binary's ID or path is too long"));
             }
             let id = body.bytes(id_size.into(), "a build ID")?;
+            inflation.hold(1, ITEM_BYTES)?;
             binaries.push((id, body.bytes(path_size.into(), "a binary's path")?));
         }
         let paths = body.items(counts.paths.into(), Path::SIZE, "the call paths")?.as_chunks().0;
         if !body.is_empty() {
             return Err(body.damaged("more follows the call paths"));
         }
+        inflation.hold(counts.paths.into(), ITEM_BYTES)?;
         let part = Self { binaries, paths };
         for (path, index) in part.paths().zip(0..) {
             let has_place = match path.parent {

@@ -10,11 +10,12 @@ use profmill_layout::times::{Binary, Body, Header, NO_PARENT, Path, VERSION};
 use serde::Serialize;
 
 use super::forest::{places, preorder, translate};
-use super::read::{Part, detect};
+use super::read::{Part, check_path_count, detect};
 use crate::builds::BuildId;
-use crate::error::{Result, bail};
-use crate::format::{Format, decompress};
-use crate::limits::MAX_CALL_PATHS;
+use crate::error::Result;
+use crate::format::Format;
+use crate::inflation::Inflation;
+
 use crate::merge::{Counted, Fate};
 
 /// What was measured of a function, on one path or on all. Sums stop at the largest `u64`.
@@ -61,15 +62,14 @@ impl Times {
     }
 
     fn try_add(&mut self, bytes: &[u8], weight: u64) -> Result<Fate> {
-        let (bytes, ()) = decompress(bytes, detect)?;
-        let parts = Part::read_all(&bytes)?;
+        let mut inflation = Inflation::of(bytes);
+        let (bytes, ()) = inflation.gunzip(bytes, detect)?;
+        let parts = Part::read_all(&bytes, &mut inflation)?;
         let more: usize = parts.iter().map(|part| part.paths().len()).sum();
         if more == 0 {
             return Ok(Fate::Empty);
         }
-        if self.paths.len() + more > MAX_CALL_PATHS {
-            bail!(TooLarge, "with it there could be over {MAX_CALL_PATHS} call paths");
-        }
+        check_path_count(self.paths.len() + more)?;
         self.paths.reserve(more.saturating_sub(self.paths.len()));
         let mut counted = Counted::new(Format::Times, VERSION as u32, None);
         parts.iter().for_each(|part| self.add_part(part, weight, &mut counted));

@@ -157,7 +157,7 @@ impl Args {
             }
         };
         self.write_report(true, &written, account)?;
-        staged.into_iter().try_for_each(Staged::publish)?;
+        staged.into_par_iter().try_for_each(Staged::publish)?;
         self.summarize(&written, account);
         Ok(())
     }
