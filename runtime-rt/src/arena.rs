@@ -18,6 +18,17 @@ static FIRST: Chunk =
     Chunk { used: AtomicUsize::new(0), words: [const { AtomicU64::new(0) }; CHUNK_WORDS] };
 static LATEST: AtomicPtr<Chunk> = AtomicPtr::new(ptr::null_mut());
 
+/// Moves `value` to where it stays for as long as this module is loaded.
+pub fn keep<T>(value: T) -> Option<&'static T> {
+    const { assert!(align_of::<T>() <= 8) };
+    let place = allocate(size_of::<T>().div_ceil(8))?.cast();
+    // SAFETY: the memory is new, aligned and large enough, and is never freed.
+    unsafe {
+        place.write(value);
+        Some(place.as_ref())
+    }
+}
+
 /// Room for `count` 64-bit words.
 pub fn allocate(count: usize) -> Option<NonNull<AtomicU64>> {
     if count > CHUNK_WORDS / 4 {

@@ -10,6 +10,7 @@ use profmill_layout::{Flags, RawVersion, RecordLayout, ValueKind};
 
 use crate::bytes::{WIDTH, after, u32_at, u64_at};
 use crate::error::{Error, Result};
+use crate::hash::mix;
 use crate::sys::Sections;
 use crate::values::Sites;
 
@@ -161,11 +162,6 @@ impl Shape {
         // Only IR builds have vtable sites. Version 9 keeps its bitmap size in their place.
         (vtables == 0 || self.flags.has(Flags::IR)).then_some(())
     }
-}
-
-/// One step of a multiplicative hash.
-pub fn mix(hash: u64, word: u64) -> u64 {
-    (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 #[cfg(test)]

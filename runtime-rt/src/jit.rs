@@ -62,14 +62,10 @@ pub fn register(
     if FIRST.get().is_some_and(|first| first.module.shape.record != module.shape.record) {
         return Err(Error::MixedLayouts);
     }
-    let memory = arena::allocate(size_of::<Code>() / 8).ok_or(Error::OutOfMemory)?.cast();
     let (progress, earlier) = (UnsafeCell::new((Written::nothing(), 0)), Link::new());
     earlier.set(LATEST.get());
-    // SAFETY: the memory is aligned, large enough, not yet shared, and never freed.
-    let code = unsafe {
-        memory.write(Code { sections, version_word, pattern, module, progress, earlier });
-        Some(memory.as_ref())
-    };
+    let code = arena::keep(Code { sections, version_word, pattern, module, progress, earlier });
+    let code = Some(code.ok_or(Error::OutOfMemory)?);
     FIRST.set(FIRST.get().or(code));
     LATEST.set(code);
     CURRENT.set(code);

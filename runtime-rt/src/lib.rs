@@ -12,9 +12,9 @@
 //! - `sys` is all that differs between Linux, Windows and WebAssembly. The last has no files, so
 //!   its host takes the profile from `abi::capture`.
 //!
-//! Writing the host's profile never uses the C heap, so it is safe in a signal handler, after `fork`, and
-//! when `malloc` itself is instrumented. No path can panic: a test checks that the optimizer
-//! removes the panic handler.
+//! Writing the host's profile never uses the C heap, so it is safe in a signal handler, after
+//! `fork`, and when `malloc` itself is instrumented. No path can panic: a test checks that the
+//! optimizer removes the panic handler.
 
 #![cfg_attr(not(test), no_std)]
 #![cfg(any(
@@ -38,7 +38,8 @@ mod counts;
 mod dumps;
 mod error;
 mod file;
-#[cfg_attr(not(feature = "hip"), path = "no_hip.rs")]
+mod hash;
+#[cfg_attr(not(feature = "hip"), path = "hip/absent.rs")]
 mod hip;
 mod inference;
 #[cfg(feature = "jit")]
@@ -47,7 +48,7 @@ mod module;
 #[cfg(not(target_arch = "wasm32"))]
 mod pattern;
 mod run;
-#[cfg_attr(target_arch = "wasm32", path = "wasm_session.rs")]
+#[cfg_attr(target_arch = "wasm32", path = "session/wasm.rs")]
 mod session;
 #[cfg(not(target_arch = "wasm32"))]
 mod store;

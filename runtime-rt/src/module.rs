@@ -5,7 +5,8 @@ use core::sync::atomic::{AtomicU32, Ordering};
 use profmill_layout::RawVersion;
 
 use crate::error::{Error, Result};
-use crate::inference::{Shape, mix};
+use crate::hash::{mix, mix_bytes};
+use crate::inference::Shape;
 use crate::values::Sites;
 use crate::{bytes, sys};
 
@@ -51,10 +52,9 @@ impl Module {
         static OWN: AtomicPtr<Result<Module>> = AtomicPtr::new(ptr::null_mut());
         let mut own = OWN.load(Ordering::Acquire);
         if own.is_null() {
-            let words = size_of::<Result<Self>>().div_ceil(8);
-            own = crate::arena::allocate(words).ok_or(Error::OutOfMemory)?.as_ptr().cast();
-            // SAFETY: the memory is aligned, large enough, and not yet shared.
-            unsafe { own.write(Self::describe(sys::sections(), sys::version_word())) };
+            let described =
+                crate::arena::keep(Self::describe(sys::sections(), sys::version_word()));
+            own = ptr::from_ref(described.ok_or(Error::OutOfMemory)?).cast_mut();
             OWN.store(own, Ordering::Release);
         }
         // SAFETY: it has been written, and is never changed or freed.
@@ -136,8 +136,7 @@ impl Module {
         let sizes = [counters_size, self.names.len(), self.vtables.len(), self.vtable_names.len()];
         let start = mix(fingerprint, flags.version_word(0));
         let start = sizes.iter().fold(start, |hash, &size| mix(hash, size as u64));
-        let add = |start, id: &[u8]| id.iter().fold(start, |hash, &byte| mix(hash, byte.into()));
-        add(self.device().map_or(start, |device| add(start, device.id)), self.build_id)
+        mix_bytes(self.device().map_or(start, |device| mix_bytes(start, device.id)), self.build_id)
     }
 
     /// The version in which to start a new profile.

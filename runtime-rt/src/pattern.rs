@@ -64,6 +64,12 @@ impl Pattern {
         self.pool_size != 0
     }
 
+    /// Whether a run adds to an earlier one's file. Process IDs come round again, in containers and
+    /// on Windows at once.
+    pub fn keeps_runs(&self) -> bool {
+        self.is_pool() || self.per_process
+    }
+
     fn parse(&mut self, source: &[u8]) -> Result {
         (self.pool_size, self.per_process, self.continuous) = (0, false, false);
         self.template().clear();
@@ -142,6 +148,12 @@ impl Pattern {
     pub fn path(&self, process: u32, signature: u64, out: &mut Text) {
         self.name(process, signature, out.push(self.parts().1));
     }
+}
+
+/// The start of `path`, up to and with its last separator.
+pub fn folder_of(path: &[u8]) -> &[u8] {
+    let last = path.iter().rposition(|&byte| sys::is_separator(byte));
+    bytes::part(path, 0..last.map_or(0, |separator| separator + 1))
 }
 
 #[cfg(test)]

@@ -5,7 +5,6 @@ use core::sync::atomic::Ordering;
 
 use super::compiler::TIMESTAMPS_GIVEN;
 use super::status;
-use crate::bytes::part;
 use crate::file::{self, DIRECTORY_MODE};
 use crate::sys::{self, Stream};
 use crate::text::{Long, Text};
@@ -87,8 +86,7 @@ define! {
     fn get_path_prefix() -> *const c_char {
         let name: &mut Text = &mut Long::new();
         session::with(|session| session.name(name));
-        let folder = name.iter().rposition(|&byte| sys::is_separator(byte));
-        allocate_c_string(part(name, 0..folder.map_or(0, |separator| separator + 1)))
+        allocate_c_string(pattern::folder_of(name))
     }
 
     fn set_file_object(file: *mut c_void, merge: c_int) -> c_int {

@@ -14,8 +14,10 @@ define! {
     fn offload_register_dynamic_module(status: c_int, module: *const usize, image: *const u8) {
         // SAFETY: the header asks for the result and the arguments of a load.
         unsafe {
- if status == 0 && !hip::knows(*module) { hip::register_module(status, module, image); }
-}
+            if status == 0 && !hip::knows(*module) {
+                hip::register_module(status, module, image);
+            }
+        }
     }
 
     fn offload_unregister_dynamic_module(module: usize) {

@@ -7,15 +7,15 @@ use profmill_layout::HeaderField::NamesDelta;
 use super::list::List;
 use super::source::Source;
 use crate::buffer::Buffer;
-use crate::bytes::{self, after, part};
+use crate::bytes::{self, after};
 use crate::counts::{Combine, Counts};
 use crate::error::Result;
 use crate::file::{self, Locked, Opened, Scope, Scratch};
-use crate::inference::mix;
+use crate::hash::{mix, mix_bytes};
 use crate::run::Run;
-use crate::session;
 use crate::sys::{self, process};
 use crate::text::{Long, Short, Text};
+use crate::{pattern, session};
 
 /// Hands `Files::run` and `Files::replaces` on to the other modules and processes of a run.
 const RUN: &CStr = c"__PROFMILL_HIP_RUN";
@@ -37,12 +37,8 @@ struct Written {
     start: Option<usize>,
 }
 
-fn hash(start: u64, bytes: &[u8]) -> u64 {
-    bytes.iter().fold(start, |hash, &byte| mix(hash, byte.into()))
-}
-
 fn path_hash(path: &[u8]) -> u32 {
-    (hash(1, path) >> 32) as u32 | 1
+    (mix_bytes(1, path) >> 32) as u32 | 1
 }
 
 impl Files {
@@ -69,7 +65,7 @@ impl Files {
             let began_run = session.began_run;
             let (pattern, process, _) = session.output();
             pattern.path(process, 0, path);
-            (began_run, pattern.is_pool() || pattern.per_process)
+            (began_run, pattern.keeps_runs())
         });
         let shared: &mut Text = &mut Short::new();
         if began_run || !sys::variable(RUN, shared) {
@@ -96,14 +92,8 @@ impl Files {
                     pattern.path(process, signature, host);
                     device_path(host, source.architecture(), number, path)?;
                     let replace = self.replaces == path_hash(host);
-                    self.store(
-                        run,
-                        hash(signature, path),
-                        path.c_str()?,
-                        pattern.is_pool(),
-                        replace,
-                        scratch,
-                    )
+                    let key = mix_bytes(signature, path);
+                    self.store(run, key, path.c_str()?, pattern.is_pool(), replace, scratch)
                 })
             });
             result.inspect_err(|error| error.report("cannot write", path))
@@ -174,8 +164,8 @@ fn device_path(
         out.push(host);
         return Ok(());
     }
-    let name = host.iter().rposition(|&byte| sys::is_separator(byte)).map_or(0, |at| at + 1);
-    out.push(part(host, 0..name));
+    let folder = pattern::folder_of(host);
+    out.push(folder);
     for &byte in architecture {
         // On Windows, a colon would name a hidden stream of another file.
         out.push(&[if cfg!(windows) && byte == b':' { b'_' } else { byte }]);
@@ -183,6 +173,6 @@ fn device_path(
     if let Some(number) = number {
         out.push(b".").push_decimal(number.into());
     }
-    out.push(b".").push(after(host, name));
+    out.push(b".").push(after(host, folder.len()));
     Ok(())
 }

@@ -1,7 +1,6 @@
 //! The collector's lock. Unlike the session's, it lets signals through, since its holder waits
 //! for kernels, which may never end.
 
-use core::cell::UnsafeCell;
 use core::sync::atomic::{AtomicU64, Ordering};
 
 use super::collector::Collector;
@@ -14,14 +13,11 @@ static OWNER: AtomicU64 = AtomicU64::new(0);
 
 /// Runs `action` with the collector to itself. Fails in a signal handler that interrupted it.
 pub fn with<T>(action: impl FnOnce(&mut Collector) -> T) -> Result<T> {
-    struct Shared(UnsafeCell<Collector>);
-    // SAFETY: only reached below, under the lock.
-    unsafe impl Sync for Shared {}
-    static COLLECTOR: Shared = Shared(UnsafeCell::new(Collector::new()));
-
+    static mut COLLECTOR: Collector = Collector::new();
+    let collector = &raw mut COLLECTOR;
     enter()?;
     // SAFETY: the lock keeps out other threads, and a second entry by this one.
-    let result = action(unsafe { &mut *COLLECTOR.0.get() });
+    let result = action(unsafe { &mut *collector });
     OWNER.store(0, Ordering::Release);
     Ok(result)
 }

@@ -128,21 +128,15 @@ impl Loaded {
                 path.push(name.strip_prefix(b"./").unwrap_or(name));
             }
         }
-        let binary = Binary {
-            id: keep(id)?,
-            path: keep(path)?,
+        let binary = arena::keep(Binary {
+            id: copy_of(id)?,
+            path: copy_of(path)?,
             bias: self.bias(),
             addresses: self.addresses(),
             trusted: AtomicBool::new(false),
             confirmed_at: AtomicU64::new(self.0.dlpi_subs),
             earlier: Link::none(),
-        };
-        let place = arena::allocate(size_of::<Binary>().div_ceil(8))?.cast::<Binary>();
-        // SAFETY: the memory is new, aligned and large enough, and is never freed.
-        let binary = unsafe {
-            place.write(binary);
-            place.as_ref()
-        };
+        })?;
         LATEST.push(binary, &binary.earlier);
         Some(binary)
     }
@@ -158,7 +152,7 @@ fn program_path(out: &mut Text) {
     }
 }
 
-fn keep(bytes: &[u8]) -> Option<&'static [u8]> {
+fn copy_of(bytes: &[u8]) -> Option<&'static [u8]> {
     let copy = arena::allocate(bytes.len().div_ceil(8))?.cast::<u8>().as_ptr();
     // SAFETY: the memory is new and large enough, and is never freed.
     unsafe {

@@ -3,7 +3,6 @@
 //! The new body is first written where it counts as padding, and takes effect through one small
 //! write to the header. So a file is valid at every instant, and holds each run whole or not at all.
 
-use core::cell::UnsafeCell;
 use core::ffi::CStr;
 use core::mem;
 use core::sync::atomic::AtomicI64;
@@ -18,7 +17,7 @@ use crate::buffer::Buffer;
 use crate::bytes::{self, after, first_nonzero};
 use crate::error::{self, Error, Result};
 use crate::file::{self, Locked, Opened};
-use crate::inference::mix;
+use crate::hash::{mix, mix_bytes};
 use crate::pattern::Pattern;
 use crate::sys::{self, Exclusive};
 use crate::text::{Long, Short, Text};
@@ -44,18 +43,11 @@ struct Output {
 }
 
 fn with_output(action: impl FnOnce(&mut Output)) {
-    struct Shared(UnsafeCell<Output>);
-    // SAFETY: only reached below, under the lock.
-    unsafe impl Sync for Shared {}
-    static OUTPUT: Shared = Shared(UnsafeCell::new(Output {
-        process: 0,
-        written: Buffer::new(),
-        pattern: Pattern::new(),
-    }));
-
-    let exclusive = Exclusive::enter();
+    static mut OUTPUT: Output =
+        Output { process: 0, written: Buffer::new(), pattern: Pattern::new() };
+    let (exclusive, output) = (Exclusive::enter(), &raw mut OUTPUT);
     // SAFETY: `exclusive` keeps out other threads and signal handlers.
-    let output = unsafe { &mut *OUTPUT.0.get() };
+    let output = unsafe { &mut *output };
     if mem::replace(&mut output.process, exclusive.process) != exclusive.process {
         // Not freed, since another thread may have been changing it during the fork.
         mem::forget(mem::replace(&mut output.written, Buffer::new()));
@@ -106,7 +98,7 @@ pub fn read_settings() {
         if pattern.continuous {
             error::print(&[b"ignoring %c in PROFMILL_TIMES_FILE: timers have no continuous mode"]);
         }
-        if sys::set_variable_if_unset(STARTED) && !pattern.is_pool() && !pattern.per_process {
+        if sys::set_variable_if_unset(STARTED) && !pattern.keeps_runs() {
             pattern.path(process, 0, text.clear());
             // Whatever is wrong with the file will be reported when it is written.
             _ = text.c_str().and_then(file::empty_if_idle);
@@ -138,7 +130,7 @@ pub fn write() {
         let (ticks, ns) = both_clocks();
         let elapsed_ticks = (ticks - START_TICKS.load(Relaxed)).max(1);
         let ns_per_tick = (ns - START_NS.load(Relaxed)) as f64 / elapsed_ticks as f64;
-        let signature = binaries::program().id.iter().fold(1, |it, &byte| mix(it, byte.into()));
+        let signature = mix_bytes(1, binaries::program().id);
         let series = mix(mix(ticks as u64, (*process).into()), signature) | 1;
         let path: &mut Text = &mut Long::new();
         pattern.path(*process, signature, path);

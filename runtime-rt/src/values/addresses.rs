@@ -112,7 +112,7 @@ fn sift_down(heap: &mut [(u64, usize)], mut parent: usize) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::inference::mix;
+    use crate::hash::mix;
 
     #[test]
     fn heap_sort_agrees_with_the_library() {

@@ -182,7 +182,7 @@ mod tests {
     use std::collections::BTreeMap;
 
     use super::*;
-    use crate::inference::mix;
+    use crate::hash::mix;
 
     /// Two call sites and one vtable site.
     const SITES: Sites = Sites(2 | 1 << 32);

@@ -1,0 +1,135 @@
+//! One module's life: which file it writes, when, and what that file has had already.
+
+mod mapping;
+mod naming;
+mod writing;
+
+use crate::continuous::Snapshot;
+use crate::counts::Written;
+use crate::dumps;
+use crate::file::Scratch;
+use crate::module::Module;
+use crate::pattern::Pattern;
+use crate::sys::{self, Stream};
+use crate::values::live;
+
+/// Starts as all zeros, so it adds nothing to a binary's size. The large fields come last, so that
+/// most runs touch few pages.
+#[repr(C)]
+pub struct Session {
+    /// The process that the rest describes.
+    process: u32,
+    /// A hash of the pattern as it was given, or zero before there is one.
+    pattern_hash: u64,
+    /// The program's own `FILE`, which takes the place of the pattern.
+    stream: Option<Stream>,
+    merge_into_stream: bool,
+    pub written: Written,
+    /// One past where this module's profile starts in a file that is no pool, or zero.
+    pub own_profile: usize,
+    /// Stops writes until the counters are reset.
+    pub dumped: bool,
+    /// Whether a timer or a signal writes, too.
+    periodic: bool,
+    pub writes_at_exit: bool,
+    /// Whether this module is the one that emptied the file.
+    #[cfg(feature = "hip")]
+    pub began_run: bool,
+    pub continuous: bool,
+    /// Whether the counters are in the file.
+    mapped: bool,
+    /// What the mapped counters held before this run.
+    earlier_runs: Snapshot,
+    /// The mapped counters as a child will inherit them.
+    before_fork: Snapshot,
+    pattern: Pattern,
+    pub scratch: Scratch,
+}
+
+/// Runs `action` with the session to itself.
+pub fn with<T>(action: impl FnOnce(&mut Session) -> T) -> T {
+    static mut SESSION: Session = Session::new();
+    let (exclusive, session) = (sys::Exclusive::enter(), &raw mut SESSION);
+    // SAFETY: `exclusive` keeps out other threads and signal handlers, and no action calls `with`.
+    let session = unsafe { &mut *session };
+    session.notice_fork(exclusive.process);
+    action(session)
+}
+
+impl Session {
+    const fn new() -> Self {
+        Self {
+            process: 0,
+            pattern: Pattern::new(),
+            pattern_hash: 0,
+            stream: None,
+            merge_into_stream: false,
+            written: Written::nothing(),
+            own_profile: 0,
+            dumped: false,
+            periodic: false,
+            writes_at_exit: false,
+            #[cfg(feature = "hip")]
+            began_run: false,
+            continuous: false,
+            mapped: false,
+            earlier_runs: Snapshot::empty(),
+            before_fork: Snapshot::empty(),
+            scratch: [0; _],
+        }
+    }
+
+    /// A child writes all its counts, whatever its parent wrote: coverage is worked out by
+    /// subtraction, which goes wrong if a function returns more often than it was entered.
+    fn notice_fork(&mut self, process: u32) {
+        let before = core::mem::replace(&mut self.process, process);
+        if before != process && before != 0 {
+            self.each_module(|session| {
+                // Not freed, since another thread may have been changing it during the fork.
+                core::mem::forget(core::mem::replace(&mut session.written, Written::nothing()));
+                // But if it shares its parent's counters, values too should count only once.
+                session.forget_writes(session.mapped && !session.pattern.per_process);
+            });
+        }
+    }
+
+    /// Only the shared build has other than one.
+    #[inline(always)]
+    fn each_module(&mut self, mut action: impl FnMut(&mut Self)) {
+        #[cfg(feature = "jit")]
+        crate::jit::each(self, &mut action);
+        #[cfg(not(feature = "jit"))]
+        action(self);
+    }
+
+    fn forget_writes(&mut self, zero_values: bool) {
+        self.written = Written::nothing();
+        if let Ok(module) = Module::own() {
+            live::start_over(module, zero_values);
+        }
+    }
+
+    pub fn start_dumps(&mut self) {
+        if !self.periodic && is_instrumented() {
+            self.periodic = dumps::start();
+        }
+    }
+
+    pub fn reset(&mut self) {
+        self.each_module(|session| {
+            if let Ok(module) = Module::own() {
+                session.earlier_runs.restore(module);
+            }
+            session.forget_writes(true);
+        });
+        self.dumped = false;
+    }
+}
+
+fn is_instrumented() -> bool {
+    sys::sections().counters.len() != 0
+}
+
+fn signature() -> u64 {
+    Module::own().map_or(0, |module| module.signature())
+}

@@ -1,0 +1,121 @@
+//! Which file a module writes, as the environment, the compiler and the program choose it.
+
+use core::ffi::CStr;
+use core::sync::atomic::Ordering;
+
+use profmill_layout::MAX_VALUES_PER_SITE;
+
+use super::{Session, is_instrumented, signature};
+use crate::error::{self, Result};
+use crate::hash::mix_bytes;
+use crate::module::VERSION_HINT;
+use crate::sys::{self, Stream};
+use crate::text::{Long, Short, Text};
+use crate::values::live;
+use crate::{bytes, file, pattern};
+
+/// Set for the first module of a process tree, which alone empties the file. Shared with
+/// compiler-rt, so that programs with either runtime can run each other.
+const STARTED: &CStr = c"__LLVM_PROFILE_RT_INIT_ONCE";
+
+impl Session {
+    /// Reads the environment, unless the program has chosen a file already.
+    pub fn initialize_file(&mut self) {
+        if self.pattern_hash != 0 {
+            return self.start_continuous();
+        }
+        let source: &mut Text = &mut Long::new();
+        if !sys::variable(c"LLVM_PROFILE_FILE", source) {
+            let built_in = sys::built_in_pattern();
+            source.push(if built_in.is_empty() { pattern::DEFAULT } else { built_in });
+        }
+        self.set_pattern(source);
+    }
+
+    pub fn set_pattern(&mut self, source: &[u8]) {
+        let hash = mix_bytes(1, source) | 1;
+        let previous = core::mem::replace(&mut self.pattern_hash, hash);
+        if self.mapped || previous == hash {
+            return;
+        }
+        if previous == 0 {
+            read_limits();
+        } else {
+            self.change_file();
+        }
+        self.pattern.set(source);
+        self.continuous |= self.pattern.continuous;
+        if sys::variable(c"LLVM_PROFILE_VERBOSE", &mut Short::new()) {
+            error::print(&[b"profiling to ", source]);
+        }
+        if is_instrumented() && sys::set_variable_if_unset(STARTED) && !self.pattern.keeps_runs() {
+            self.empty_file();
+            #[cfg(feature = "hip")]
+            {
+                self.began_run = true;
+            }
+        }
+        self.start_continuous();
+    }
+
+    #[inline(never)]
+    fn empty_file(&self) {
+        let path: &mut Text = &mut Long::new();
+        self.pattern.path(self.process, 0, path);
+        // Whatever is wrong with the file will be reported when it is written.
+        _ = path.c_str().and_then(file::empty_if_idle);
+    }
+
+    /// A file that the program names gets all counts since the last reset, as under compiler-rt.
+    /// But it cannot know what a timer wrote, so that is never written again.
+    fn change_file(&mut self) {
+        self.each_module(|session| {
+            session.own_profile = 0;
+            if !session.periodic {
+                session.forget_writes(false);
+            }
+        });
+    }
+
+    pub fn set_stream(&mut self, stream: Option<Stream>, merge: bool) -> Result {
+        if self.continuous {
+            let mapped = self.map_stream(stream.filter(|_| merge));
+            mapped.inspect_err(|error| error.report("cannot map", b"the program's FILE"))?;
+        } else if self.stream != stream {
+            self.change_file();
+        }
+        (self.stream, self.merge_into_stream) = (stream, merge);
+        Ok(())
+    }
+
+    /// The file's name, as the pattern gives it.
+    pub fn name(&mut self, out: &mut Text) {
+        self.require_pattern();
+        self.pattern.name(self.process, signature(), out);
+    }
+
+    /// The pattern, the process to fill it in for, and room for a write.
+    #[cfg(feature = "hip")]
+    pub fn output(&mut self) -> (&pattern::Pattern, u32, &mut file::Scratch) {
+        self.require_pattern();
+        (&self.pattern, self.process, &mut self.scratch)
+    }
+
+    pub(super) fn require_pattern(&mut self) {
+        if self.pattern_hash == 0 {
+            self.initialize_file();
+        }
+    }
+}
+
+fn read_limits() {
+    let number = |name| {
+        let text: &mut Text = &mut Short::new();
+        sys::variable(name, text).then(|| bytes::number(text)).flatten()
+    };
+    if let Some(limit) = number(c"LLVM_VP_MAX_NUM_VALS_PER_SITE") {
+        let limit = (limit as usize).clamp(1, MAX_VALUES_PER_SITE);
+        live::VALUES_PER_SITE.store(limit, Ordering::Relaxed);
+    }
+    VERSION_HINT.store(number(c"PROFMILL_RAW_VERSION").unwrap_or(0), Ordering::Relaxed);
+}
