@@ -5,18 +5,23 @@ use core::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, Ordering};
 
 use crate::sys;
 
-const CHUNK_WORDS: usize = 8191;
+const CHUNK_WORDS: usize = 8190;
 
-/// Valid when all zero.
+/// Valid when all zero. In this order, a small program touches only its first page.
+#[repr(C)]
 struct Chunk {
+    /// In the first chunk: the one that is in use, once it is another.
+    latest: AtomicPtr<Chunk>,
     used: AtomicUsize,
     words: [AtomicU64; CHUNK_WORDS],
 }
 
 /// Enough for most modules, and it goes away when a library is unloaded.
-static FIRST: Chunk =
-    Chunk { used: AtomicUsize::new(0), words: [const { AtomicU64::new(0) }; CHUNK_WORDS] };
-static LATEST: AtomicPtr<Chunk> = AtomicPtr::new(ptr::null_mut());
+static FIRST: Chunk = Chunk {
+    latest: AtomicPtr::new(ptr::null_mut()),
+    used: AtomicUsize::new(0),
+    words: [const { AtomicU64::new(0) }; CHUNK_WORDS],
+};
 
 /// Moves `value` to where it stays for as long as this module is loaded.
 pub fn keep<T>(value: T) -> Option<&'static T> {
@@ -35,7 +40,7 @@ pub fn allocate(count: usize) -> Option<NonNull<AtomicU64>> {
         return sys::allocate(count * 8).map(NonNull::cast);
     }
     loop {
-        let latest = LATEST.load(Ordering::Acquire);
+        let latest = FIRST.latest.load(Ordering::Acquire);
         // SAFETY: a chunk that was published is never freed.
         let chunk = unsafe { latest.as_ref() }.unwrap_or(&FIRST);
         let start = chunk.used.fetch_add(count, Ordering::Relaxed);
@@ -44,7 +49,7 @@ pub fn allocate(count: usize) -> Option<NonNull<AtomicU64>> {
         }
         let fresh = sys::allocate(size_of::<Chunk>())?;
         let (success, failure) = (Ordering::Release, Ordering::Relaxed);
-        if LATEST.compare_exchange(latest, fresh.as_ptr().cast(), success, failure).is_err() {
+        if FIRST.latest.compare_exchange(latest, fresh.as_ptr().cast(), success, failure).is_err() {
             // SAFETY: another thread was first, so nobody has seen `fresh`.
             unsafe { sys::free(fresh, size_of::<Chunk>()) };
         }

@@ -1,23 +1,22 @@
-//! A growing array in pages from the operating system, which reports running out of memory.
+//! A growing array outside the C heap, which reports running out of memory.
 
+use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
-use core::ptr::NonNull;
 
-use crate::error::{Error, Result};
-use crate::sys;
+use crate::block::Block;
+use crate::error::Result;
 
-const SMALLEST_CAPACITY: usize = 4096;
-
-/// `items` is `None`, or an allocation of `capacity` items of which `len` are initialized.
+/// `block` starts with `len` items.
 pub struct Buffer<T: Copy> {
-    items: Option<NonNull<T>>,
+    block: Block,
     len: usize,
-    capacity: usize,
+    items: PhantomData<T>,
 }
 
 impl<T: Copy> Buffer<T> {
     pub const fn new() -> Self {
-        Self { items: None, len: 0, capacity: 0 }
+        const { assert!(align_of::<T>() <= 8) };
+        Self { block: Block::EMPTY, len: 0, items: PhantomData }
     }
 
     pub fn copy_of(items: &[T]) -> Result<Self> {
@@ -32,9 +31,7 @@ impl<T: Copy> Buffer<T> {
 
     /// Appends copies of `item` until there are at least `len` items.
     pub fn resize(&mut self, len: usize, item: T) -> Result {
-        if len > self.capacity {
-            self.grow(len)?;
-        }
+        self.reserve(len)?;
         for index in self.len..len {
             // SAFETY: there is room for `len` items.
             unsafe { self.start().add(index).write(item) };
@@ -45,28 +42,26 @@ impl<T: Copy> Buffer<T> {
 
     pub fn extend(&mut self, more: &[T]) -> Result {
         let len = self.len + more.len();
-        if len > self.capacity {
-            self.grow(len)?;
-        }
+        self.reserve(len)?;
         // SAFETY: there is room for `len` items, and `more` cannot borrow from `self`.
         unsafe { self.start().add(self.len).copy_from_nonoverlapping(more.as_ptr(), more.len()) };
         self.len = len;
         Ok(())
     }
 
-    #[cold]
-    fn grow(&mut self, len: usize) -> Result {
-        let capacity = len.max(self.capacity * 4).max(SMALLEST_CAPACITY);
-        let size = capacity.checked_mul(size_of::<T>());
-        let items = size.and_then(sys::allocate).ok_or(Error::OutOfMemory)?.cast::<T>();
-        // SAFETY: the new pages are aligned, larger than the old ones and apart from them.
-        unsafe { items.as_ptr().copy_from_nonoverlapping(self.start(), self.len) };
-        *self = Self { items: Some(items), len: self.len, capacity };
-        Ok(())
+    #[inline(always)]
+    fn reserve(&mut self, len: usize) -> Result {
+        let size = len.saturating_mul(size_of::<T>());
+        if size > self.block.size() {
+            self.block.grow(size, self.len * size_of::<T>())
+        } else {
+            Ok(())
+        }
     }
 
+    #[inline(always)]
     fn start(&self) -> *mut T {
-        self.items.unwrap_or(NonNull::dangling()).as_ptr()
+        self.block.start().cast()
     }
 }
 
@@ -85,11 +80,26 @@ impl<T: Copy> DerefMut for Buffer<T> {
     }
 }
 
-impl<T: Copy> Drop for Buffer<T> {
-    fn drop(&mut self) {
-        if let Some(items) = self.items {
-            // SAFETY: `grow` allocated exactly this, and nothing borrows it any more.
-            unsafe { sys::free(items.cast(), self.capacity * size_of::<T>()) };
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::hash::mix;
+
+    /// More of them than there are static blocks.
+    #[test]
+    fn buffers_that_grow_and_go_by_turns_keep_their_items() {
+        let mut pairs = Vec::from_iter((0..10).map(|_| (Buffer::new(), Vec::new())));
+        for step in 0..2000 {
+            let random = |salt| (mix(mix(step, salt), 1) >> 32) as usize;
+            let (buffer, expected) = &mut pairs[random(1) % 10];
+            if random(2) % 8 == 0 {
+                assert_eq!(**buffer, **expected);
+                (*buffer, *expected) = (Buffer::new(), Vec::new());
+            }
+            let more = vec![step; random(3) % 700];
+            buffer.extend(&more).unwrap();
+            expected.extend(more);
         }
+        assert!(pairs.iter().all(|(buffer, expected)| **buffer == **expected));
     }
 }

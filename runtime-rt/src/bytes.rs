@@ -7,6 +7,7 @@ use profmill_layout::PointerWidth;
 pub const WIDTH: PointerWidth =
     if usize::BITS == 32 { PointerWidth::Bits32 } else { PointerWidth::Bits64 };
 
+#[inline(never)]
 pub fn part(bytes: &[u8], range: Range<usize>) -> &[u8] {
     bytes.get(range).unwrap_or_default()
 }
@@ -55,6 +56,9 @@ pub fn put_u64(bytes: &mut [u8], offset: usize, value: u64) {
 
 /// The offset of the first byte from `start` on that is not zero.
 pub fn first_nonzero(bytes: &[u8], start: usize) -> Option<usize> {
+    // Pools end in pages of zeros.
+    let words = after(bytes, start).as_chunks().0;
+    let start = start + 8 * words.iter().take_while(|&&word| u64::from_ne_bytes(word) == 0).count();
     after(bytes, start).iter().position(|&byte| byte != 0).map(|skipped| start + skipped)
 }
 

@@ -56,7 +56,7 @@ impl Snapshot {
 pub fn check_possible(module: &Module) -> Result {
     let [counters, bitmap] = sys::count_sections();
     let possible = counters.can_move() && (module.shape.bitmap_size == 0 || bitmap.can_move());
-    possible.then_some(()).ok_or(Error::CannotMap)
+    possible.then_some(()).ok_or(Error::CANNOT_MAP)
 }
 
 /// Moves the counts into `file`, where they go on from `so_far`. With `pool`, the file's path, they
@@ -84,7 +84,7 @@ pub fn map(
             (found.profile, earlier)
         }
         None => {
-            let values = &blocks::encode(module, &[], &[])?.blocks;
+            let values = &blocks::encode_new(module, &[])?;
             let new = NewProfile { module, counts: Counts::default(), values, continuous: true };
             (file::append(file, &new, false, scratch)?, Snapshot::empty())
         }

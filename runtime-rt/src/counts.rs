@@ -75,8 +75,8 @@ impl Counts<'_> {
     /// Adds these counts to the running program's.
     pub fn add_to_live(self, module: &Module) {
         let [counters, bitmap] = live_sections(module);
-        counters.update(&|live| Combine::counters(module.shape.flags).apply(live, self.counters));
-        bitmap.update(&|live| Combine::Or.apply(live, self.bitmap));
+        counters.update(|live| Combine::counters(module.shape.flags).apply(live, self.counters));
+        bitmap.update(|live| Combine::Or.apply(live, self.bitmap));
     }
 }
 
@@ -91,7 +91,7 @@ pub fn restore(module: &Module, to_counters: &Buffer<u8>, to_bitmap: &Buffer<u8>
     let [counters, bitmap] = live_sections(module);
     let unrun = Combine::counters(module.shape.flags).neutral();
     for (section, saved, unrun) in [(counters, to_counters, unrun), (bitmap, to_bitmap, 0)] {
-        section.update(&|live| match saved.is_empty() {
+        section.update(|live| match saved.is_empty() {
             true => live.fill(unrun),
             false => _ = bytes::put(live, 0, saved),
         });

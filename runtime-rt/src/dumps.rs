@@ -1,29 +1,26 @@
 //! Writes while a service runs: on a timer, or on a signal. Both are off unless asked for.
 
+use core::ffi::CStr;
+
 use crate::error::{Error, Result};
 use crate::text::{Short, Text};
 use crate::{bytes, session, sys};
 
 /// Returns whether the environment asks for either.
 pub fn start() -> bool {
-    let timer = |text: &[u8]| sys::repeat_dump(interval_in_milliseconds(text)?);
-    let mut started = false;
-    for (name, start) in [
-        (c"PROFMILL_DUMP_INTERVAL", &timer as &dyn Fn(&[u8]) -> Result),
-        (c"PROFMILL_DUMP_SIGNAL", &sys::dump_on_signal),
-    ] {
-        let value: &mut Text = &mut Short::new();
-        if sys::variable(name, value) {
-            match start(value) {
-                Ok(()) => started = true,
-                Err(error) => error.report("ignoring", name.to_bytes()),
-            }
-        }
-    }
+    let started = start_if_set(c"PROFMILL_DUMP_INTERVAL", |text| {
+        sys::repeat_dump(interval_in_milliseconds(text)?)
+    }) | start_if_set(c"PROFMILL_DUMP_SIGNAL", sys::dump_on_signal);
     if started {
         sys::keep_loaded();
     }
     started
+}
+
+fn start_if_set(name: &CStr, start: fn(&[u8]) -> Result) -> bool {
+    let value: &mut Text = &mut Short::new();
+    sys::variable(name, value)
+        && start(value).inspect_err(|error| error.report("ignoring", name.to_bytes())).is_ok()
 }
 
 /// What the timer and the signal handler do.
@@ -34,14 +31,15 @@ pub fn dump() {
 }
 
 fn interval_in_milliseconds(text: &[u8]) -> Result<u32> {
-    let milliseconds = bytes::leading_number(text).and_then(|(number, unit)| match unit {
-        b"ms" => Some(number),
-        b"" | b"s" => number.checked_mul(1000),
-        b"m" => number.checked_mul(60_000),
-        b"h" => number.checked_mul(3_600_000),
-        _ => None,
-    });
-    milliseconds.filter(|&milliseconds| milliseconds != 0).ok_or(Error::BadInterval)
+    let (number, unit) = bytes::leading_number(text).unwrap_or_default();
+    let factor = match unit {
+        b"ms" => 1,
+        b"" | b"s" => 1000,
+        b"m" => 60_000,
+        b"h" => 3_600_000,
+        _ => 0,
+    };
+    number.checked_mul(factor).filter(|&milliseconds| milliseconds != 0).ok_or(Error::BAD_INTERVAL)
 }
 
 #[cfg(test)]

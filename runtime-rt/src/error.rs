@@ -1,93 +1,117 @@
 //! Failures, and the lines on stderr that tell of them.
 
+use core::num::NonZeroUsize;
+
 use crate::sys;
 use crate::text::{Long, Short, Text};
 
-/// Fits in a register, which keeps the code for `?` small.
+/// A [`Kind`] in the low byte, and a number above it. As one word, it lets most results travel in
+/// registers, and the runtime is 1.6 kB smaller than with an enum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Error {
-    /// `errno`, or the result of `GetLastError`.
-    System(u16),
-    OutOfMemory,
-    UnsupportedVersion,
-    MixedLayouts,
-    UnknownVersion,
-    NameTooLong,
-    RepeatedSpecifier,
-    NoHostName,
-    NoTemporaryFolder,
-    NoBuildId,
-    NotAFile,
-    NotForMerging,
-    ShortWrite,
-    #[cfg(windows)]
-    LockKept,
-    Incompatible,
-    Damaged,
-    DamagedAndInUse,
-    CannotMap,
-    BadInterval,
-    BadSignal,
-    #[cfg(feature = "hip")]
-    Device(crate::hip::Fault),
-    /// A `hipError_t`.
-    #[cfg(feature = "hip")]
-    Hip(u16),
-}
+pub struct Error(NonZeroUsize);
 
 pub type Result<T = ()> = core::result::Result<T, Error>;
 
-impl Error {
-    pub fn reason(self) -> &'static str {
-        match self {
-            Self::System(code) => sys::describe_error(code),
-            Self::OutOfMemory => "out of memory",
-            Self::UnsupportedVersion => "its compiler needs a raw version other than 8 to 11",
-            Self::MixedLayouts => {
-                "its records fit no one layout; build all its objects with one compiler version"
-            }
-            Self::UnknownVersion => {
-                "nothing in the binary tells its raw version; set PROFMILL_RAW_VERSION"
-            }
-            Self::NameTooLong => "the name is too long",
-            Self::RepeatedSpecifier => "it has %m or %c twice",
-            Self::NoHostName => "there is no host name",
-            Self::NoTemporaryFolder => "TMPDIR is not set",
-            Self::NoBuildId => "the binary has no build ID",
-            Self::NotAFile => "it is not a regular file",
-            Self::NotForMerging => "continuous mode needs a file to merge into",
-            Self::ShortWrite => "it did not take all the bytes",
-            #[cfg(windows)]
-            Self::LockKept => "it has been locked for over a minute",
-            Self::Incompatible => "it holds something other than this module's profile",
-            Self::Damaged => "the pool was damaged, and starts afresh",
-            Self::DamagedAndInUse => "it is damaged, and in use by a running process",
-            Self::CannotMap => sys::WHY_NOT_MAPPED,
+macro_rules! errors {
+    ($($(#[$condition:meta])* $name:ident: $reason:expr;)*) => {
+        #[allow(non_camel_case_types, clippy::upper_case_acronyms, reason = "as the constants are")]
+        enum Kind {
+            System = 1,
             #[cfg(feature = "hip")]
-            Self::Device(fault) => fault.reason(),
-            #[cfg(feature = "hip")]
-            Self::Hip(_) => "a HIP call failed",
-            Self::BadInterval => "expected a time such as 500ms, 30s, 5m or 1h",
-            Self::BadSignal if cfg!(windows) => "Windows has no such signals",
-            Self::BadSignal => "expected USR1, USR2, HUP, INT, QUIT, TERM or a real-time number",
+            Hip,
+            $($(#[$condition])* $name,)*
         }
+
+        impl Error {
+            $($(#[$condition])* pub const $name: Self = Self::new(Kind::$name, 0);)*
+
+            pub fn reason(self) -> &'static str {
+                match self {
+                    $($(#[$condition])* Self::$name => $reason,)*
+                    _ if cfg!(feature = "hip") && !self.is_system() => "a HIP call failed",
+                    _ => sys::describe_error(self.number()),
+                }
+            }
+        }
+    };
+}
+
+errors! {
+    OUT_OF_MEMORY: "out of memory";
+    UNSUPPORTED_VERSION: "its compiler needs a raw version other than 8 to 11";
+    MIXED_LAYOUTS: "its records fit no one layout; build all its objects with one compiler version";
+    UNKNOWN_VERSION: "nothing in the binary tells its raw version; set PROFMILL_RAW_VERSION";
+    NAME_TOO_LONG: "the name is too long";
+    REPEATED_SPECIFIER: "it has %m or %c twice";
+    NO_HOST_NAME: "there is no host name";
+    NO_TEMPORARY_FOLDER: "TMPDIR is not set";
+    NO_BUILD_ID: "the binary has no build ID";
+    NOT_A_FILE: "it is not a regular file";
+    NOT_FOR_MERGING: "continuous mode needs a file to merge into";
+    SHORT_WRITE: "it did not take all the bytes";
+    #[cfg(windows)]
+    LOCK_KEPT: "it has been locked for over a minute";
+    INCOMPATIBLE: "it holds something other than this module's profile";
+    DAMAGED: "the pool was damaged, and starts afresh";
+    DAMAGED_AND_IN_USE: "it is damaged, and in use by a running process";
+    CANNOT_MAP: sys::WHY_NOT_MAPPED;
+    BAD_VERSION: "expected 8, 9, 10 or 11";
+    BAD_INTERVAL: "expected a time such as 500ms, 30s, 5m or 1h";
+    BAD_SIGNAL: match cfg!(windows) {
+        true => "Windows has no such signals",
+        false => "expected USR1, USR2, HUP, INT, QUIT, TERM or a real-time number",
+    };
+    #[cfg(feature = "hip")]
+    NO_HIP: "the amdhip64 library is missing, or lacks a function";
+    #[cfg(feature = "hip")]
+    INTERRUPTED: "another collection was cut short";
+    #[cfg(feature = "hip")]
+    NOT_INSTRUMENTED: "the code has no counters";
+    #[cfg(feature = "hip")]
+    UNKNOWN_IMAGE: "the image has no AMDGPU code object for this device";
+    #[cfg(feature = "hip")]
+    NO_DECOMPRESSOR:
+        "the image is compressed, and there is no libzstd or libz; build without --offload-compress";
+    #[cfg(feature = "hip")]
+    UNKNOWN_DEVICE_VERSION: "the code needs a raw version other than 11";
+    #[cfg(feature = "hip")]
+    HIDDEN_COUNTERS: "the code object does not export all its __profc_ symbols";
+    #[cfg(feature = "hip")]
+    OTHER_CODE_OBJECT: "HIP chose another code object from the image";
+}
+
+impl Error {
+    #[inline(always)]
+    const fn new(kind: Kind, number: u16) -> Self {
+        Self(NonZeroUsize::MIN.saturating_add(kind as usize - 1 + ((number as usize) << 8)))
     }
 
-    fn number(self) -> Option<u16> {
-        match self {
-            Self::System(number) => Some(number),
-            #[cfg(feature = "hip")]
-            Self::Hip(number) => Some(number),
-            _ => None,
-        }
+    /// From `errno`, or the result of `GetLastError`.
+    #[inline(always)]
+    pub const fn system(number: u16) -> Self {
+        Self::new(Kind::System, number)
+    }
+
+    /// From a `hipError_t`.
+    #[cfg(feature = "hip")]
+    pub const fn hip(number: u16) -> Self {
+        Self::new(Kind::Hip, number)
+    }
+
+    pub fn is_system(self) -> bool {
+        self.0.get() as u8 == Kind::System as u8
+    }
+
+    fn number(self) -> u16 {
+        (self.0.get() >> 8) as u16
     }
 
     /// Prints `profmill: WHAT SUBJECT: REASON`.
     #[cold]
     pub fn report(self, what: &str, subject: &[u8]) {
         let code: &mut Text = &mut Short::new();
-        if let Some(number) = self.number() {
-            code.push(b" (error ").push_decimal(number.into()).push(b")");
+        if self.number() != 0 {
+            code.push(b" (error ").push_decimal(self.number().into()).push(b")");
         }
         print(&[what.as_bytes(), b" ", subject, b": ", self.reason().as_bytes(), code]);
     }

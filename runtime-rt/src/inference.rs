@@ -35,16 +35,17 @@ pub struct Shape {
 const SUPPORTED: [u32; 4] = [10, 11, 8, 9];
 
 impl Shape {
+    #[inline(never)]
     pub fn infer(sections: &Sections, version_word: u64) -> Result<Self> {
         let (declared, flags) = Flags::split(version_word);
         if declared != 0 && !SUPPORTED.contains(&declared) {
-            return Err(Error::UnsupportedVersion);
+            return Err(Error::UNSUPPORTED_VERSION);
         }
         let allowed = SUPPORTED.iter().filter(|&&number| declared == 0 || declared == number);
         let mut shape = allowed
             .filter_map(|&number| RawVersion::find(number))
             .find_map(|version| Self::check(sections, version, flags))
-            .ok_or(Error::MixedLayouts)?;
+            .ok_or(Error::MIXED_LAYOUTS)?;
         if declared == 0 && sections.records.len() == 0 {
             shape.possible = (8, 11);
         } else if declared == 0 && shape.version.number == 10 && shape.bitmap_size == 0 {
@@ -134,9 +135,9 @@ impl Shape {
         }
         let (mut counters_end, mut all_sizes, mut fingerprint) = (0, 0, 0);
         while let Some((record, rest)) = records.split_at_checked(shape.record.stride) {
-            let [sizes, rare] = shape.size_words(record);
+            let (head, [sizes, rare]) = (record.first_chunk::<24>()?, shape.size_words(record));
             let size = sizes as u32 as usize * flags.counter_size();
-            let start = counters.offset_of(record, RecordLayout::COUNTER_POINTER, size)?;
+            let start = counters.offset_of(head, RecordLayout::COUNTER_POINTER, size)?;
             counters_end = counters_end.max(start + size);
             all_sizes |= sizes;
             fingerprint = shape.add_to_fingerprint(fingerprint, record);
@@ -151,6 +152,7 @@ impl Shape {
     }
 
     #[cold]
+    #[inline(never)]
     fn check_rare_fields(&mut self, sections: &Sections, record: &[u8]) -> Option<()> {
         let size = u32_at(record, self.record.num_bitmap_bytes?);
         if size != 0 {

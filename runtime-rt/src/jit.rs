@@ -60,12 +60,12 @@ pub fn register(
     // Value profiling settles on one layout for good.
     static FIRST: Link = Link::new();
     if FIRST.get().is_some_and(|first| first.module.shape.record != module.shape.record) {
-        return Err(Error::MixedLayouts);
+        return Err(Error::MIXED_LAYOUTS);
     }
     let (progress, earlier) = (UnsafeCell::new((Written::nothing(), 0)), Link::new());
     earlier.set(LATEST.get());
     let code = arena::keep(Code { sections, version_word, pattern, module, progress, earlier });
-    let code = Some(code.ok_or(Error::OutOfMemory)?);
+    let code = Some(code.ok_or(Error::OUT_OF_MEMORY)?);
     FIRST.set(FIRST.get().or(code));
     LATEST.set(code);
     CURRENT.set(code);
@@ -88,7 +88,7 @@ pub fn unregister(session: &mut Session, sections: &Sections) -> Result {
         }
         link = &code.earlier;
     }
-    Err(Error::Incompatible)
+    Err(Error::INCOMPATIBLE)
 }
 
 pub fn each(session: &mut Session, action: &mut dyn FnMut(&mut Session)) {

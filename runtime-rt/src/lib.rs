@@ -29,6 +29,7 @@
 #[cfg(feature = "profiles")]
 mod abi;
 mod arena;
+mod block;
 mod buffer;
 mod bytes;
 #[cfg(not(target_arch = "wasm32"))]

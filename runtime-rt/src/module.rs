@@ -54,7 +54,7 @@ impl Module {
         if own.is_null() {
             let described =
                 crate::arena::keep(Self::describe(sys::sections(), sys::version_word()));
-            own = ptr::from_ref(described.ok_or(Error::OutOfMemory)?).cast_mut();
+            own = ptr::from_ref(described.ok_or(Error::OUT_OF_MEMORY)?).cast_mut();
             OWN.store(own, Ordering::Release);
         }
         // SAFETY: it has been written, and is never changed or freed.
@@ -64,9 +64,10 @@ impl Module {
     /// The module that the session is at.
     #[cfg(feature = "jit")]
     pub fn own() -> Result<&'static Self> {
-        crate::jit::current().map(|code| &code.module).ok_or(Error::Incompatible)
+        crate::jit::current().map(|code| &code.module).ok_or(Error::INCOMPATIBLE)
     }
 
+    #[inline(never)]
     pub fn describe(sections: &sys::Sections, version_word: u64) -> Result<Self> {
         let correlated = sections.records.len() == 0;
         let delta = |section: sys::Section| match correlated {
@@ -151,6 +152,6 @@ impl Module {
             .and_then(RawVersion::find)
             // Records that fit two versions mean the same in both.
             .or((!self.records.is_empty()).then_some(self.shape.version))
-            .ok_or(Error::UnknownVersion)
+            .ok_or(Error::UNKNOWN_VERSION)
     }
 }

@@ -3,7 +3,7 @@
 use crate::bytes;
 use crate::error::{Error, Result};
 use crate::sys;
-use crate::text::{Long, Text};
+use crate::text::{LONGEST_PATH, Long, Text};
 
 pub const DEFAULT: &[u8] = b"default.profraw";
 
@@ -73,6 +73,10 @@ impl Pattern {
     fn parse(&mut self, source: &[u8]) -> Result {
         (self.pool_size, self.per_process, self.continuous) = (0, false, false);
         self.template().clear();
+        // It may have been cut to this length.
+        if source.len() >= LONGEST_PATH {
+            return Err(Error::NAME_TOO_LONG);
+        }
         let mut rest = source;
         let mut has_specifier = false;
         while let [byte, tail @ ..] = rest {
@@ -98,7 +102,7 @@ impl Pattern {
     fn specifier<'a>(&mut self, text: &'a [u8]) -> Result<Option<&'a [u8]>> {
         let require = |holds: bool, error| holds.then_some(()).ok_or(error);
         if let (size, [b'm', rest @ ..]) = bytes::leading_number(text).unwrap_or((1, text)) {
-            require(!self.is_pool(), Error::RepeatedSpecifier)?;
+            require(!self.is_pool(), Error::REPEATED_SPECIFIER)?;
             self.pool_size = size.max(1);
             self.template().push(POOL);
             return Ok(Some(rest));
@@ -108,17 +112,17 @@ impl Pattern {
                 self.per_process = true;
                 self.template().push(PROCESS);
             }
-            Some(b'h') => require(sys::host_name(self.template()), Error::NoHostName)?,
+            Some(b'h') => require(sys::host_name(self.template()), Error::NO_HOST_NAME)?,
             Some(b't') => {
-                require(sys::variable(c"TMPDIR", self.template()), Error::NoTemporaryFolder)?;
+                require(sys::variable(c"TMPDIR", self.template()), Error::NO_TEMPORARY_FOLDER)?;
                 self.template().push(&[sys::SEPARATOR]);
             }
             Some(b'b') => {
-                require(!sys::build_id().is_empty(), Error::NoBuildId)?;
+                require(!sys::build_id().is_empty(), Error::NO_BUILD_ID)?;
                 self.template().push_hex(sys::build_id());
             }
             Some(b'c') => {
-                require(!self.continuous, Error::RepeatedSpecifier)?;
+                require(!self.continuous, Error::REPEATED_SPECIFIER)?;
                 self.continuous = true;
             }
             _ => return Ok(None),
@@ -183,8 +187,8 @@ mod tests {
 
     #[test]
     fn bad_patterns_are_refused() {
-        assert_eq!(name("%m%2m"), Err(Error::RepeatedSpecifier));
-        assert_eq!(name("%c%c"), Err(Error::RepeatedSpecifier));
-        assert_eq!(name(&"x".repeat(5000)), Err(Error::NameTooLong));
+        assert_eq!(name("%m%2m"), Err(Error::REPEATED_SPECIFIER));
+        assert_eq!(name("%c%c"), Err(Error::REPEATED_SPECIFIER));
+        assert_eq!(name(&"x".repeat(5000)), Err(Error::NAME_TOO_LONG));
     }
 }

@@ -15,8 +15,8 @@ pub struct Run<'a> {
 impl Run<'_> {
     /// Writes a profile of its own from start to end.
     pub fn stream(&self, scratch: &mut Scratch, output: Output) -> Result {
-        let values = blocks::encode(self.module, &[], self.values)?;
-        let new = self.profile(&values.blocks);
+        let values = blocks::encode_new(self.module, self.values)?;
+        let new = self.profile(&values);
         new.write(&new.place(0)?, scratch, output)
     }
 

@@ -27,10 +27,10 @@ impl Run<'_> {
             return Ok(start);
         }
         let values = match scope {
-            Some(_) => self.encode_values(&[], Addresses::live(module))?,
-            None => blocks::encode(module, &[], self.values)?,
+            Some(_) => self.encode_values(&[], Addresses::live(module))?.blocks,
+            None => blocks::encode_new(module, self.values)?,
         };
-        Ok(file::append(file, &self.profile(&values.blocks), leave_room, scratch)?.start)
+        Ok(file::append(file, &self.profile(&values), leave_room, scratch)?.start)
     }
 
     fn merge(

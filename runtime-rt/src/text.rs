@@ -14,7 +14,6 @@ pub const LONGEST_PATH: usize = 4096;
 #[repr(C)]
 pub struct Text<Bytes: ?Sized = [MaybeUninit<u8>]> {
     len: usize,
-    overflowed: bool,
     /// The first `len` are initialized.
     bytes: Bytes,
 }
@@ -26,22 +25,23 @@ pub type Short = Text<[MaybeUninit<u8>; 32]>;
 
 impl<const N: usize> Text<[MaybeUninit<u8>; N]> {
     pub const fn new() -> Self {
-        Self { len: 0, overflowed: false, bytes: [MaybeUninit::uninit(); N] }
+        Self { len: 0, bytes: [MaybeUninit::uninit(); N] }
     }
 }
 
 impl Text {
     pub fn clear(&mut self) -> &mut Self {
-        (self.len, self.overflowed) = (0, false);
+        self.len = 0;
         self
     }
 
-    /// Leaves `more` out if it does not fit, which makes [`Self::c_str`] fail.
+    /// Takes what fits. Once it is full, [`Self::c_str`] fails.
     #[inline(never)]
     pub fn push(&mut self, more: &[u8]) -> &mut Self {
-        match self.bytes.get_mut(self.len..).and_then(|rest| rest.get_mut(..more.len())) {
-            Some(room) => self.len += room.write_copy_of_slice(more).len(),
-            None => self.overflowed = true,
+        let room = self.bytes.get_mut(self.len..).unwrap_or_default();
+        let len = room.len().min(more.len());
+        if let (Some(room), Some(more)) = (room.get_mut(..len), more.get(..len)) {
+            self.len += room.write_copy_of_slice(more).len();
         }
         self
     }
@@ -64,7 +64,7 @@ impl Text {
     ///
     /// # Safety
     /// If `fill` returns true, it has written a C string within that room.
-    pub unsafe fn push_with(&mut self, fill: &dyn Fn(*mut u8, usize) -> bool) -> bool {
+    pub unsafe fn push_with(&mut self, fill: impl FnOnce(*mut u8, usize) -> bool) -> bool {
         let room = self.bytes.get_mut(self.len..).unwrap_or_default();
         let start = room.as_mut_ptr().cast();
         let filled = !room.is_empty() && fill(start, room.len());
@@ -76,8 +76,7 @@ impl Text {
     }
 
     pub fn c_str(&mut self) -> Result<&CStr> {
-        let end = self.bytes.get_mut(self.len).filter(|_| !self.overflowed);
-        end.ok_or(Error::NameTooLong)?.write(0);
+        self.bytes.get_mut(self.len).ok_or(Error::NAME_TOO_LONG)?.write(0);
         // SAFETY: all is initialized up to the zero that was just written.
         Ok(unsafe { CStr::from_ptr(self.bytes.as_ptr().cast()) })
     }

@@ -17,7 +17,7 @@ use crate::values::{blocks, live};
 
 fn size() -> Result<usize> {
     let module = Module::own()?;
-    let values = &blocks::encode(module, &[], &[])?.blocks;
+    let values = &blocks::encode_new(module, &[])?;
     let new = NewProfile { module, counts: Counts::default(), values, continuous: false };
     Ok(new.place(0)?.values.end)
 }
@@ -26,26 +26,26 @@ fn size() -> Result<usize> {
 /// `start` is null, or `size` bytes at it stay readable and unchanged for `'a`.
 unsafe fn parse<'a>(start: *const u8, size: u64) -> Result<(&'static Module, Profile, &'a [u8])> {
     if start.is_null() {
-        return Err(Error::Incompatible);
+        return Err(Error::INCOMPATIBLE);
     }
     // SAFETY: the caller vouches for the bytes.
     let bytes = unsafe { core::slice::from_raw_parts(start, size as usize) };
     let module = Module::own()?;
-    let profile = Profile::parse_without_values(module, bytes, 0).ok_or(Error::Incompatible)?;
+    let profile = Profile::parse_without_values(module, bytes, 0).ok_or(Error::INCOMPATIBLE)?;
     Ok((module, profile, bytes))
 }
 
 fn merge((module, profile, bytes): (&Module, Profile, &[u8])) -> Result {
     if module.shape.flags.has(Flags::TEMPORAL) {
-        return Err(Error::Incompatible);
+        return Err(Error::INCOMPATIBLE);
     }
     let mut values = blocks::decode(module, after(bytes, profile.values.start))?;
     addresses::translate(module, &mut values, profile.addresses(bytes), Addresses::live(module))?;
     profile.counts(bytes).add_to_live(module);
-    for entry in values.iter().filter(|entry| entry.count != 0) {
+    for entry in values.iter() {
         let record = module.record(entry.record);
         // SAFETY: `decode` takes records and sites from the module, not from the buffer.
-        unsafe { live::observe(entry.value, record.as_ptr(), entry.site as u32, entry.count) };
+        unsafe { live::observe_many(entry.value, record.as_ptr(), entry.site as u32, entry.count) };
     }
     Ok(())
 }

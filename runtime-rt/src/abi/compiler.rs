@@ -4,7 +4,7 @@ use core::ffi::c_int;
 use core::sync::atomic::{AtomicU64, Ordering};
 
 use crate::counts::is_timestamp;
-use crate::values::live::{observe, size_bucket};
+use crate::values::live::{observe, observe_many, size_bucket};
 
 pub static TIMESTAMPS_GIVEN: AtomicU64 = AtomicU64::new(0);
 
@@ -20,9 +20,9 @@ define! {
     }
 
     fn instrument_target_value(value: u64, record: *const u8, site: u32, count: u64) {
-        if !record.is_null() && count != 0 {
+        if !record.is_null() {
             // SAFETY: the header asks the caller for a record of this module and one of its sites.
-            unsafe { observe(value, record, site, count) }
+            unsafe { observe_many(value, record, site, count) }
         }
     }
 

@@ -18,6 +18,8 @@ static CONSTRUCTOR: extern "C" fn() = {
         // The shared build starts with its first module, which may bring a file name.
         if !cfg!(feature = "jit") && sys::starts_by_itself() {
             start();
+        } else {
+            sys::note_binary();
         }
     }
     construct
@@ -27,6 +29,7 @@ pub(super) fn start() {
     sys::note_binary();
     session::with(|session| {
         session.initialize_file();
+        sys::note_compiler();
         session.write_at_exit();
         session.start_dumps();
     });

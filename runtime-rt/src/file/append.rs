@@ -30,6 +30,7 @@ pub fn append(
     Ok(place)
 }
 
+#[inline(never)]
 fn write(file: &mut Locked, new: &NewProfile, place: &Profile, scratch: &mut Scratch) -> Result {
     let (start, end) = (place.start, place.values.end);
     if within_one_page(start, end) {

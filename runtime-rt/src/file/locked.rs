@@ -28,10 +28,16 @@ pub fn open(path: &CStr) -> Result<Opened> {
             create_parents(path.to_bytes());
             File::open(path, Access::Create)
         })?;
-        if !file.status()?.regular {
+        let opened = file.status()?;
+        if !opened.regular {
             return Ok(Opened::Stream(file));
         }
-        if let Some(locked) = Locked::at(file, path)? {
+        let mut locked = Locked::wait_for(file, path.to_bytes())?;
+        // It may have been moved or deleted during the wait.
+        if let Ok(named) = sys::status_at(path)
+            && named.id == opened.id
+        {
+            locked.len = named.len;
             return Ok(Opened::File(locked));
         }
     }
@@ -72,18 +78,10 @@ impl Locked {
         Ok(locked)
     }
 
-    /// `None` if the file was moved or deleted while this waited for it.
-    fn at(file: File, path: &CStr) -> Result<Option<Self>> {
-        let mut locked = Self::wait_for(file, path.to_bytes())?;
-        let status = locked.file.status()?;
-        locked.len = status.len;
-        Ok(sys::status_at(path).is_ok_and(|named| named.id == status.id).then_some(locked))
-    }
-
     fn wait_for(file: File, name: &[u8]) -> Result<Self> {
         match file.lock(0..MARKS) {
             // Some file systems have no locks, and most runs race with nothing.
-            Err(error @ Error::System(_)) => error.report("writing without a lock to", name),
+            Err(error) if error.is_system() => error.report("writing without a lock to", name),
             other => other?,
         }
         Ok(Self { file, len: 0 })
@@ -124,7 +122,7 @@ impl Locked {
 
     pub fn require_idle_from(&self, start: usize) -> Result {
         match self.is_marked(start..self.len) {
-            true => Err(Error::DamagedAndInUse),
+            true => Err(Error::DAMAGED_AND_IN_USE),
             false => Ok(()),
         }
     }

@@ -5,7 +5,7 @@
 //!
 //! ```text
 //! header records | tail                     The next tail goes after it, behind a filler.
-//! header records | padding       | tail     The next goes into the padding, and the file shrinks.
+//! header records | padding       | tail     The next goes into the padding. This is cut or zeroed.
 //! ```
 //!
 //! Without value data, all after the counts is constant. Then only the counts take turns, and the
@@ -24,12 +24,15 @@ use super::profile::Profile;
 use super::survey::Found;
 use super::writer::{Output, Scratch, Writer};
 use super::{PAGE, within_one_page};
-use crate::bytes::{after, first_nonzero, part, round_up};
+use crate::bytes::{first_nonzero, part, round_up};
 use crate::counts::{Combine, Counts};
 use crate::error::Result;
 use crate::module::Module;
 use crate::sys;
 use crate::values::blocks::Encoded;
+
+/// Zeroing this much costs less than shortening the file, only for the next run to extend it.
+const LARGEST_SPARE: usize = 16 * PAGE;
 
 /// Adds `counts`, and changes the value data to `values`. Returns false, having changed
 /// nothing, if the next profile in the file leaves no room.
@@ -91,23 +94,24 @@ pub fn merge(
     }
     drop(bytes);
     // If this fails, the filler stays, and the file is no less valid.
-    _ = if next_profile.is_none() { file.set_len(spare.start) } else { wipe(file, spare, scratch) };
+    let cut = next_profile.is_none() && (result.is_err() || spare.len() > LARGEST_SPARE);
+    _ = if cut { file.set_len(spare.start) } else { wipe(file, spare, scratch) };
     result
 }
 
 /// Writes the pages of `new` that differ from the file's `old` contents.
 fn write_changes(file: &mut Locked, offset: usize, new: &[u8], old: &[u8]) -> Result {
-    let mut changed = 0..0;
-    for (new_page, old_page) in new.chunks(PAGE).zip(after(old, offset).chunks(PAGE)) {
-        let end = changed.end + new_page.len();
-        if !old_page.starts_with(new_page) {
-            changed.end = end;
-        } else {
-            file.write(offset + changed.start, part(new, changed))?;
-            changed = end..end;
+    let (mut changed_from, mut page) = (0, 0);
+    while changed_from < new.len() {
+        let next = new.len().min(page + PAGE);
+        // Past the end, both are empty.
+        if part(new, page..next) == part(old, offset + page..offset + next) {
+            file.write(offset + changed_from, part(new, changed_from..page))?;
+            changed_from = next;
         }
+        page = next;
     }
-    file.write(offset + changed.start, part(new, changed))
+    Ok(())
 }
 
 /// Zeroes the filler in `spare`: what it hides, and only then its lid.

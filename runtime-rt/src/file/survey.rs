@@ -39,9 +39,10 @@ pub fn survey(
     let mut bytes = file.view()?;
     let start = if let Scope::From(offset) = scope { offset } else { 0 };
     let (mut next, mut end, mut choice) = (Some(start), start, None);
-    let mut foreign = false;
+    let (mut foreign, mut has_filler) = (false, false);
     while let Some(offset) = next {
         let after_this = if let Some(filler_end) = Filler::end(&bytes, offset) {
+            has_filler = true;
             filler_end
         } else if let Some(profile) = Profile::parse(module, &bytes, offset) {
             end = profile.values.end;
@@ -61,7 +62,7 @@ pub fn survey(
             set_aside(after(&bytes, end), module, path)?;
             true
         }
-        Scope::Pool(_) => true,
+        Scope::Pool(_) => has_filler,
         Scope::From(_) => !foreign && end != start,
     };
     if trim && end < file.len() {
@@ -80,13 +81,13 @@ pub fn survey(
 #[inline(never)]
 fn set_aside(damaged: &[u8], module: &Module, pool: &CStr) -> Result {
     if pool.is_empty() {
-        return Err(Error::Incompatible);
+        return Err(Error::INCOMPATIBLE);
     }
     let path: &mut Text = &mut Long::new();
     path.push(pool.to_bytes()).push(b".damaged");
     let filler = Filler { version: module.version_to_write()?, flags: module.shape.flags };
     let Opened::File(mut file) = locked::open(path.c_str()?)? else {
-        return Err(Error::NotAFile);
+        return Err(Error::NOT_A_FILE);
     };
     let old_len = file.len();
     let start = Filler::align(old_len);
@@ -94,7 +95,7 @@ fn set_aside(damaged: &[u8], module: &Module, pool: &CStr) -> Result {
         .cover(&mut file, start..Filler::align(start + LID + damaged.len()))
         .and_then(|()| file.write(start + LID, damaged));
     match kept {
-        Ok(()) => Error::Damaged.report("set aside", path),
+        Ok(()) => Error::DAMAGED.report("set aside", path),
         Err(_) => _ = file.set_len(old_len),
     }
     kept

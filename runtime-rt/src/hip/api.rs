@@ -35,7 +35,7 @@ pub fn prepare() {
 fn check(status: Result<c_int>) -> Result {
     match status? {
         0 => Ok(()),
-        code => Err(Error::Hip(code as u16)),
+        code => Err(Error::hip(code as u16)),
     }
 }
 
@@ -122,7 +122,7 @@ impl Origin {
             })?,
             Self::Linked(binary) => {
                 // HIP knows a variable by the address of a placeholder on the host.
-                let key = arena::allocate(1).ok_or(Error::OutOfMemory)?.as_ptr() as Opaque;
+                let key = arena::allocate(1).ok_or(Error::OUT_OF_MEMORY)?.as_ptr() as Opaque;
                 // SAFETY: the binary is registered, and HIP copies the name.
                 check(unsafe {
                     call!(REGISTER, (binary => Opaque, key => Opaque,

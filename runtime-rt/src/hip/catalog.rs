@@ -7,7 +7,6 @@ use profmill_layout::{Flags, PointerWidth, RawVersion, RecordLayout};
 
 use super::api::Resolved;
 use super::elf::Elf;
-use super::fault;
 use crate::buffer::Buffer;
 use crate::bytes::{self, after, u16_at, u32_at, u64_at};
 use crate::error::{Error, Result};
@@ -56,18 +55,18 @@ impl Variable {
 
 impl Catalog {
     pub fn of(code_object: &[u8]) -> Result<Self> {
-        let elf = Elf::parse(code_object).ok_or(fault::UNKNOWN_IMAGE)?;
+        let elf = Elf::parse(code_object).ok_or(Error::UNKNOWN_IMAGE)?;
         let table = elf.symbols(|_| true).find(|symbol| symbol.name.starts_with(TABLE_PREFIX));
-        let table: [usize; 9] = elf.pointers(table.ok_or(fault::NOT_INSTRUMENTED)?.addresses.start);
+        let table: [usize; 9] = elf.pointers(table.ok_or(Error::NOT_INSTRUMENTED)?.addresses.start);
         let (names, counters) = (table[0]..table[1], table[2]..table[3]);
         let (records, uniform) = (table[4]..table[5], table[6]..table[7]);
         if records.is_empty() {
-            return Err(fault::NOT_INSTRUMENTED);
+            return Err(Error::NOT_INSTRUMENTED);
         }
-        let read = |range: &Range<usize>| elf.bytes(range.clone()).ok_or(fault::UNKNOWN_IMAGE);
+        let read = |range: &Range<usize>| elf.bytes(range.clone()).ok_or(Error::UNKNOWN_IMAGE);
         let (number, flags) = Flags::split(u64_at(read(&(table[8]..table[8].wrapping_add(8)))?, 0));
         let version = RawVersion::find(number).filter(|_| number == VERSION);
-        let version = version.ok_or(fault::UNKNOWN_DEVICE_VERSION)?;
+        let version = version.ok_or(Error::UNKNOWN_DEVICE_VERSION)?;
         let layout = version.record(PointerWidth::Bits64);
 
         let mut copy = Buffer::copy_of(read(&records)?)?;
@@ -84,7 +83,7 @@ impl Catalog {
         let named = catalog.add_section(&elf, &counters, read(&counters)?)?;
         catalog.add_section(&elf, &uniform, read(&uniform)?)?;
         // Counters without a symbol would read as if they had never run.
-        (named >= counted).then_some(catalog).ok_or(fault::HIDDEN_COUNTERS)
+        (named >= counted).then_some(catalog).ok_or(Error::HIDDEN_COUNTERS)
     }
 
     /// Returns how many of the section's bytes have a symbol.
@@ -129,7 +128,7 @@ fn tidy(records: &mut [u8], layout: &RecordLayout, wave_size: u16) -> Result<usi
     let (mut rest, mut counters) = (records, 0);
     while !rest.is_empty() {
         let record;
-        (record, rest) = rest.split_at_mut_checked(layout.stride).ok_or(Error::MixedLayouts)?;
+        (record, rest) = rest.split_at_mut_checked(layout.stride).ok_or(Error::MIXED_LAYOUTS)?;
         let pointers = layout.bitmap_pointer.unwrap_or(0)..layout.num_counters;
         for unused in [pointers, layout.num_value_sites..layout.stride] {
             record.get_mut(unused).unwrap_or_default().fill(0);

@@ -1,14 +1,13 @@
 //! The device code of one module, and when its counts are taken.
 
 use super::api::{Opaque, Origin};
-use super::fault;
 use super::files::Files;
 use super::image::Image;
 use super::list::List;
 use super::source::Source;
 use super::{launches, lock};
 use crate::buffer::Buffer;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::{session, sys};
 
 /// A fat binary that is linked in: one translation unit, or all those of an `-fgpu-rdc` link.
@@ -131,7 +130,7 @@ impl Binary {
             let new = || Source::new(Origin::Linked(self.handle), device, self.image);
             result = result.and(match self.sources.find_or_push(|it| it.device == device, new) {
                 Ok(source) => drain(source, self.number, run, sink.as_deref_mut()),
-                Err(fault::NOT_INSTRUMENTED) => Ok(()),
+                Err(Error::NOT_INSTRUMENTED) => Ok(()),
                 // It may have no code for this device.
                 Err(_) if !run => Ok(()),
                 Err(error) => report(Err(error)),

@@ -4,7 +4,7 @@ use core::ffi::{CStr, c_void};
 use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicPtr, Ordering};
 
-use super::fault;
+use crate::error::Error;
 use crate::sys::library::Library;
 
 /// A pointer that is looked for once. Threads that race each find the same.
@@ -49,7 +49,7 @@ impl Function {
 pub fn hip() -> Option<Library> {
     static HIP: Found = Found::new();
     let find = || {
-        let library = Library::hip().ok_or(fault::NO_HIP);
+        let library = Library::hip().ok_or(Error::NO_HIP);
         Some(library.inspect_err(|error| error.report("cannot load", b"HIP")).ok()?.0)
     };
     HIP.get(&find).map(Library)
@@ -67,7 +67,7 @@ macro_rules! call {
     ($function:expr, ($($argument:expr => $type:ty),*) -> $result:ty) => {{
         type Address = core::ptr::NonNull<core::ffi::c_void>;
         type Typed = unsafe extern "C" fn($($type),*) -> $result;
-        let address = $function.address().ok_or(crate::hip::fault::NO_HIP);
+        let address = $function.address().ok_or(crate::error::Error::NO_HIP);
         address.map(|address| core::mem::transmute::<Address, Typed>(address)($($argument),*))
     }};
 }

@@ -2,12 +2,11 @@
 
 use core::ffi::{c_int, c_ulong};
 
-use super::fault;
 use super::function::{Function, call};
 use super::{bundle, elf};
 use crate::buffer::Buffer;
 use crate::bytes::{after, u16_at, u32_at, u64_at};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::sys::library::Library;
 
 const COMPRESSED: &[u8] = b"CCOB";
@@ -52,13 +51,13 @@ impl<'a> Image<'a> {
     {
         let mut bytes: &[u8] = self.0;
         if bytes.starts_with(COMPRESSED) {
-            Compressed::parse(bytes).ok_or(fault::UNKNOWN_IMAGE)?.expand(bytes, room)?;
+            Compressed::parse(bytes).ok_or(Error::UNKNOWN_IMAGE)?.expand(bytes, room)?;
             bytes = room;
         }
         if bytes.starts_with(bundle::MAGIC) {
-            bytes = bundle::entry_for(bytes, architecture).ok_or(fault::UNKNOWN_IMAGE)?;
+            bytes = bundle::entry_for(bytes, architecture).ok_or(Error::UNKNOWN_IMAGE)?;
         }
-        bytes.starts_with(elf::MAGIC).then_some(bytes).ok_or(fault::UNKNOWN_IMAGE)
+        bytes.starts_with(elf::MAGIC).then_some(bytes).ok_or(Error::UNKNOWN_IMAGE)
     }
 }
 
@@ -89,7 +88,7 @@ impl Compressed {
     }
 
     fn expand(&self, bytes: &[u8], out: &mut Buffer<u8>) -> Result {
-        let packed = after(bytes.get(..self.end).ok_or(fault::UNKNOWN_IMAGE)?, self.start);
+        let packed = after(bytes.get(..self.end).ok_or(Error::UNKNOWN_IMAGE)?, self.start);
         out.resize(self.plain_size, 0)?;
         let (to, room, from, size) = (out.as_mut_ptr(), out.len(), packed.as_ptr(), packed.len());
         // SAFETY: the types are those of the libraries' headers, and the sizes those of the slices.
@@ -104,6 +103,6 @@ impl Compressed {
                 .map(|status| status == 0)
             }
         };
-        whole.or(Err(fault::NO_DECOMPRESSOR))?.then_some(()).ok_or(fault::UNKNOWN_IMAGE)
+        whole.or(Err(Error::NO_DECOMPRESSOR))?.then_some(()).ok_or(Error::UNKNOWN_IMAGE)
     }
 }

@@ -25,7 +25,7 @@ impl<T> List<T> {
 
     pub fn push(&mut self, item: T) -> Result<&mut T> {
         let node = NonNull::new(malloc(size_of::<Node<T>>()).cast::<Node<T>>());
-        let mut node = node.ok_or(Error::OutOfMemory)?;
+        let mut node = node.ok_or(Error::OUT_OF_MEMORY)?;
         // SAFETY: the allocation is new and large enough, and no item is aligned beyond a word.
         unsafe {
             node.write(Node { item, rest: Self(self.0) });

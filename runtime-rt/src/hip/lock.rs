@@ -4,8 +4,7 @@
 use core::sync::atomic::{AtomicU64, Ordering};
 
 use super::collector::Collector;
-use super::fault;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::sys::process::{self, Thread};
 
 /// The thread that holds the lock, or zero.
@@ -29,7 +28,7 @@ fn enter() -> Result {
             || !process::outlasts_a_moment(owner) && OWNER.load(Ordering::Relaxed) == owner
         {
             // What its holder was changing may be half done.
-            return Err(fault::INTERRUPTED);
+            return Err(Error::INTERRUPTED);
         }
     }
     Ok(())

@@ -14,7 +14,6 @@ mod bundle;
 mod catalog;
 mod collector;
 mod elf;
-mod fault;
 mod files;
 mod function;
 mod image;
@@ -24,7 +23,6 @@ mod lock;
 mod source;
 mod wrappers;
 
-pub use fault::Fault;
 pub use wrappers::{register_module, unregister_module};
 
 use crate::error::Result;

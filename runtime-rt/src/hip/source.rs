@@ -4,12 +4,11 @@ use core::ffi::c_int;
 
 use super::api::{self, Origin};
 use super::catalog::Catalog;
-use super::fault;
 use super::image::Image;
 use crate::buffer::Buffer;
 use crate::bytes::after;
 use crate::counts::{Combine, Counts, zip_words};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::text::{Medium, Text};
 
 /// Starts the binary ID that marks a device profile. The architecture follows.
@@ -74,10 +73,10 @@ impl Source {
             variable.on_device = Some(on_device);
             let base = on_device.0.wrapping_sub(variable.address);
             if *load_address.get_or_insert(base) != base {
-                return Err(fault::OTHER_CODE_OBJECT);
+                return Err(Error::OTHER_CODE_OBJECT);
             }
             let room = out.get_mut(variable.offset..variable.offset + variable.size);
-            on_device.copy_to(room.ok_or(fault::UNKNOWN_IMAGE)?)?;
+            on_device.copy_to(room.ok_or(Error::UNKNOWN_IMAGE)?)?;
         }
         Ok(())
     }

@@ -7,11 +7,11 @@ use core::ffi::{CStr, c_char, c_int, c_uint};
 
 use super::api::{self, Opaque, Origin};
 use super::catalog::TABLE_PREFIX;
-use super::fault;
 use super::function::{Function, call, hip_function};
 use super::image::Image;
 use super::source::Source;
 use super::{launches, lock};
+use crate::error::Error;
 use crate::sys::library::export;
 use crate::sys::{self, hide};
 use crate::text::{Long, Text};
@@ -256,7 +256,7 @@ fn loaded(module: Opaque, image: Image) {
     let source =
         api::current_device().and_then(|at| Source::new(Origin::Loaded(module), at, image));
     match source.and_then(|source| lock::with(|collector| collector.load(source))?) {
-        Ok(()) | Err(fault::NOT_INSTRUMENTED) => {}
+        Ok(()) | Err(Error::NOT_INSTRUMENTED) => {}
         Err(error) => error.report("cannot look for counters in", b"a HIP module"),
     }
 }

@@ -25,7 +25,7 @@ impl Session {
     }
 
     pub(super) fn map_stream(&mut self, stream: Option<Stream>) -> Result {
-        let (file, module) = (stream.ok_or(Error::NotForMerging)?.reopen()?, Module::own()?);
+        let (file, module) = (stream.ok_or(Error::NOT_FOR_MERGING)?.reopen()?, Module::own()?);
         continuous::check_possible(module)?;
         let so_far = self.counts_for_mapping(module)?;
         self.map(&mut Locked::new(file)?, module, Some(c""), so_far)
@@ -34,7 +34,7 @@ impl Session {
     /// Without `inherited` counts, those in memory go into the file.
     fn map_named_file(&mut self, inherited: Option<Snapshot>) {
         let path: &mut Text = &mut Long::new();
-        self.pattern.path(self.process, signature(), path);
+        self.pattern.path(self.process(), signature(), path);
         let mapped = Module::own().and_then(|module| {
             continuous::check_possible(module)?;
             let so_far = inherited.map_or_else(|| self.counts_for_mapping(module), Ok)?;
@@ -43,7 +43,7 @@ impl Session {
             let path = path.c_str()?;
             match file::open(path)? {
                 Opened::File(mut file) => self.map(&mut file, module, pool.then_some(path), so_far),
-                Opened::Stream(_) => Err(Error::NotAFile),
+                Opened::Stream(_) => Err(Error::NOT_A_FILE),
             }
         });
         if let Err(error) = mapped {

@@ -4,6 +4,8 @@ mod mapping;
 mod naming;
 mod writing;
 
+use core::sync::atomic::{AtomicU32, Ordering};
+
 use crate::continuous::Snapshot;
 use crate::counts::Written;
 use crate::dumps;
@@ -18,7 +20,7 @@ use crate::values::live;
 #[repr(C)]
 pub struct Session {
     /// The process that the rest describes.
-    process: u32,
+    process: AtomicU32,
     /// A hash of the pattern as it was given, or zero before there is one.
     pattern_hash: u64,
     /// The program's own `FILE`, which takes the place of the pattern.
@@ -48,18 +50,28 @@ pub struct Session {
 
 /// Runs `action` with the session to itself.
 pub fn with<T>(action: impl FnOnce(&mut Session) -> T) -> T {
+    let _exclusive = enter();
+    // SAFETY: that keeps out other threads and signal handlers, and no action calls `with`.
+    action(unsafe { &mut *session() })
+}
+
+fn enter() -> sys::Exclusive {
+    let exclusive = sys::Exclusive::enter();
+    // SAFETY: as in `with`.
+    unsafe { (*session()).notice_fork(exclusive.process) };
+    exclusive
+}
+
+#[inline(always)]
+fn session() -> *mut Session {
     static mut SESSION: Session = Session::new();
-    let (exclusive, session) = (sys::Exclusive::enter(), &raw mut SESSION);
-    // SAFETY: `exclusive` keeps out other threads and signal handlers, and no action calls `with`.
-    let session = unsafe { &mut *session };
-    session.notice_fork(exclusive.process);
-    action(session)
+    &raw mut SESSION
 }
 
 impl Session {
     const fn new() -> Self {
         Self {
-            process: 0,
+            process: AtomicU32::new(0),
             pattern: Pattern::new(),
             pattern_hash: 0,
             stream: None,
@@ -82,7 +94,8 @@ impl Session {
     /// A child writes all its counts, whatever its parent wrote: coverage is worked out by
     /// subtraction, which goes wrong if a function returns more often than it was entered.
     fn notice_fork(&mut self, process: u32) {
-        let before = core::mem::replace(&mut self.process, process);
+        // One instruction, since a page that is read before it is written faults twice.
+        let before = self.process.swap(process, Ordering::Relaxed);
         if before != process && before != 0 {
             self.each_module(|session| {
                 // Not freed, since another thread may have been changing it during the fork.
@@ -91,6 +104,10 @@ impl Session {
                 session.forget_writes(session.mapped && !session.pattern.per_process);
             });
         }
+    }
+
+    fn process(&self) -> u32 {
+        self.process.load(Ordering::Relaxed)
     }
 
     /// Only the shared build has other than one.

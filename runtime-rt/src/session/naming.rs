@@ -1,12 +1,11 @@
 //! Which file a module writes, as the environment, the compiler and the program choose it.
 
-use core::ffi::CStr;
 use core::sync::atomic::Ordering;
 
 use profmill_layout::MAX_VALUES_PER_SITE;
 
 use super::{Session, is_instrumented, signature};
-use crate::error::{self, Result};
+use crate::error::{self, Error, Result};
 use crate::hash::mix_bytes;
 use crate::module::VERSION_HINT;
 use crate::sys::{self, Stream};
@@ -16,7 +15,8 @@ use crate::{bytes, file, pattern};
 
 /// Set for the first module of a process tree, which alone empties the file. Shared with
 /// compiler-rt, so that programs with either runtime can run each other.
-const STARTED: &CStr = c"__LLVM_PROFILE_RT_INIT_ONCE";
+const STARTED: sys::Mark =
+    sys::Mark { name: c"__LLVM_PROFILE_RT_INIT_ONCE", entry: c"__LLVM_PROFILE_RT_INIT_ONCE=1" };
 
 impl Session {
     /// Reads the environment, unless the program has chosen a file already.
@@ -39,7 +39,7 @@ impl Session {
             return;
         }
         if previous == 0 {
-            read_limits();
+            read_settings();
         } else {
             self.change_file();
         }
@@ -48,7 +48,7 @@ impl Session {
         if sys::variable(c"LLVM_PROFILE_VERBOSE", &mut Short::new()) {
             error::print(&[b"profiling to ", source]);
         }
-        if is_instrumented() && sys::set_variable_if_unset(STARTED) && !self.pattern.keeps_runs() {
+        if is_instrumented() && sys::set_once(STARTED) && !self.pattern.keeps_runs() {
             self.empty_file();
             #[cfg(feature = "hip")]
             {
@@ -61,7 +61,7 @@ impl Session {
     #[inline(never)]
     fn empty_file(&self) {
         let path: &mut Text = &mut Long::new();
-        self.pattern.path(self.process, 0, path);
+        self.pattern.path(self.process(), 0, path);
         // Whatever is wrong with the file will be reported when it is written.
         _ = path.c_str().and_then(file::empty_if_idle);
     }
@@ -91,14 +91,14 @@ impl Session {
     /// The file's name, as the pattern gives it.
     pub fn name(&mut self, out: &mut Text) {
         self.require_pattern();
-        self.pattern.name(self.process, signature(), out);
+        self.pattern.name(self.process(), signature(), out);
     }
 
     /// The pattern, the process to fill it in for, and room for a write.
     #[cfg(feature = "hip")]
     pub fn output(&mut self) -> (&pattern::Pattern, u32, &mut file::Scratch) {
         self.require_pattern();
-        (&self.pattern, self.process, &mut self.scratch)
+        (&self.pattern, self.process(), &mut self.scratch)
     }
 
     pub(super) fn require_pattern(&mut self) {
@@ -108,14 +108,18 @@ impl Session {
     }
 }
 
-fn read_limits() {
+fn read_settings() {
     let number = |name| {
         let text: &mut Text = &mut Short::new();
-        sys::variable(name, text).then(|| bytes::number(text)).flatten()
+        sys::variable(name, text).then(|| bytes::number(text))
     };
-    if let Some(limit) = number(c"LLVM_VP_MAX_NUM_VALS_PER_SITE") {
-        let limit = (limit as usize).clamp(1, MAX_VALUES_PER_SITE);
-        live::VALUES_PER_SITE.store(limit, Ordering::Relaxed);
+    if let Some(Some(limit)) = number(c"LLVM_VP_MAX_NUM_VALS_PER_SITE") {
+        live::VALUES_PER_SITE
+            .store((limit as usize).clamp(1, MAX_VALUES_PER_SITE), Ordering::Relaxed);
     }
-    VERSION_HINT.store(number(c"PROFMILL_RAW_VERSION").unwrap_or(0), Ordering::Relaxed);
+    match number(c"PROFMILL_RAW_VERSION") {
+        Some(Some(version @ 8..=11)) => VERSION_HINT.store(version, Ordering::Relaxed),
+        Some(_) => Error::BAD_VERSION.report("ignoring", b"PROFMILL_RAW_VERSION"),
+        None => {}
+    }
 }

@@ -16,7 +16,7 @@ use crate::values::live;
 impl Session {
     pub fn write_at_exit(&mut self) -> bool {
         extern "C" fn write_last() {
-            sys::despite_parent_death(&|| with(|session| _ = session.write(true)));
+            sys::despite_parent_death(|| with(|session| _ = session.write(true)));
         }
         if !self.writes_at_exit {
             self.writes_at_exit = sys::at_exit(write_last);
@@ -40,7 +40,7 @@ impl Session {
 
     pub fn write_module(&mut self, last: bool) -> Result {
         let path: &mut Text = &mut Long::new();
-        self.pattern.path(self.process, signature(), path);
+        self.pattern.path(self.process(), signature(), path);
         let result = self.write_to(path, last);
         let name: &[u8] = if self.stream.is_some() { b"the program's FILE" } else { path };
         result.inspect_err(|error| error.report("cannot write", name))
@@ -66,6 +66,7 @@ impl Session {
         Ok(())
     }
 
+    #[inline(never)]
     fn store(&mut self, run: &Run, path: &CStr, last: bool) -> Result {
         let scratch = &mut self.scratch;
         if let Some(stream) = self.stream {

@@ -11,6 +11,8 @@ mod stream;
 #[cfg(not(target_arch = "wasm32"))]
 mod symbols;
 
+use core::ffi::CStr;
+
 pub use platform::*;
 pub use section::*;
 #[cfg(not(target_arch = "wasm32"))]
@@ -29,6 +31,14 @@ pub struct Status {
     pub regular: bool,
     /// The device and the file's number on it.
     pub id: (u64, u64),
+}
+
+/// An environment variable by which a process tells its libraries and children that it came first.
+pub struct Mark {
+    pub name: &'static CStr,
+    /// `NAME=1`.
+    #[cfg_attr(windows, allow(dead_code, reason = "its C library makes a copy"))]
+    pub entry: &'static CStr,
 }
 
 /// Runs `handler` at exit, or when this module is unloaded.

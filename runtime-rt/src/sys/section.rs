@@ -18,6 +18,7 @@ impl Section {
 
     /// Other threads may go on counting in these bytes, with plain stores that no reader can
     /// synchronize with. So a count is only ever copied or added, and never trusted to stay.
+    #[inline(never)]
     pub fn bytes(self) -> &'static [u8] {
         if self.len() == 0 {
             return &[];
@@ -28,7 +29,7 @@ impl Section {
 
     /// Changes counters or bitmaps, under the session's lock. As with the program's own
     /// increments, a race with them can lose a count but do no other harm.
-    pub fn update(self, change: &dyn Fn(&mut [u8])) {
+    pub fn update(self, change: impl FnOnce(&mut [u8])) {
         if self.len() != 0 {
             // SAFETY: the range is mapped and writable, and the lock keeps the runtime out of it.
             change(unsafe { core::slice::from_raw_parts_mut(self.start as *mut u8, self.len()) });

@@ -26,12 +26,12 @@ impl Stream {
     pub fn write(self, bytes: &[u8]) -> Result {
         // SAFETY: the `FILE` is open.
         let written = unsafe { fwrite(bytes.as_ptr().cast(), 1, bytes.len(), self.0.as_ptr()) };
-        (written == bytes.len()).then_some(()).ok_or(Error::ShortWrite)
+        (written == bytes.len()).then_some(()).ok_or(Error::SHORT_WRITE)
     }
 
     pub fn flush(self) -> Result {
         // SAFETY: the `FILE` is open.
-        (unsafe { fflush(self.0.as_ptr()) } == 0).then_some(()).ok_or(Error::ShortWrite)
+        (unsafe { fflush(self.0.as_ptr()) } == 0).then_some(()).ok_or(Error::SHORT_WRITE)
     }
 
     /// The same file, with a position and locks of its own.
@@ -39,7 +39,7 @@ impl Stream {
         self.flush()?;
         // SAFETY: the `FILE` is open.
         let descriptor = unsafe { fileno(self.0.as_ptr()) };
-        let file = File::reopen(u32::try_from(descriptor).map_err(|_| Error::NotAFile)?)?;
-        file.status()?.regular.then_some(file).ok_or(Error::NotAFile)
+        let file = File::reopen(u32::try_from(descriptor).map_err(|_| Error::NOT_A_FILE)?)?;
+        file.status()?.regular.then_some(file).ok_or(Error::NOT_A_FILE)
     }
 }

@@ -105,7 +105,7 @@ impl Movable {
             }
             // SAFETY: these pages are an earlier mapping, or the section's alone.
             _ if self.can_move() => unsafe { file.cover(here) },
-            _ => Err(Error::CannotMap),
+            _ => Err(Error::CANNOT_MAP),
         }
     }
 }

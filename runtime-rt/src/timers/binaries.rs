@@ -145,7 +145,7 @@ impl Loaded {
 fn program_path(out: &mut Text) {
     // SAFETY: `readlink` stays within the room, less the byte that ends the string.
     unsafe {
-        out.push_with(&|room, size| {
+        out.push_with(|room, size| {
             let len = libc::readlink(c"/proc/self/exe".as_ptr(), room.cast(), size - 1);
             usize::try_from(len).map(|len| room.add(len).write(0)).is_ok()
         });

@@ -118,7 +118,7 @@ extern "C" fn construct() {
 extern "C" fn destruct() {
     extern "C" fn write(_: *mut c_void) {
         threads::stop();
-        crate::sys::despite_parent_death(&output::write);
+        crate::sys::despite_parent_death(output::write);
     }
     if !ptr::eq(owner(), &INTERFACE) {
         return (owner().unloading)(destruct as *const () as usize);

@@ -25,7 +25,8 @@ use crate::text::{Long, Short, Text};
 const DEFAULT: &[u8] = b"default.proftimes";
 
 /// Set by the first process of a tree, which alone empties the file.
-const STARTED: &CStr = c"__PROFMILL_TIMES_STARTED";
+const STARTED: sys::Mark =
+    sys::Mark { name: c"__PROFMILL_TIMES_STARTED", entry: c"__PROFMILL_TIMES_STARTED=1" };
 
 /// At 40 bytes each, this many still make a file that profmill reads.
 const MOST_PATHS: u32 = 50_000_000;
@@ -98,7 +99,7 @@ pub fn read_settings() {
         if pattern.continuous {
             error::print(&[b"ignoring %c in PROFMILL_TIMES_FILE: timers have no continuous mode"]);
         }
-        if sys::set_variable_if_unset(STARTED) && !pattern.keeps_runs() {
+        if sys::set_once(STARTED) && !pattern.keeps_runs() {
             pattern.path(process, 0, text.clear());
             // Whatever is wrong with the file will be reported when it is written.
             _ = text.c_str().and_then(file::empty_if_idle);
@@ -166,12 +167,12 @@ fn store(path: &CStr, series: u64, added_to: &dyn Fn(&[u8]) -> Result<Buffer<u8>
             added_to(&[]).map(|body| (Header { series, ..Header::new(Header::SIZE, 0) }, body))
         } else {
             let bytes = file.view()?;
-            let old = header_and_body(&bytes).ok_or(Error::Damaged);
+            let old = header_and_body(&bytes).ok_or(Error::DAMAGED);
             old.and_then(|(header, body)| Ok((header, added_to(body)?)))
         };
         match sum {
             Ok((old, body)) => return replace_body(&mut file, old, &body),
-            Err(Error::Damaged) => set_aside(path)?,
+            Err(Error::DAMAGED) => set_aside(path)?,
             Err(error) => return Err(error),
         }
     }
@@ -194,7 +195,7 @@ fn set_aside(path: &CStr) -> Result {
     let aside = aside.push(path.to_bytes()).push(b".damaged").c_str()?;
     // SAFETY: both are C strings.
     if unsafe { libc::rename(path.as_ptr(), aside.as_ptr()) } != 0 {
-        return Err(Error::Incompatible);
+        return Err(Error::INCOMPATIBLE);
     }
     error::print(&[b"moved what is no whole timer file to ", aside.to_bytes()]);
     Ok(())

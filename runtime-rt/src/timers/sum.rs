@@ -59,7 +59,7 @@ pub fn add_difference(stored: &[u8], now: &[u8], earlier: &[u8]) -> Result<Buffe
 }
 
 fn take<'a, const N: usize>(rest: &mut &'a [u8]) -> Result<&'a [u8; N]> {
-    let (taken, left) = rest.split_first_chunk().ok_or(Error::Damaged)?;
+    let (taken, left) = rest.split_first_chunk().ok_or(Error::DAMAGED)?;
     *rest = left;
     Ok(taken)
 }
@@ -77,14 +77,14 @@ impl<'a> Sum<'a> {
         let (mut binaries, mut places) = (Buffer::new(), Buffer::new());
         for _ in 0..counts.binaries {
             let Binary { id_size, path_size } = Binary::decode(take(&mut body)?);
-            let mut text = |size: u32| body.split_off(..size as usize).ok_or(Error::Damaged);
+            let mut text = |size: u32| body.split_off(..size as usize).ok_or(Error::DAMAGED);
             binaries.push(self.binary(text(id_size)?, text(path_size)?)?)?;
         }
         if body.len() != counts.paths as usize * Path::SIZE {
-            return Err(Error::Damaged);
+            return Err(Error::DAMAGED);
         }
         let look_up =
-            |table: &[u32], at: u32| table.get(at as usize).copied().ok_or(Error::Damaged);
+            |table: &[u32], at: u32| table.get(at as usize).copied().ok_or(Error::DAMAGED);
         for path in body.as_chunks().0.iter().map(Path::decode) {
             let is_program = path.parent == NO_PARENT;
             let parent = if is_program { NO_PARENT } else { look_up(&places, path.parent)? };
@@ -133,13 +133,13 @@ impl<'a> Sum<'a> {
             return Ok(parent | FOLDED);
         }
         self.paths.push(path)?;
-        *self.table.get_mut(slot).ok_or(Error::OutOfMemory)? = self.paths.len() as u32;
+        *self.table.get_mut(slot).ok_or(Error::OUT_OF_MEMORY)? = self.paths.len() as u32;
         Ok(self.paths.len() as u32 - 1)
     }
 
     /// Each figure may stand for one below zero.
     fn add(&mut self, place: u32, [calls, self_ns, folded_calls]: [u64; 3]) -> Result {
-        let path = self.paths.get_mut((place & !FOLDED) as usize).ok_or(Error::OutOfMemory)?;
+        let path = self.paths.get_mut((place & !FOLDED) as usize).ok_or(Error::OUT_OF_MEMORY)?;
         let counter = if place & FOLDED == 0 { &mut path.calls } else { &mut path.folded_calls };
         *counter = counter.wrapping_add(calls);
         path.self_ns = path.self_ns.wrapping_add(self_ns);

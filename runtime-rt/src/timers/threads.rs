@@ -38,7 +38,7 @@ pub fn start() {
     // SAFETY: `end` takes what `adopt` stores, and the owner is never unloaded.
     match unsafe { libc::pthread_key_create(&mut key, Some(end)) } {
         0 => KEY.store(key, Release),
-        code => Error::System(code as u16).report("cannot start", b"the timers"),
+        code => Error::system(code as u16).report("cannot start", b"the timers"),
     }
     crate::sys::around_fork(None, in_child);
 }

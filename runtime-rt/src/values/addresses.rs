@@ -84,7 +84,7 @@ impl Index {
     }
 }
 
-/// The library's sort is ten times the code, and has paths that panic.
+/// Sorts by address. The library's sort is ten times the code, and has paths that panic.
 fn heap_sort(items: &mut [(u64, usize)]) {
     for root in (0..items.len() / 2).rev() {
         sift_down(items, root);
@@ -99,10 +99,11 @@ fn heap_sort(items: &mut [(u64, usize)]) {
 
 fn sift_down(heap: &mut [(u64, usize)], mut parent: usize) {
     loop {
-        let left = 2 * parent + 1;
-        let child = left + usize::from(heap.get(left + 1) > heap.get(left));
+        let (left, address) =
+            (2 * parent + 1, |index| heap.get(index).map_or(0, |it: &(u64, _)| it.0));
+        let child = left + usize::from(address(left + 1) > address(left));
         match heap.get_disjoint_mut([parent, child]) {
-            Ok([above, below]) if *above < *below => core::mem::swap(above, below),
+            Ok([above, below]) if above.0 < below.0 => core::mem::swap(above, below),
             _ => return,
         }
         parent = child;
@@ -122,6 +123,8 @@ mod tests {
             let mut expected = items.clone();
             expected.sort();
             heap_sort(&mut items);
+            assert!(items.is_sorted_by_key(|item| item.0));
+            items.sort();
             assert_eq!(items, expected);
         }
     }

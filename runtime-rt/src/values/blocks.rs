@@ -98,6 +98,12 @@ impl Encoded {
     }
 }
 
+/// The value data of a new profile.
+#[inline(never)]
+pub fn encode_new(module: &Module, entries: &[Entry]) -> Result<Buffer<u8>> {
+    Ok(encode(module, &[], entries)?.blocks)
+}
+
 /// Adds `entries` to the value data `old`, which is empty or has been checked.
 pub fn encode(module: &Module, old: &[u8], mut entries: &[Entry]) -> Result<Encoded> {
     let mut new = Encoded { blocks: Buffer::new(), replaced: Buffer::new(), size: old.len() };
@@ -124,6 +130,7 @@ fn split_while<'a>(entries: &mut &'a [Entry], holds: impl Fn(&Entry) -> bool) ->
 }
 
 /// Returns the block's size.
+#[inline(never)]
 fn encode_block(
     out: &mut Buffer<u8>,
     sites: Sites,
@@ -158,6 +165,7 @@ fn encode_block(
 }
 
 /// Adds to the site that runs from `start` to the end of `out`. A full one keeps its largest.
+#[inline(never)]
 fn add_to_site(out: &mut Buffer<u8>, start: usize, entry: &Entry) -> Result {
     let pairs = part(out, start..out.len()).as_chunks::<PAIR>().0;
     let counted = |(index, pair): (usize, &[u8; PAIR])| (u64_at(pair, 8), index);

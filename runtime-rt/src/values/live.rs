@@ -73,6 +73,18 @@ pub unsafe fn observe(value: u64, record: *const u8, site: u32, count: u64) {
     }
 }
 
+/// The same, for callers that are not worth a copy of it.
+///
+/// # Safety
+/// As for [`observe`].
+#[inline(never)]
+pub unsafe fn observe_many(value: u64, record: *const u8, site: u32, count: u64) {
+    if count != 0 {
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { observe(value, record, site, count) }
+    }
+}
+
 /// Settles the layout, and allocates the sites if the compiler did not.
 ///
 /// # Safety
@@ -92,8 +104,8 @@ unsafe fn observe_first(value: u64, record: *const u8, site: u32, count: u64) {
         _ = pointer.compare_exchange(ptr::null_mut(), sites.as_ptr().cast(), AcqRel, Acquire);
         _ = VALUES_PER_SITE.compare_exchange(0, MAX_VALUES_PER_SITE, Relaxed, Relaxed);
     }
-    // SAFETY: the record now has its sites, and the caller vouches for `site`.
-    count_at(unsafe { &*pointer.load(Acquire).add(site as usize) }, value, count);
+    // SAFETY: the caller vouches for the arguments.
+    unsafe { observe_many(value, record, site, count) };
 }
 
 #[inline(always)]

@@ -26,7 +26,7 @@ static OWNER: AtomicU32 = AtomicU32::new(0);
 /// cancelled. So the lock is never wanted twice by one thread, and is always given back.
 pub struct Exclusive {
     pub process: u32,
-    signals: sigset_t,
+    signals: MaybeUninit<sigset_t>,
     cancel_state: c_int,
     errno: c_int,
 }
@@ -34,15 +34,15 @@ pub struct Exclusive {
 impl Exclusive {
     pub fn enter() -> Self {
         SANITIZER_CHECKS[0].inspect(|turn_off| turn_off());
-        // SAFETY: each pointer is to a local of the type asked for, for which zeros are valid.
+        // SAFETY: each pointer is to a local of the type asked for, and a set is filled before use.
         let this = unsafe {
-            let (mut signals, mut cancel_state) = (MaybeUninit::zeroed().assume_init(), 0);
-            let errno = *errno();
-            let mut all = MaybeUninit::zeroed().assume_init();
-            libc::sigfillset(&mut all);
+            let (mut signals, mut cancel_state) = (MaybeUninit::uninit(), 0);
+            let errno = errno().replace(0);
+            let mut all = MaybeUninit::uninit();
+            libc::sigfillset(all.as_mut_ptr());
             // A sandbox may answer system calls in its handler for this one.
-            libc::sigdelset(&mut all, libc::SIGSYS);
-            libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut signals);
+            libc::sigdelset(all.as_mut_ptr(), libc::SIGSYS);
+            libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), signals.as_mut_ptr());
             pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut cancel_state);
             Self { process: libc::getpid() as u32, signals, cancel_state, errno }
         };
@@ -51,6 +51,22 @@ impl Exclusive {
         }
         this
     }
+
+    /// A failed write raises one of these, which would end the program.
+    fn discard_signals_of_failure(&self) {
+        // SAFETY: each pointer is null where that is allowed, or to a value of the type asked for.
+        unsafe {
+            let mut raised = MaybeUninit::uninit();
+            libc::sigemptyset(raised.as_mut_ptr());
+            for signal in [libc::SIGXFSZ, libc::SIGPIPE] {
+                if libc::sigismember(self.signals.as_ptr(), signal) == 0 {
+                    libc::sigaddset(raised.as_mut_ptr(), signal);
+                }
+            }
+            let at_once = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+            while libc::sigtimedwait(raised.as_ptr(), ptr::null_mut(), &at_once) > 0 {}
+        }
+    }
 }
 
 impl Drop for Exclusive {
@@ -58,17 +74,12 @@ impl Drop for Exclusive {
         OWNER.store(0, Ordering::Release);
         // SAFETY: each pointer is null where that is allowed, or to a value of the type asked for.
         unsafe {
-            // A failed write raises one of these, which would end the program.
-            let mut raised = MaybeUninit::zeroed().assume_init();
-            for signal in [libc::SIGXFSZ, libc::SIGPIPE] {
-                if libc::sigismember(&self.signals, signal) == 0 {
-                    libc::sigaddset(&mut raised, signal);
-                }
+            // `enter` cleared it, so this spares most writes a system call.
+            if *errno() != 0 {
+                self.discard_signals_of_failure();
             }
-            let at_once = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-            while libc::sigtimedwait(&raised, ptr::null_mut(), &at_once) > 0 {}
             pthread_setcancelstate(self.cancel_state, &mut 0);
-            libc::pthread_sigmask(libc::SIG_SETMASK, &self.signals, ptr::null_mut());
+            libc::pthread_sigmask(libc::SIG_SETMASK, self.signals.as_ptr(), ptr::null_mut());
             *errno() = self.errno;
         }
         SANITIZER_CHECKS[1].inspect(|turn_on| turn_on());

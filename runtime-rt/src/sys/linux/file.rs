@@ -8,6 +8,8 @@ use core::ptr::{self, NonNull};
 use libc::{MADV_POPULATE_READ, c_int};
 
 use super::{free, last_error, page_size, retry};
+use crate::block;
+use crate::buffer::Buffer;
 use crate::bytes::{after, part, round_up};
 use crate::error::{Error, Result};
 use crate::sys::{Access, Status};
@@ -25,7 +27,7 @@ impl File {
         } | libc::O_CLOEXEC
             | libc::O_NOCTTY;
         // SAFETY: the path is a C string.
-        let file = retry(&mut || unsafe { libc::open(path.as_ptr(), flags, 0o666) } as isize)?;
+        let file = retry(|| unsafe { libc::open(path.as_ptr(), flags, 0o666) } as isize)?;
         let file = Self(file as c_int);
         // If the program closed stderr, its messages and ours must not land in the profile.
         if file.0 <= 2 { file.duplicate() } else { Ok(file) }
@@ -45,40 +47,52 @@ impl File {
 
     fn duplicate(&self) -> Result<Self> {
         // SAFETY: this command takes a number.
-        let copy = retry(&mut || unsafe { libc::fcntl(self.0, libc::F_DUPFD_CLOEXEC, 3) } as isize);
+        let copy = retry(|| unsafe { libc::fcntl(self.0, libc::F_DUPFD_CLOEXEC, 3) } as isize);
         copy.map(|copy| Self(copy as c_int))
     }
 
     pub fn status(&self) -> Result<Status> {
-        // SAFETY: the pointer is to room for a `stat`.
-        status(&|stat| unsafe { libc::fstat(self.0, stat) })
+        status(self.0, c"", libc::AT_EMPTY_PATH)
     }
 
     pub fn write(&self, bytes: &[u8]) -> Result {
-        // SAFETY: the pointer and the length are a slice's.
-        write_all(bytes, &|_, rest| unsafe {
-            libc::write(self.0, rest.as_ptr().cast(), rest.len())
-        })
+        self.write_all(None, bytes)
     }
 
     pub fn write_at(&self, offset: usize, bytes: &[u8]) -> Result {
-        // SAFETY: the pointer and the length are a slice's.
-        write_all(bytes, &|done, rest| unsafe {
-            libc::pwrite(self.0, rest.as_ptr().cast(), rest.len(), (offset + done) as libc::off_t)
-        })
+        self.write_all(Some(offset), bytes)
+    }
+
+    fn write_all(&self, offset: Option<usize>, bytes: &[u8]) -> Result {
+        let mut done = 0;
+        while done < bytes.len() {
+            let (rest, len) = (after(bytes, done).as_ptr().cast(), bytes.len() - done);
+            // SAFETY: the pointer and the length are a slice's.
+            let written = retry(|| unsafe {
+                match offset {
+                    Some(offset) => libc::pwrite(self.0, rest, len, (offset + done) as libc::off_t),
+                    None => libc::write(self.0, rest, len),
+                }
+            })?;
+            if written == 0 {
+                return Err(Error::system(libc::ENOSPC as u16));
+            }
+            done += written;
+        }
+        Ok(())
     }
 
     /// As much as there is to read, which is nothing on failure.
     pub fn read_at<'a>(&self, offset: u64, buffer: &'a mut [u8]) -> &'a [u8] {
         let (start, len) = (buffer.as_mut_ptr().cast(), buffer.len());
         // SAFETY: the pointer and the length are a slice's.
-        let read = retry(&mut || unsafe { libc::pread(self.0, start, len, offset as libc::off_t) });
+        let read = retry(|| unsafe { libc::pread(self.0, start, len, offset as libc::off_t) });
         part(buffer, 0..read.unwrap_or(0))
     }
 
     pub fn set_len(&self, len: usize) -> Result {
         // SAFETY: takes no pointer.
-        retry(&mut || unsafe { libc::ftruncate(self.0, len as libc::off_t) } as isize).map(drop)
+        retry(|| unsafe { libc::ftruncate(self.0, len as libc::off_t) } as isize).map(drop)
     }
 
     /// These locks belong to the open file, so they also keep apart the modules of one process.
@@ -92,7 +106,7 @@ impl File {
             l_pid: 0,
         };
         // SAFETY: each command used here takes a pointer to a `flock`.
-        retry(&mut || unsafe { libc::fcntl(self.0, command, &raw mut lock) } as isize)?;
+        retry(|| unsafe { libc::fcntl(self.0, command, &raw mut lock) } as isize)?;
         Ok(lock.l_type.into())
     }
 
@@ -115,16 +129,23 @@ impl File {
     }
 
     pub fn view(&self, len: usize) -> Result<View> {
+        if len <= block::SMALL {
+            let mut copy = Buffer::new();
+            copy.resize(len, 0)?;
+            if self.read_at(0, &mut copy).len() == len {
+                return Ok(View::Copied(copy));
+            }
+        }
         let mapping = self.map(0..len, libc::PROT_READ)?;
         // A page that cannot be read, such as a hole in a full tmpfs, would raise SIGBUS when
         // touched. This makes it an error, on Linux 5.14 and later.
         // SAFETY: the range is the mapping, and this advice changes none of its bytes.
         let result =
             unsafe { libc::madvise(mapping.start.as_ptr().cast(), len, MADV_POPULATE_READ) };
-        if result != 0 && last_error() == Error::System(libc::EFAULT as u16) {
-            return Err(Error::System(libc::EIO as u16));
+        if result != 0 && last_error() == Error::system(libc::EFAULT as u16) {
+            return Err(Error::system(libc::EIO as u16));
         }
-        Ok(View(mapping))
+        Ok(View::Mapped(mapping))
     }
 
     /// `range` starts on a page.
@@ -150,20 +171,10 @@ impl Drop for File {
     }
 }
 
-fn write_all(bytes: &[u8], write: &dyn Fn(usize, &[u8]) -> isize) -> Result {
-    let mut done = 0;
-    while done < bytes.len() {
-        done += match retry(&mut || write(done, after(bytes, done)))? {
-            0 => return Err(Error::System(libc::ENOSPC as u16)),
-            written => written,
-        };
-    }
-    Ok(())
-}
-
-fn status(fill: &dyn Fn(*mut libc::stat) -> c_int) -> Result<Status> {
+fn status(from: c_int, path: &CStr, flags: c_int) -> Result<Status> {
     let mut stat = MaybeUninit::uninit();
-    retry(&mut || fill(stat.as_mut_ptr()) as isize)?;
+    // SAFETY: the path is a C string, and the other pointer is to room for a `stat`.
+    retry(|| unsafe { libc::fstatat(from, path.as_ptr(), stat.as_mut_ptr(), flags) } as isize)?;
     // SAFETY: the call succeeded, so it filled `stat`.
     let stat = unsafe { stat.assume_init() };
     let regular = stat.st_mode & libc::S_IFMT == libc::S_IFREG;
@@ -171,8 +182,7 @@ fn status(fill: &dyn Fn(*mut libc::stat) -> c_int) -> Result<Status> {
 }
 
 pub fn status_at(path: &CStr) -> Result<Status> {
-    // SAFETY: the path is a C string, and the other pointer is to room for a `stat`.
-    status(&|stat| unsafe { libc::stat(path.as_ptr(), stat) })
+    status(libc::AT_FDCWD, path, 0)
 }
 
 pub fn create_directory(path: &CStr, mode: u32) {
@@ -185,10 +195,10 @@ pub fn check_size_limit(end: usize) -> Result {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
     // SAFETY: the pointer is to an `rlimit`.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    (end as u64 <= limit.rlim_cur).then_some(()).ok_or(Error::System(libc::EFBIG as u16))
+    (end as u64 <= limit.rlim_cur).then_some(()).ok_or(Error::system(libc::EFBIG as u16))
 }
 
-struct Mapping {
+pub struct Mapping {
     start: NonNull<u8>,
     len: usize,
 }
@@ -201,14 +211,23 @@ impl Drop for Mapping {
 }
 
 /// A file's bytes, for reading under its lock.
-pub struct View(Mapping);
+pub enum View {
+    /// Cheaper for a small file.
+    Copied(Buffer<u8>),
+    Mapped(Mapping),
+}
 
 impl Deref for View {
     type Target = [u8];
     fn deref(&self) -> &[u8] {
-        // SAFETY: the mapping is readable. The lock keeps other writers out, and this one does not
-        // read again what it has written.
-        unsafe { core::slice::from_raw_parts(self.0.start.as_ptr(), self.0.len) }
+        match self {
+            Self::Copied(bytes) => bytes,
+            // SAFETY: the mapping is readable. The lock keeps other writers out, and this one does
+            // not read again what it has written.
+            Self::Mapped(Mapping { start, len }) => unsafe {
+                core::slice::from_raw_parts(start.as_ptr(), *len)
+            },
+        }
     }
 }
 

@@ -6,9 +6,9 @@ use core::sync::atomic::{AtomicPtr, Ordering};
 
 use libc::{Elf64_Ehdr, Elf64_Phdr};
 
-use super::page_size;
+use super::{File, page_size};
 use crate::bytes::{part, round_up, u32_at};
-use crate::sys::{Section, sections};
+use crate::sys::{Access, Section, sections};
 
 // The timers find these symbols in the profile runtime's object, which is always linked.
 #[cfg(feature = "profiles")]
@@ -98,7 +98,7 @@ pub fn note_among<'a, const N: usize>(
     None
 }
 
-/// The name under which this module was loaded. Empty for the program itself.
+/// The name under which this module was loaded, if it is a library.
 static LIBRARY_NAME: AtomicPtr<c_char> = AtomicPtr::new(ptr::null_mut());
 
 /// Asks the loader now, since its lock cannot be taken in a signal handler or after `fork`.
@@ -112,23 +112,51 @@ pub fn note_binary() {
         }
         own.into()
     }
-    // SAFETY: `visit` ignores its last argument.
-    unsafe { libc::dl_iterate_phdr(Some(visit), ptr::null_mut()) };
+    if is_library() {
+        // SAFETY: `visit` ignores its last argument.
+        unsafe { libc::dl_iterate_phdr(Some(visit), ptr::null_mut()) };
+    }
 }
 
+/// `None` for the program itself.
 fn library_name() -> Option<&'static CStr> {
     let name = NonNull::new(LIBRARY_NAME.load(Ordering::Relaxed))?;
     // SAFETY: the loader keeps the C string for as long as the module.
-    Some(unsafe { CStr::from_ptr(name.as_ptr()) })
+    Some(unsafe { CStr::from_ptr(name.as_ptr()) }).filter(|name| !name.is_empty())
 }
 
-pub(super) fn binary_path() -> Option<&'static CStr> {
-    library_name().map(|name| if name.is_empty() { c"/proc/self/exe" } else { name })
+pub(super) fn is_library() -> bool {
+    // SAFETY: always safe to call.
+    unsafe { libc::getauxval(libc::AT_PHDR) as usize != segments().as_ptr() as usize }
+}
+
+/// The file that this module was loaded from. A name may have come to mean another since.
+pub(super) fn open_binary(buffer: &mut [u8; 2048]) -> Option<File> {
+    // SAFETY: the kernel leaves a C string there, or the result is null.
+    let executed = || unsafe {
+        NonNull::new(libc::getauxval(libc::AT_EXECFN) as *mut c_char)
+            .map(|name| CStr::from_ptr(name.as_ptr()))
+    };
+    // The ELF header, the program headers and, with most linkers, the build ID.
+    let start = &raw const HEADER as usize;
+    let headers = size_of::<Elf64_Ehdr>() + size_of_val(segments());
+    let id_end = (build_id().as_ptr_range().end as usize).wrapping_sub(start);
+    let len = if id_end <= buffer.len() { id_end.max(headers) } else { headers };
+    let loaded = Section { start, end: start + len.min(buffer.len()) }.bytes();
+    // A process's first look into /proc costs more than all the rest of a small write.
+    for name in [library_name().or_else(executed), Some(c"/proc/self/exe")] {
+        if let Ok(file) = File::open(name.unwrap_or_default(), Access::Read)
+            && file.read_at(0, buffer).starts_with(loaded)
+        {
+            return Some(file);
+        }
+    }
+    None
 }
 
 /// Makes `dlclose` leave this module in place, for a thread or a handler that runs its code.
 pub fn keep_loaded() {
-    if let (Some(dlopen), Some(name)) = (DLOPEN, library_name().filter(|name| !name.is_empty())) {
+    if let (Some(dlopen), Some(name)) = (DLOPEN, library_name()) {
         // SAFETY: the name is a C string, and `RTLD_NOLOAD` runs no code.
         unsafe { dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE) };
     }

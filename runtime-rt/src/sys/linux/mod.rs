@@ -1,5 +1,6 @@
 //! Linux, through the C library's thin wrappers around system calls.
 
+mod environment;
 mod exclusive;
 mod file;
 mod image;
@@ -13,16 +14,18 @@ mod triggers;
 use core::ffi::CStr;
 use core::ptr::{self, NonNull};
 
+pub use environment::{set_once, variable};
 pub use exclusive::Exclusive;
 pub use file::{File, Shared, View, check_size_limit, create_directory, status_at};
 pub use image::*;
-pub use producer::compiler_version;
+pub use producer::{compiler_version, note_compiler};
 pub use triggers::{dump_on_signal, repeat_dump};
 
 use crate::error::{Error, Result};
 use crate::text::Text;
 
 pub const SEPARATOR: u8 = b'/';
+const HUGE_PAGE: usize = 2 << 20;
 
 /// Keeps a symbol out of a shared library's exports, where another module's could replace it.
 /// The shared build has none to hide.
@@ -41,14 +44,14 @@ fn errno() -> *mut libc::c_int {
 
 fn last_error() -> Error {
     // SAFETY: it is this thread's own variable.
-    Error::System(unsafe { *errno() } as u16)
+    Error::system(unsafe { *errno() } as u16)
 }
 
 /// Makes a system call until no signal interrupts it.
-fn retry(call: &mut dyn FnMut() -> isize) -> Result<usize> {
+fn retry(mut call: impl FnMut() -> isize) -> Result<usize> {
     loop {
         match usize::try_from(call()).map_err(|_| last_error()) {
-            Err(Error::System(code)) if code == libc::EINTR as u16 => {}
+            Err(error) if error == Error::system(libc::EINTR as u16) => {}
             result => return result,
         }
     }
@@ -69,7 +72,7 @@ pub fn describe_error(code: u16) -> &'static str {
 
 pub fn print(line: &[u8]) {
     // SAFETY: the pointer and the length are a slice's.
-    _ = retry(&mut || unsafe { libc::write(2, line.as_ptr().cast(), line.len()) });
+    _ = retry(|| unsafe { libc::write(2, line.as_ptr().cast(), line.len()) });
 }
 
 /// Zeroed pages.
@@ -78,7 +81,13 @@ pub fn allocate(size: usize) -> Option<NonNull<u8>> {
         (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
     // SAFETY: a new mapping disturbs nothing.
     let start = unsafe { libc::mmap(ptr::null_mut(), size, protection, flags, -1, 0) };
-    NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED)
+    let block = NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED)?;
+    if size >= HUGE_PAGE {
+        // Faults are most of the cost of writing many values.
+        // SAFETY: the range is the mapping, and this advice changes none of its bytes.
+        unsafe { libc::madvise(start, size, libc::MADV_HUGEPAGE) };
+    }
+    Some(block)
 }
 
 /// # Safety
@@ -93,35 +102,14 @@ pub fn page_size() -> usize {
     unsafe { libc::getauxval(libc::AT_PAGESZ) as usize }
 }
 
-/// Appends an environment variable. Returns false if it is unset or empty.
-pub fn variable(name: &CStr, out: &mut Text) -> bool {
-    // SAFETY: `getenv` returns null or a C string, which is copied at once.
-    unsafe {
-        let value = libc::getenv(name.as_ptr());
-        if value.is_null() || *value == 0 {
-            return false;
-        }
-        out.push(CStr::from_ptr(value).to_bytes());
-    }
-    true
-}
-
-/// Sets an environment variable to its own name. Returns false if it was set already.
-pub fn set_variable_if_unset(name: &CStr) -> bool {
-    // SAFETY: the name is a C string. This runs in a constructor, before most programs have threads.
-    unsafe {
-        libc::getenv(name.as_ptr()).is_null() && libc::setenv(name.as_ptr(), name.as_ptr(), 0) == 0
-    }
-}
-
 pub fn host_name(out: &mut Text) -> bool {
     // SAFETY: the C library fails unless the name and its final zero fit.
-    unsafe { out.push_with(&|room, size| libc::gethostname(room.cast(), size) == 0) }
+    unsafe { out.push_with(|room, size| libc::gethostname(room.cast(), size) == 0) }
 }
 
 pub fn working_directory(out: &mut Text) -> bool {
     // SAFETY: the C library fails unless the name and its final zero fit.
-    unsafe { out.push_with(&|room, size| !libc::getcwd(room.cast(), size).is_null()) }
+    unsafe { out.push_with(|room, size| !libc::getcwd(room.cast(), size).is_null()) }
 }
 
 pub fn from_c_name(name: &CStr, out: &mut Text) {
@@ -142,7 +130,7 @@ pub fn around_fork(before: Option<unsafe extern "C" fn()>, in_child: extern "C" 
 }
 
 /// A process may have asked to be killed with its parent, which often exits at the same moment.
-pub fn despite_parent_death(action: &dyn Fn()) {
+pub fn despite_parent_death(action: impl FnOnce()) {
     let mut signal: libc::c_int = 0;
     // SAFETY: this request takes a pointer to an `int`.
     unsafe { libc::prctl(libc::PR_GET_PDEATHSIG, &raw mut signal) };

@@ -2,11 +2,14 @@
 //! linker kept in the binary's `.comment` section.
 
 use core::ops::RangeInclusive;
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use profmill_layout::Flags;
 
 use super::File;
-use super::image::{HEADER, binary_path};
+use super::image::{HEADER, is_library, open_binary};
 use crate::bytes::{self, u32_at, u64_at};
-use crate::sys::Access;
+use crate::sys::version_word;
 
 /// The first release of each compiler to write raw versions 8, 9, 10 and 11.
 const FIRST_RELEASES: [(&[u8], [u32; 4]); 2] =
@@ -14,25 +17,49 @@ const FIRST_RELEASES: [(&[u8], [u32; 4]); 2] =
 
 /// The raw version of the compiler that built this module, if just one is `possible`.
 pub fn compiler_version(possible: RangeInclusive<u32>) -> Option<u32> {
-    let file = File::open(binary_path()?, Access::Read).ok()?;
+    sole_version(versions(), possible)
+}
+
+/// By its last write, a library's file may be gone, or its name relative to another folder.
+pub fn note_compiler() {
+    if is_library() && Flags::split(version_word()).0 == 0 {
+        versions();
+    }
+}
+
+/// A bit for each raw version whose compiler the binary names.
+fn versions() -> u32 {
+    static NAMED: AtomicU32 = AtomicU32::new(0);
+    if NAMED.load(Relaxed) == 0 {
+        NAMED.store(read_versions().unwrap_or(0), Relaxed);
+    }
+    NAMED.load(Relaxed)
+}
+
+fn read_versions() -> Option<u32> {
     let buffer = &mut [0; _];
+    let file = open_binary(buffer)?;
     let (start, len) = comment_section(&file, buffer)?;
-    sole_version(file.read_at(start, buffer.get_mut(..len)?), possible)
+    Some(versions_named(file.read_at(start, buffer.get_mut(..len)?)))
 }
 
-fn sole_version(comments: &[u8], possible: RangeInclusive<u32>) -> Option<u32> {
-    let mut versions = (0..comments.len())
-        .filter_map(|start| version_named(bytes::after(comments, start)))
-        .filter(|version| possible.contains(version));
-    let first = versions.next()?;
-    versions.all(|other| other == first).then_some(first)
+fn versions_named(mut comments: &[u8]) -> u32 {
+    let mut versions = 0;
+    while let [_, rest @ ..] = comments {
+        for (name, releases) in &FIRST_RELEASES {
+            if let Some((release, _)) = comments.strip_prefix(*name).and_then(bytes::leading_number)
+            {
+                versions |= 1 << (7 + releases.iter().filter(|&&first| first <= release).count());
+            }
+        }
+        comments = rest;
+    }
+    versions
 }
 
-fn version_named(text: &[u8]) -> Option<u32> {
-    FIRST_RELEASES.iter().find_map(|(name, releases)| {
-        let (release, _) = bytes::leading_number(text.strip_prefix(*name)?)?;
-        Some(7 + releases.iter().filter(|&&first| first <= release).count() as u32)
-    })
+fn sole_version(named: u32, possible: RangeInclusive<u32>) -> Option<u32> {
+    let candidates = named & ((2 << possible.end()) - (1 << possible.start()));
+    candidates.is_power_of_two().then(|| candidates.trailing_zeros())
 }
 
 /// Its offset and size. Linkers put it near the end, so only the last headers are read.
@@ -61,8 +88,9 @@ mod tests {
     #[test]
     fn comments_name_the_version_only_if_they_agree() {
         let gcc = "GCC: (Debian 12.2.0-14) 12.2.0\0Linker: LLD 22.1.8\0";
-        let version =
-            |more: &str, possible| sole_version(format!("{gcc}{more}").as_bytes(), possible);
+        let version = |more: &str, possible| {
+            sole_version(versions_named(format!("{gcc}{more}").as_bytes()), possible)
+        };
         assert_eq!(version("", 8..=11), None);
         assert_eq!(version("Ubuntu clang version 18.1.3 (1)", 9..=10), Some(9));
         assert_eq!(version("rustc version 1.81.0 (eeb90cda1)", 9..=10), Some(9));

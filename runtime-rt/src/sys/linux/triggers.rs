@@ -18,7 +18,7 @@ pub fn sleep(milliseconds: u32) {
     let mut time = libc::timespec { tv_sec: seconds.into(), tv_nsec: rest * 1_000_000 };
     let time = &raw mut time;
     // SAFETY: both pointers are to a `timespec`, and may be the same.
-    _ = retry(&mut || unsafe { libc::nanosleep(time, time) } as isize);
+    _ = retry(|| unsafe { libc::nanosleep(time, time) } as isize);
 }
 
 /// Called under an [`Exclusive`], so the thread inherits a mask that keeps the program's signals
@@ -48,7 +48,7 @@ fn spawn_timer() -> Result {
     match unsafe { libc::pthread_create(thread.as_mut_ptr(), ptr::null(), repeat, ptr::null_mut()) }
     {
         0 => Ok(()),
-        code => Err(Error::System(code as u16)),
+        code => Err(Error::system(code as u16)),
     }
 }
 
@@ -76,7 +76,7 @@ fn signal_named(text: &[u8]) -> Option<c_int> {
 
 /// Called under an [`Exclusive`], so this thread runs the handler only once it is set up.
 pub fn dump_on_signal(name: &[u8]) -> Result {
-    let signal = signal_named(name).ok_or(Error::BadSignal)?;
+    let signal = signal_named(name).ok_or(Error::BAD_SIGNAL)?;
     // SAFETY: zeros are a valid `sigaction`, and the module stays loaded while the handler is set.
     unsafe {
         let mut action: libc::sigaction = mem::zeroed();

@@ -23,7 +23,7 @@ use crate::bytes::after;
 use crate::error::{Error, Result};
 use crate::sys::{Access, Status};
 
-const LOCK_TAKEN: Error = Error::System(ERROR_LOCK_VIOLATION as u16);
+const LOCK_TAKEN: Error = Error::system(ERROR_LOCK_VIOLATION as u16);
 const SHARE_ALL: u32 = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
 /// A view starts on a multiple of this.
 const VIEW_ALIGNMENT: usize = 65536;
@@ -132,7 +132,7 @@ impl File {
                 result => return result.inspect(|()| LOCKED.store(self.handle, Ordering::Relaxed)),
             }
         }
-        Err(Error::LockKept)
+        Err(Error::LOCK_KEPT)
     }
 
     pub fn unlock(&self, range: Range<usize>) {
@@ -263,6 +263,6 @@ impl Shared {
     /// # Safety
     /// As on Linux, though here it always fails.
     pub unsafe fn cover(self, _address: usize) -> Result {
-        Err(Error::CannotMap)
+        Err(Error::CANNOT_MAP)
     }
 }

@@ -70,6 +70,8 @@ fn id_in_debug_directory() -> Option<&'static [u8]> {
 /// A PE file does not name its compiler, so there is no need to find it.
 pub fn note_binary() {}
 
+pub fn note_compiler() {}
+
 pub fn compiler_version(_possible: RangeInclusive<u32>) -> Option<u32> {
     None
 }

@@ -30,6 +30,7 @@ pub use image::*;
 pub use threads::{Exclusive, around_fork, despite_parent_death, dump_on_signal, repeat_dump};
 
 use crate::error::{Error, Result};
+use crate::sys::Mark;
 use crate::text::{LONGEST_PATH, Long, Text};
 
 pub const SEPARATOR: u8 = b'\\';
@@ -48,7 +49,7 @@ pub(crate) use hide;
 
 fn last_error() -> Error {
     // SAFETY: always safe to call.
-    Error::System(unsafe { GetLastError() } as u16)
+    Error::system(unsafe { GetLastError() } as u16)
 }
 
 fn check(succeeded: c_int) -> Result {
@@ -109,7 +110,7 @@ fn append_narrowed(wide: &Wide, out: &mut Text) -> bool {
     let (wide, none) = (wide.as_ptr(), ptr::null_mut());
     // SAFETY: the input ends in a zero. The output does too if it fits, and else this returns zero.
     unsafe {
-        out.push_with(&|room, size| {
+        out.push_with(|room, size| {
             WideCharToMultiByte(CP_UTF8, 0, wide, -1, room, size as c_int, ptr::null(), none) > 1
         })
     }
@@ -136,11 +137,11 @@ unsafe extern "C" {
     fn _putenv_s(name: *const c_char, value: *const c_char) -> c_int;
 }
 
-/// Sets an environment variable to its own name. Returns false if it was set already.
-pub fn set_variable_if_unset(name: &CStr) -> bool {
+/// Returns false if it was set already.
+pub fn set_once(Mark { name, .. }: Mark) -> bool {
     let is_set = variable(name, &mut Long::new());
     // SAFETY: the name is a C string.
-    !is_set && unsafe { _putenv_s(name.as_ptr(), name.as_ptr()) } == 0
+    !is_set && unsafe { _putenv_s(name.as_ptr(), c"1".as_ptr()) } == 0
 }
 
 pub fn host_name(out: &mut Text) -> bool {

@@ -82,13 +82,13 @@ pub fn repeat_dump(milliseconds: u32) -> Result {
 }
 
 pub fn dump_on_signal(_name: &[u8]) -> Result {
-    Err(Error::BadSignal)
+    Err(Error::BAD_SIGNAL)
 }
 
 /// Windows has no `fork`.
 pub fn around_fork(_before: Option<unsafe extern "C" fn()>, _in_child: extern "C" fn()) {}
 
 /// Nor does a process end with its parent.
-pub fn despite_parent_death(action: &dyn Fn()) {
+pub fn despite_parent_death(action: impl FnOnce()) {
     action();
 }
