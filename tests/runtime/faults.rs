@@ -41,12 +41,17 @@ fn pool_survives(llvm: u32, mode: &str, fault: &str) {
     {
         let prepare = || (0..earlier).for_each(|_| _ = project.run("%m", "sweep 0"));
         at_each_write(&project, fault, &prepare, &|| project.driver("%m", words), &|failed| {
-            let sweeps = project.counts().sweeps();
+            let counts = project.counts();
+            let sweeps = counts.sweeps();
+            assert!(llvm == 14 || !counts.functions.contains_key("profmill.filler"));
+            assert_eq!(counts.of("profmill.filler"), 0);
             // A kill may come after the run has been counted, but an error never does.
             let counted = !failed || fault == "kill" && sweeps > earlier;
             assert_eq!(sweeps, earlier + u64::from(counted));
             project.run("%m", "sweep 2");
-            assert_eq!(project.counts().sweeps(), sweeps + 1);
+            let counts = project.counts();
+            assert_eq!(counts.sweeps(), sweeps + 1);
+            assert!(!counts.functions.contains_key("profmill.filler"));
             project.only_file();
         });
     }
@@ -67,6 +72,31 @@ fn a_kill_leaves_a_pool_that_llvm_14_reads() {
 fn a_full_disk_leaves_a_pool_as_it_was() {
     pool_survives(22, IR, "full");
     pool_survives(22, FRONT_END, "full");
+}
+
+/// Its spare copy is zeroed and stays, where a larger pool's is cut off.
+#[test]
+fn a_small_pool_survives_too() {
+    for (llvm, fault) in [(22, "kill"), (22, "full"), (14, "kill")] {
+        let project = Project::new(llvm, &[IR]);
+        let faults = Project::new(llvm, &[]);
+        project.link("limits", &[project.compile("limits.c"), faults.compile("faults.c")]);
+        let run = || {
+            let mut command = project.command("limits", "%m");
+            command.arg("spread").env("LLVM_VP_MAX_NUM_VALS_PER_SITE", "255");
+            command
+        };
+        for earlier in 1..=3 {
+            let prepare = || (0..earlier).for_each(|_| _ = succeed(&mut run()));
+            at_each_write(&project, fault, &prepare, &run, &|failed| {
+                let runs = project.counts().of("target000");
+                assert!(runs == earlier + 1 || failed && runs == earlier);
+                succeed(&mut run());
+                let counts = project.counts();
+                assert_eq!([counts.of("target000"), counts.of("target299")], [runs + 1; 2]);
+            });
+        }
+    }
 }
 
 #[test]

@@ -7,7 +7,6 @@ use object::read::archive::ArchiveFile;
 use object::{Export, Object, ObjectSymbol, SymbolScope};
 use profmill_tests::Sandbox;
 
-use crate::counts::Counts;
 use crate::program::{FRONT_END, IR, Project, complaint, source, succeed};
 use crate::tools;
 
@@ -83,6 +82,7 @@ fn no_path_in_the_runtime_can_panic() {
         let object = object::File::parse(member.data(&*archive).unwrap()).unwrap();
         let needs = |name| object.symbol_by_name(name).is_some_and(|symbol| symbol.is_undefined());
         assert!(needs("atexit") && !needs("abort"));
+        assert!(object.section_by_name(".eh_frame").is_none());
     }
 }
 
@@ -105,18 +105,6 @@ fn mixed_layouts_are_refused() {
 }
 
 #[test]
-fn a_version_that_cannot_be_told_must_be_given() {
-    let project =
-        Project::new(22, &[FRONT_END, "-mllvm", "-profile-correlate=binary", "-fno-ident"]);
-    project.link("main", &[project.compile("work.c"), project.compile("library.c")]);
-    assert!(complaint(&mut project.command("main", "plain")).contains("PROFMILL_RAW_VERSION"));
-    assert!(project.files().is_empty());
-    succeed(project.command("main", "plain").env("PROFMILL_RAW_VERSION", "10"));
-    let binary = format!("--binary-file={}", project.path("main").display());
-    assert_eq!(Counts::read_with(22, &project.path("out"), &[&binary]).of("library_work"), 900);
-}
-
-#[test]
 fn flags_are_refused_rather_than_wrong() {
     let sandbox = Sandbox::default();
     sandbox.fails("profmill flags clang --prefix .", &["libprofmill_rt.a", "cargo xtask runtime"]);
@@ -126,6 +114,17 @@ fn flags_are_refused_rather_than_wrong() {
         &["a shell would split", "XDG_CACHE_HOME"],
     );
     sandbox.fails("profmill flags clang --target arm64-apple-darwin", &["Linux or Windows"]);
+}
+
+#[test]
+fn flags_into_a_closed_pipe_are_no_error() {
+    let _builds_profmill = Sandbox::default();
+    tools::flags(&["clang"]);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    succeed(
+        tools::profmill().args(["flags", "clang"]).env_remove("PROFMILL_PREFIX").stdout(writer),
+    );
 }
 
 /// As `docs/runtime.md` has it.

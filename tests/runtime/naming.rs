@@ -30,7 +30,10 @@ fn patterns_expand() {
 #[test]
 fn a_pattern_that_cannot_be_filled_falls_back_to_the_default() {
     let project = Project::new(22, &[FRONT_END, "-Wl,--build-id=none"]).with_driver();
-    for (pattern, reason) in [("%b", "no build ID"), ("%t", "TMPDIR"), ("%m%m", "twice")] {
+    let long = format!("%c{}", "a/".repeat(2500));
+    for (pattern, reason) in
+        [("%b", "no build ID"), ("%t", "TMPDIR"), ("%m%m", "twice"), (&long, "too long")]
+    {
         assert!(complaint(project.driver(pattern, "tick 2").env_remove("TMPDIR")).contains(reason));
         assert_eq!(project.counts_in("default.profraw").of("tick"), 2);
         fs::remove_file(project.path("default.profraw")).unwrap();
@@ -74,6 +77,19 @@ fn a_run_replaces_the_last_but_joins_the_program_that_started_it() {
     project.run("plain", "tick 1");
     succeed(project.driver("plain", "tick 20 write run").arg("./driver tick 300"));
     assert_eq!(project.counts().of("tick"), 320);
+}
+
+/// The mark that says so is added to the environment, by a program or by a library.
+#[test]
+fn the_environment_stays_whole() {
+    let check = r#"test "$BEFORE $AFTER ${__LLVM_PROFILE_RT_INIT_ONCE+set}" = "yes yes set""#;
+    let project = Project::new(22, &[FRONT_END]).with_driver().with_library();
+    let plain = Project::new(22, &[]).with_driver();
+    fs::copy(project.path("library"), plain.path("library")).unwrap();
+    for project in [project, plain] {
+        let mut driver = project.driver("plain", "open ./library close set AFTER run");
+        succeed(driver.arg(check).env("BEFORE", "yes"));
+    }
 }
 
 #[test]

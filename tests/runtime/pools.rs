@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
+use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 use std::time::Duration;
 
@@ -148,8 +149,10 @@ fn a_writer_that_waited_for_a_pool_which_was_taken_starts_another() {
     // The thread is the writer's parent, whose end must not stop a write that has begun.
     let mut writer = std::thread::scope(|scope| scope.spawn(start_writer).join().unwrap());
     fs::rename(&pool, project.path("taken")).unwrap();
+    succeed(Command::new("sh").args(["-c", &format!("kill {}", writer.id())]));
     drop(held);
-    assert!(writer.wait().unwrap().success());
+    // Nor does a signal, which waits until it is over.
+    assert_eq!(writer.wait().unwrap().signal(), Some(libc::SIGTERM));
     assert_eq!((project.counts_in("taken").of("tick"), project.counts().of("tick")), (1, 20));
 }
 

@@ -36,6 +36,7 @@ fn a_run_replaces_a_device_file_when_it_replaces_the_hosts() {
     );
     for (script, expected) in [
         ("./ours first 8; ./ours first 2", 2),
+        ("./ours first 8; ./ours", 8),
         ("export LLVM_PROFILE_FILE=out/p%c; ./ours first 8; ./ours first 2", 2),
         ("./ours first 8; ./ours write system './ours first 4' first 2", 6),
         ("./ours first 8; ./ours first 2 collect system './ours first 4' first 16", 22),

@@ -37,6 +37,14 @@ fn each_count_is_written_once() {
 }
 
 #[test]
+fn timed_dumps_and_continuous_mode_cover_only_the_host() {
+    let rig = rig();
+    rig.run("LLVM_PROFILE_FILE=out/p%c PROFMILL_DUMP_INTERVAL=1ms ./ours first 2 system 'sleep 0.05' die");
+    assert_eq!(rig.files(), ["p"]);
+    assert!(rig.functions("p").contains_key("main"));
+}
+
+#[test]
 fn only_devices_that_ran_the_code_are_read() {
     let rig = rig();
     let trace =

@@ -179,6 +179,7 @@ int main(int count, char **words) {
     ON("fork") fork_and_wait();
     ON("daemon") (fork() ? _exit(0) : (void)0);
     ON("die-with-parent") prctl(PR_SET_PDEATHSIG, SIGKILL);
+    ON("set") CHECK(setenv(*next++, "yes", 1) == 0);
     ON("contend") contend();
     ON("raise") raise(atoi(*next++));
     ON("limit") setrlimit(RLIMIT_FSIZE, &(struct rlimit){atol(*next++), RLIM_INFINITY});

@@ -93,6 +93,8 @@ fn a_pool_keeps_to_the_limit_on_paths() {
         "export PROFMILL_TIMES_FILE=pool/%m PROFMILL_TIMES_MAX_PATHS=12
          ./cases recursion 5; ./cases frames",
     );
+    rig.run("PROFMILL_TIMES_MAX_PATHS=50000001 ./cases frames").says(&["from 1 to 50000000"]);
+    assert_eq!(rig.run("PROFMILL_TIMES_MAX_PATHS=50000000 ./cases frames").stderr, "");
     let tree = rig.read("pool");
     assert_eq!(tree["nodes"].as_array().unwrap().len(), 11);
     assert_eq!(tree["calls"].as_u64().unwrap() + tree["folded_calls"].as_u64().unwrap(), 8 + 13);
@@ -101,6 +103,7 @@ fn a_pool_keeps_to_the_limit_on_paths() {
 #[test]
 fn dumps_add_only_what_is_new() {
     let rig = Rig::new(CLANG, "").with_cases();
+    rig.run("./cases serves 2 || true; test ! -e default.proftimes");
     for (settings, rounds) in [
         ("PROFMILL_DUMP_SIGNAL=USR1", 3),
         ("PROFMILL_DUMP_SIGNAL=TERM", 4),
