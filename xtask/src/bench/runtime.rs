@@ -16,11 +16,12 @@ const TIME_PER_CASE: Duration = Duration::from_secs(4);
 const FRONT_END: &str = "-fprofile-instr-generate";
 
 /// Each case's name, its program and that program's arguments, its file name, and its target.
-const EXITS: [(&str, &str, &str, &str, Option<f64>); 11] = [
+const EXITS: [(&str, &str, &str, &str, Option<f64>); 12] = [
     ("`%m` exit, 100,000 functions, 20 run", "large", "", "%m", Some(2.0)),
     ("`%m` exit, 100,000 functions, all run", "large", "all", "%m", None),
     ("plain exit, 100,000 functions", "large", "", "plain", Some(1.0)),
     ("`%m` exit, 100,000 IR functions with value sites, 20 run", "large-ir", "", "%m", Some(2.0)),
+    ("`%m` exit, 100,000 IR functions with value sites, all run", "large-ir", "all", "%m", None),
     ("plain exit, 100,000 IR functions with value sites", "large-ir", "", "plain", Some(1.0)),
     ("`%m` exit, small program", "small", "", "%m", Some(2.0)),
     ("plain exit, small program", "small", "", "plain", Some(1.0)),
@@ -47,11 +48,15 @@ pub fn run(bench: &Bench) -> Result<bool> {
 
     let mut table = Table::default();
     for (name, program, arguments, file, target) in EXITS {
-        let [bare, peer, ours] = time_exits(shell, &linker.link(program, &[])?, arguments, file)?;
-        let note = format!("whole process: {peer:.0} and {ours:.0} µs, {:.1}x", peer / ours);
+        let [bare, peer, ours, floor] =
+            time_exits(shell, &linker.link(program, &[])?, arguments, file)?;
+        let mut note = format!("whole process: {peer:.0} and {ours:.0} µs, {:.1}x", peer / ours);
+        if file == "%m" {
+            write!(note, "; floor: {:.0} µs", floor - bare)?;
+        }
         table.add(name, [peer - bare, ours - bare], "µs", target, &note);
     }
-    let [_, peer, ours] = linker.link("values", &[])?;
+    let [_, peer, ours, _] = linker.link("values", &[])?;
     for values in ["1", "4", "16", "64"] {
         let mut samples = [const { Vec::new() }; 2];
         for _ in 0..51 {
@@ -73,7 +78,7 @@ pub fn run(bench: &Bench) -> Result<bool> {
     for (name, flag) in [("GNU ld", "-fuse-ld=bfd"), ("lld", "-fuse-ld=lld-22")] {
         let size =
             |program: PathBuf| program.metadata().map_or(0.0, |file| file.len() as f64 / 1e3);
-        let [bare, peer, ours] = linker.link("small", &[flag, "-s"])?.map(size);
+        let [bare, peer, ours, _] = linker.link("small", &[flag, "-s"])?.map(size);
         table.add(
             &format!("added size, stripped, {name}"),
             [peer - bare, ours - bare],
@@ -90,7 +95,7 @@ fn compile(shell: &Shell) -> Result<()> {
     let sources = profmill_tests::root().join("xtask/bench");
     cmd!(shell, "clang-22 -c {FRONT_END} {sources}/small.c").run()?;
     cmd!(shell, "clang-22 -c -O2 -fprofile-generate {sources}/values.c").run()?;
-    cmd!(shell, "clang-22 -c {sources}/no_runtime.c").run()?;
+    cmd!(shell, "clang-22 -c -O2 {sources}/no_runtime.c {sources}/floor.c").run()?;
     if !shell.path_exists("large-ir.o") {
         let define = |n| format!("void f{n}(int x) {{ if (x > 1) sum++; if (x < 3) COPY(x); }}\n");
         let calls =
@@ -113,11 +118,12 @@ struct Linker<'a> {
 }
 
 impl Linker<'_> {
-    /// Links an object with no runtime, with compiler-rt and with ours.
-    fn link(&self, name: &str, flags: &[&str]) -> Result<[PathBuf; 3]> {
-        let bare = "-noprofilelib no_runtime.o";
-        let programs = ["bare", "peer", "ours"].map(|side| self.shell.current_dir().join(side));
-        for (program, runtime) in programs.iter().zip([bare, "", &self.ours]) {
+    /// Links an object with no runtime, with compiler-rt, with ours and with `floor.c`.
+    fn link(&self, name: &str, flags: &[&str]) -> Result<[PathBuf; 4]> {
+        let (bare, floor) = ("-noprofilelib no_runtime.o", "-noprofilelib no_runtime.o floor.o");
+        let programs =
+            ["bare", "peer", "ours", "floor"].map(|side| self.shell.current_dir().join(side));
+        for (program, runtime) in programs.iter().zip([bare, "", &self.ours, floor]) {
             let runtime = runtime.split_whitespace();
             cmd!(
                 self.shell,
@@ -133,15 +139,16 @@ impl Linker<'_> {
 /// The median microseconds of each program, run in turn. Checks that both runtimes wrote the same.
 fn time_exits(
     shell: &Shell,
-    programs: &[PathBuf; 3],
+    programs: &[PathBuf; 4],
     arguments: &str,
     file: &str,
-) -> Result<[f64; 3]> {
+) -> Result<[f64; 4]> {
     for program in programs {
         shell.remove_path(program.with_extension("out"))?;
+        shell.create_dir(program.with_extension("out"))?;
     }
     cmd!(shell, "sync --file-system .").quiet().run()?;
-    let mut samples = [const { Vec::new() }; 3];
+    let mut samples = [const { Vec::new() }; 4];
     let start = Instant::now();
     while start.elapsed() < TIME_PER_CASE {
         for (program, samples) in programs.iter().zip(&mut samples) {
