@@ -9,6 +9,7 @@ use crate::builds::BuildId;
 use crate::correlate::dwarf;
 use crate::error::{Error, Result, bail, error};
 use crate::format::DETECT_BYTES;
+use crate::inflation::Inflation;
 
 /// A section that instrumentation adds, under its usual name and its name on Windows.
 #[derive(Clone, Copy)]
@@ -30,13 +31,13 @@ impl SectionName {
     }
 }
 
-/// A parsed binary.
-pub(crate) struct Binary<'a, R: ReadRef<'a> = &'a [u8]>(pub object::File<'a, R>);
+/// A parsed binary, and what its compressed sections may become.
+pub(crate) struct Binary<'a, R: ReadRef<'a> = &'a [u8]>(pub object::File<'a, R>, pub Inflation);
 
 impl<'a, R: ReadRef<'a>> Binary<'a, R> {
     pub fn parse(bytes: R) -> Result<Self> {
         object::File::parse(bytes)
-            .map(Self)
+            .map(|file| Self(file, Inflation::of_size(bytes.len().unwrap_or_default())))
             .map_err(|cause| error!(Unsupported, "it is not an ELF, PE or Mach-O binary ({cause})"))
     }
 

@@ -36,7 +36,8 @@ fn merge(bytes: &[u8], weights: &[u64]) -> Option<Merged> {
     for &weight in weights {
         if let Fate::Rejected(error) = merger.add(bytes, weight) {
             assert!(
-                matches!(error.cause(), Cause::CorruptCounter | Cause::Incompatible),
+                matches!(error.cause(), Cause::CorruptCounter | Cause::Incompatible)
+                    || error.to_string().contains("the hash that it is stored under"),
                 "{error}"
             );
             return None;

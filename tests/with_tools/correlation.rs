@@ -44,6 +44,21 @@ fn records_in_debug_information() {
 }
 
 #[test]
+fn compressed_debug_information_cannot_be_a_bomb() {
+    let sandbox = shapes(
+        "clang++-22 -g -gz -fuse-ld=lld-22 -fprofile-generate -mllvm -disable-vp -mllvm -profile-correlate=debug-info",
+    );
+    let mut program = sandbox.read("program");
+    // A compressed section starts with its method, its plain size, its alignment and zlib's magic.
+    let one = 1u64.to_le_bytes();
+    let is_header = |bytes: &[u8]| bytes[..8] == one && bytes[16..24] == one && bytes[24] == 0x78;
+    let starts = Vec::from_iter((0..program.len() - 25).filter(|&at| is_header(&program[at..])));
+    starts.into_iter().for_each(|start| program[start + 11] = 0x7f);
+    sandbox.write("program", program);
+    sandbox.fails("profmill merge runs --debug-info program -o out", &["would inflate"]);
+}
+
+#[test]
 fn correlation_gives_the_records_of_an_ordinary_build() {
     for release in [19, 22, 23] {
         let compile = format!(

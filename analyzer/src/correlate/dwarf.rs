@@ -15,8 +15,8 @@ type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
 type Entry<'a> = gimli::DebuggingInformationEntry<Slice<'a>>;
 
 /// One function's counters.
-pub(crate) struct Probe {
-    pub name: Name,
+pub(crate) struct Probe<N = Name> {
+    pub name: N,
     pub hash: u64,
     pub address: u64,
     pub num_counters: u32,
@@ -32,11 +32,13 @@ struct Variable<'a> {
 }
 
 pub(crate) fn probes(binary: &Binary) -> Result<Vec<Probe>> {
-    let load = |id: gimli::SectionId| match binary.0.section_by_name(id.name()) {
-        Some(section) => section.uncompressed_data(),
-        None => Ok(Cow::default()),
-    };
-    let sections = gimli::DwarfSections::load(load).map_err(damaged)?;
+    let mut inflation = binary.1;
+    let sections = gimli::DwarfSections::load(|id| {
+        let Some(section) = binary.0.section_by_name(id.name()) else { return Ok(Cow::default()) };
+        let stored = section.compressed_data().map_err(damaged)?;
+        inflation.hold(stored.uncompressed_size, 1)?;
+        stored.decompress().map_err(damaged)
+    })?;
     let endian =
         if binary.0.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };
     let dwarf = sections.borrow(|bytes| EndianSlice::new(bytes, endian));
@@ -46,11 +48,18 @@ pub(crate) fn probes(binary: &Binary) -> Result<Vec<Probe>> {
         let unit = dwarf.unit(header).map_err(damaged)?;
         read_unit(unit.unit_ref(&dwarf), &mut probes).map_err(damaged)?;
     }
-    Ok(probes)
+    let named = |Probe { name, hash, address, num_counters }: Probe<&[u8]>| {
+        inflation.hold(1, name.len())?;
+        Ok(Probe { name: Name::new(name.to_vec()), hash, address, num_counters })
+    };
+    probes.into_iter().map(named).collect()
 }
 
 /// Annotations are the children of their variable, so they directly follow it.
-fn read_unit<'a>(unit: UnitRef<'_, Slice<'a>>, probes: &mut Vec<Probe>) -> gimli::Result<()> {
+fn read_unit<'a>(
+    unit: UnitRef<'_, Slice<'a>>,
+    probes: &mut Vec<Probe<&'a [u8]>>,
+) -> gimli::Result<()> {
     let mut variable = Variable::default();
     let mut entries = unit.entries();
     while let Some(entry) = entries.next_dfs()? {
@@ -70,7 +79,7 @@ fn read_unit<'a>(unit: UnitRef<'_, Slice<'a>>, probes: &mut Vec<Probe>) -> gimli
             && let Some(address) = address(location, unit)?
         {
             let num_counters = u32::try_from(count).unwrap_or(u32::MAX);
-            probes.push(Probe { name: Name::new(name.to_vec()), hash, address, num_counters });
+            probes.push(Probe { name, hash, address, num_counters });
         }
     }
     Ok(())
