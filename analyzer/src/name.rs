@@ -82,6 +82,9 @@ impl NameArena {
 
     #[inline]
     pub fn copy(&mut self, bytes: &[u8], md5: u64) -> Name {
+        if bytes.is_empty() {
+            return Name { bytes: Bytes::new(), md5 };
+        }
         if self.0.capacity() < bytes.len() {
             self.0 = BytesMut::with_capacity(bytes.len().max(Self::BLOCK_BYTES));
         }

@@ -32,6 +32,8 @@ pub(crate) struct Stream<R> {
     pub(super) header: Header,
     /// How many it has read.
     pub(super) names: u64,
+    /// Leaves each function's name empty, for a caller that only counts.
+    pub skips_names: bool,
     arena: NameArena,
     inflation: Inflation,
 }
@@ -60,7 +62,14 @@ impl<R: Read> Stream<R> {
     }
 
     fn at(window: Window<R>, header: Header, inflation: Inflation) -> Self {
-        Self { window, header, names: 0, arena: NameArena::default(), inflation }
+        Self {
+            window,
+            header,
+            names: 0,
+            skips_names: false,
+            arena: NameArena::default(),
+            inflation,
+        }
     }
 
     pub fn flags(&self) -> Flags {
@@ -76,7 +85,10 @@ impl<R: Read> Stream<R> {
         self.names += self.window.parse(|cursor| {
             functions.truncate(before);
             self.inflation = inflation;
-            read_bucket(cursor, self.header.version, &mut self.inflation, |record| {
+            read_bucket(cursor, self.header.version, &mut self.inflation, |mut record| {
+                if self.skips_names {
+                    record.name = &[];
+                }
                 functions.push(record.into_function(&mut self.arena))
             })
         })?;

@@ -75,10 +75,17 @@ impl<'a> Ranking<'a> {
             groups[slot].counts += function.total();
             groups[slot].records.push(function);
         }
-        let mut ran: Vec<Group> = groups.extract_if(.., |group| group.counts > 0).collect();
+        // Those that never ran go to the end, in their order.
+        let mut first_unrun = groups.len();
+        for index in (0..groups.len()).rev() {
+            if groups[index].counts == 0 {
+                first_unrun -= 1;
+                groups.swap(index, first_unrun);
+            }
+        }
+        let ran = &mut groups[..first_unrun];
         ran.par_sort_unstable_by_key(|group| (Reverse(group.counts), group.name));
-        groups.splice(..0, ran);
-        let total = groups.iter().map(|group| group.counts).sum();
+        let total = ran.iter().map(|group| group.counts).sum();
         Self { profile, grouping, groups, total }
     }
 

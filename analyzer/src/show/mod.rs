@@ -45,6 +45,12 @@ impl ShowOptions {
             || self.function.as_ref().is_some_and(|part| function.name.contains(part))
     }
 
+    /// Whether any function's name is searched or printed.
+    fn needs_names(&self) -> bool {
+        let lists = [self.all_functions, self.covered, self.list_below_cutoff, self.hot_func_list];
+        lists.contains(&true) || self.function.is_some() || self.topn > 0
+    }
+
     /// Whether names are printed that a function refers to by their MD5.
     fn needs_symbols(&self) -> bool {
         self.text || self.ic_targets || self.show_vtables || self.temporal_profile_traces
@@ -92,6 +98,7 @@ pub fn show_indexed(
         return Ok(show(&indexed::read(source, size)?, options, out));
     }
     let (mut stream, symbols) = (indexed::Stream::new(source, size)?, Symbols::default());
+    stream.skips_names = !options.needs_names();
     let mut listing = match Listing::start(options, stream.flags(), &symbols, out) {
         Ok(listing) => listing,
         Err(error) => return Ok(Err(error)),
