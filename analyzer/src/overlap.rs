@@ -125,6 +125,7 @@ impl<'a> Side<'a> {
         }
         let mut table = Table::default();
         table.add_functions(side.functions.into_iter().cloned().collect(), 1);
+        table.add_waiting();
         Self::of(added_up.get_or_init(|| table).functions.iter().collect())
     }
 

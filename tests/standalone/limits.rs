@@ -5,7 +5,7 @@ use std::io::Write;
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use profmill_analyzer::indexed::IndexedVersion;
-use profmill_analyzer::{Flags, Function, Name, Profile};
+use profmill_analyzer::{Flags, Function, Name, Profile, ValueKind};
 use profmill_layout::times::{Body, Header};
 use profmill_tests::raw_writer::Machine;
 use profmill_tests::times::timer_file;
@@ -164,6 +164,20 @@ fn what_compresses_well_is_no_bomb() {
     let large = (0..100).map(|number| function(&format!("h{number}"), &[0; 1000])).collect();
     sandbox.write("in/text", gzip(&to_text(&Profile { functions: large, ..Profile::default() })));
     sandbox.run(&format!("{CAPS}; profmill merge in -o out")).says(&["4 of 4 inputs"]);
+}
+
+#[test]
+fn a_record_for_each_value_takes_no_square() {
+    let sandbox = Sandbox::default();
+    // Each size comes twice, and the last a third time.
+    let sizes = (0..20_000).chain(0..20_000).chain([19_999]);
+    let record = |size| format!("f\n1\n1\n1\n1\n1\n1\n1\n{size}:{size}\n");
+    sandbox.write("text", sizes.map(record).collect::<String>());
+    sandbox.run(&format!("{CAPS}; profmill merge text -o out"));
+    let merged = sandbox.profile("out").profile;
+    let values = &merged.functions[0].sites(ValueKind::MemorySize).values;
+    let expected = (19_745..20_000).rev().map(|size| (size, size * (2 + size / 19_999)));
+    assert!(values.iter().map(|seen| (seen.value, seen.count)).eq(expected));
 }
 
 #[test]

@@ -166,6 +166,7 @@ impl Table {
     }
 
     fn take_mismatches(&mut self) -> BTreeSet<Mismatch> {
+        self.add_waiting();
         let mismatch = |(slot, conflict): (u32, Conflict)| Mismatch {
             function: self.functions[slot as usize].name.clone(),
             conflict,

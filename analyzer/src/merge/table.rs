@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use profmill_layout::Flags;
@@ -16,6 +17,8 @@ use crate::name::{Name, NameArena};
 use crate::profile::{Extras, Function, Profile, Pseudo};
 use crate::raw::{Layout, Sum};
 
+const LARGE_EXTRAS_BYTES: usize = 16 << 10;
+
 /// Records that share a name and hash but cannot be added stay apart here. Which of them is
 /// kept is settled at the end, so that it does not depend on which came first.
 #[derive(Default)]
@@ -26,6 +29,8 @@ pub(crate) struct Table {
     /// Inputs from one program list their functions in one order, so this is tried first.
     expected: usize,
     arena: NameArena,
+    /// By function, extras that are yet to be added, largest first.
+    waiting: HashMap<u32, Vec<Extras>>,
     /// About the memory that its functions have taken.
     pub(super) size: u64,
     pub(super) conflicts: BTreeSet<(u32, Conflict)>,
@@ -190,16 +195,42 @@ impl Table {
             };
         }
         if function.extras.is_some() || extras.is_some() {
-            let sum = function.extras.get_or_insert_default();
-            let size = sum.memory_size();
-            combine::add_extras(
-                sum,
-                extras.map(|extras| *extras).unwrap_or_default(),
-                |conflict| {
-                    self.conflicts.insert((slot, conflict));
-                },
-            );
+            self.add_extras(slot, extras.map(|extras| *extras).unwrap_or_default());
+        }
+    }
+
+    /// Adding values takes as long as the sum is large. So past a size, extras are first added to
+    /// others like themselves, or a record for each value would take quadratic time.
+    fn add_extras(&mut self, slot: u32, mut extras: Extras) {
+        let mut conflict = |conflict| _ = self.conflicts.insert((slot, conflict));
+        let sum = self.functions[slot as usize].extras.get_or_insert_default();
+        let size = sum.memory_size();
+        if size < LARGE_EXTRAS_BYTES {
+            combine::add_extras(sum, extras, conflict);
             self.size += sum.memory_size().saturating_sub(size) as u64;
+            return;
+        }
+        let waiting = self.waiting.entry(slot).or_default();
+        let mut joined = 0;
+        while let Some(other) =
+            waiting.pop_if(|other| other.memory_size() <= 2 * extras.memory_size())
+        {
+            joined += other.memory_size();
+            combine::add_extras(&mut extras, other, &mut conflict);
+        }
+        self.size += extras.memory_size().saturating_sub(joined) as u64;
+        waiting.push(extras);
+    }
+
+    /// Completes the functions and their conflicts.
+    pub fn add_waiting(&mut self) {
+        for (slot, waiting) in std::mem::take(&mut self.waiting) {
+            let sum = self.functions[slot as usize].extras.get_or_insert_default();
+            for extras in waiting {
+                combine::add_extras(sum, extras, |conflict| {
+                    _ = self.conflicts.insert((slot, conflict))
+                });
+            }
         }
     }
 }
