@@ -10,6 +10,7 @@ use base64::prelude::BASE64_STANDARD;
 use profmill_service::sha256;
 use profmill_service::store::{Entry, Store};
 use profmill_tests::servers::{SECRET_KEY, STORE, Server, aws_variables, function_url_event};
+use profmill_tests::times::timer_file;
 use profmill_tests::{Outcome, Sandbox, root, target_dir};
 use serde_json::{Value, json};
 
@@ -219,4 +220,21 @@ fn the_viewer_needs_no_token_and_may_reach_the_bucket() {
             call(&stack.url, &line, &[], &[]).is(200).body == std::fs::read(asset.path()).unwrap()
         );
     }
+}
+
+#[test]
+fn timer_files_are_folded_by_the_worker() {
+    let stack = Stack::new();
+    let runs = [3, 4].map(|calls| timer_file(0xaa, &[(&[1], calls, 10), (&[1, 2], 1, 5)]));
+    stack.sandbox.write("runs/1.proftimes", &runs[0]);
+    stack.sandbox.write("2.proftimes", &runs[1]);
+    stack.run("profmill upload runs");
+    assert_eq!(stack.presign("", &runs[1])(&runs[1]), 200);
+    for _ in 0..2 {
+        assert_eq!(invoke(&stack.worker.url, &stack.batch())["batchItemFailures"], json!([]));
+    }
+    assert_eq!(stack.tally(&format!("{A}-times")), [2, 0, 0]);
+    stack.run(&format!("profmill download --stale {A}-times -o sum.proftimes"));
+    let folded = |inputs| stack.run(&format!("profmill times {inputs} --format folded")).stdout;
+    assert_eq!(folded("sum.proftimes"), folded("runs 2.proftimes"));
 }
