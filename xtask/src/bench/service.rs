@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::net::TcpListener;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
@@ -69,21 +69,20 @@ pub fn serve_anew(bench: &Bench) -> Result<Server> {
     Ok(serve(bench))
 }
 
-/// Each round deletes its build and its journal, so that none profits from the one before.
+/// Each round has a build and a journal of its own, so that none profits from the one before.
 fn round_trip(bench: &mut Bench, (runs, set): (&str, &str), target: f64) -> Result<()> {
     let name = &format!("service: upload and download {runs}");
     if !bench.wants(name) {
         return Ok(());
     }
     programs::prepare(bench.shell, set)?;
+    bench.shell.remove_path("journal")?;
     let server = serve_anew(bench)?;
     let (profmill, url) = (bench.profmill.display(), &server.url);
     let script = format!(
         "export PROFMILL_URL={url}
-         rm -rf journal
-         build=$('{profmill}' upload --journal journal {set})
-         '{profmill}' download $build --llvm 22 -o ours.out
-         '{profmill}' builds --delete $build"
+         '{profmill}' upload --journal journal/$$ --build round$$ {set}
+         exec '{profmill}' download round$$ --llvm 22 -o ours.out"
     );
     bench.shell.write_file("round-trip.sh", script)?;
     let (ours, peers) = ("sh -e round-trip.sh".into(), vec![llvm_merge(set)]);
@@ -165,6 +164,19 @@ struct Worker {
     function: Server,
 }
 
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Batch {
+    time: Duration,
+    minio_cpu: Duration,
+    megabytes: u64,
+}
+
+impl Batch {
+    fn usage(&self) -> String {
+        format!("{} MB; MinIO took {} of CPU", self.megabytes, milliseconds(self.minio_cpu))
+    }
+}
+
 impl Worker {
     fn start(bench: &Bench) -> Result<Self> {
         let (bootstrap, minio) = (bootstrap(bench)?, Server::minio());
@@ -173,8 +185,8 @@ impl Worker {
         Ok(Self { minio, function })
     }
 
-    /// The time and memory of one SQS batch, in which `build` names each run's build.
-    fn fold(&self, runs: &[PathBuf], build: impl Fn(usize) -> String) -> Result<(Duration, u64)> {
+    /// One SQS batch, in which `build` names each run's build.
+    fn fold(&self, runs: &[PathBuf], build: impl Fn(usize) -> String) -> Result<Batch> {
         let mut messages = Vec::new();
         for (number, run) in runs.iter().enumerate() {
             let key = format!("inbox/{}/{number:032x}", build(number));
@@ -183,10 +195,11 @@ impl Worker {
             let body = json!({ "Records": [{ "s3": { "object": object } }] });
             messages.push(json!({ "messageId": key, "body": body.to_string() }));
         }
-        let start = Instant::now();
+        let (cpu_before, start) = (cpu_time(self.minio.id())?, Instant::now());
         let answer = invoke(&self.function, &json!({ "Records": messages }))?;
+        let (time, minio_cpu) = (start.elapsed(), cpu_time(self.minio.id())? - cpu_before);
         ensure!(answer == json!({ "batchItemFailures": [] }), "{answer}");
-        Ok((start.elapsed(), peak_megabytes(only_child(self.function.id())?)?))
+        Ok(Batch { time, minio_cpu, megabytes: peak_megabytes(only_child(self.function.id())?)? })
     }
 
     /// Writes what has been folded of `build` to `ours.out`.
@@ -204,24 +217,25 @@ impl Worker {
 fn fold_on_minio(bench: &Bench, set: &str, target: f64) -> Result<String> {
     programs::prepare(bench.shell, set)?;
     let (worker, runs, mut round) = (Worker::start(bench)?, bench.shell.read_dir(set)?, 0);
-    let (time, memory) = best(|| {
+    let batch = best(|| {
         round += 1;
         worker.fold(&runs, |_| format!("batch{round}"))
     })?;
     worker.download(bench, "batch1")?;
-    let (result, target) = against_llvm(bench, time, set, target)?;
-    Ok(format!("{result}; {memory} MB | {target}"))
+    let (result, target) = against_llvm(bench, batch.time, set, target)?;
+    Ok(format!("{result}; {} | {target}", batch.usage()))
 }
 
 fn fold_builds_on_minio(bench: &Bench) -> Result<String> {
     programs::prepare(bench.shell, LUA)?;
     let (worker, runs) = (Worker::start(bench)?, bench.shell.read_dir(LUA)?);
-    let (tenth, _) = worker.fold(&runs[..100], |number| format!("few{number}"))?;
-    let (time, memory) = worker.fold(&runs[..1000], |number| format!("many{number}"))?;
+    let tenth = worker.fold(&runs[..100], |number| format!("few{number}"))?;
+    let batch = worker.fold(&runs[..1000], |number| format!("many{number}"))?;
     worker.download(bench, "many999")?;
     bench.measure(&llvm_merge(&format!("{LUA}/0999.profraw")))?;
-    let (time, tenth, same) = (milliseconds(time), milliseconds(tenth), same_profile(bench.shell)?);
-    Ok(format!("{time}, against {tenth} for 100; {memory} MB; {same} | "))
+    let [time, tenth] = [batch.time, tenth.time].map(milliseconds);
+    let (usage, same) = (batch.usage(), same_profile(bench.shell)?);
+    Ok(format!("{time}, against {tenth} for 100; {usage}; {same} | "))
 }
 
 /// Compares a time and `ours.out` with llvm-profdata's.
@@ -294,9 +308,16 @@ fn peak_megabytes(process: u32) -> Result<u64> {
     Ok(field.context("no peak memory")?.parse::<u64>()? * 1024 / 1_000_000)
 }
 
+fn cpu_time(process: u32) -> Result<Duration> {
+    let running = |line: String| Ok(line.split(' ').next().unwrap_or_default().parse::<u64>()?);
+    Ok(Duration::from_nanos(of_each_thread(process, "schedstat")?.map(running).sum::<Result<_>>()?))
+}
+
 fn only_child(process: u32) -> Result<u32> {
-    let threads = fs::read_dir(Path::new("/proc").join(process.to_string()).join("task"))?;
-    let children =
-        threads.flatten().flat_map(|thread| fs::read_to_string(thread.path().join("children")));
-    Ok(children.collect::<String>().trim().parse()?)
+    Ok(of_each_thread(process, "children")?.collect::<String>().trim().parse()?)
+}
+
+fn of_each_thread(process: u32, file: &str) -> Result<impl Iterator<Item = String>> {
+    let threads = fs::read_dir(format!("/proc/{process}/task"))?;
+    Ok(threads.flatten().flat_map(move |thread| fs::read_to_string(thread.path().join(file))))
 }
