@@ -5,6 +5,9 @@
 //! Raw inputs are added to a sum per layout (`cache`). Those sums, and all other inputs, are
 //! joined by name in a table (`table`). There is a table for each kind of counter, so that which
 //! kind wins need not be known until the end.
+//!
+//! For wasm, the steps of an input are not inlined. A browser compiles a function whole, so one
+//! that held them all would delay the first file and take 50 ms to optimize.
 
 mod account;
 mod cache;
@@ -229,6 +232,7 @@ impl Merger {
         Ok(Fate::Merged(counted))
     }
 
+    #[cfg_attr(target_family = "wasm", inline(never))]
     fn add_indexed(
         &self,
         file: indexed::File,
@@ -251,6 +255,7 @@ impl Merger {
         self.add_named(counted, weight, rest, inflation, |table| table.add_records(records, weight))
     }
 
+    #[cfg_attr(target_family = "wasm", inline(never))]
     fn add_text(
         &self,
         mut profile: Profile,

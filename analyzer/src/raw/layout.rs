@@ -62,6 +62,7 @@ pub(crate) struct Layout {
 
 impl Layout {
     /// `inflation` answers also for what the layout's functions will take in a profile.
+    #[cfg_attr(target_family = "wasm", inline(never))]
     pub fn decode(part: &Part, context: &Context, inflation: &mut Inflation) -> Result<Self> {
         let held_before = inflation.held();
         inflation.hold(1, LAYOUT_BYTES + part.names.len() + part.vtable_names.len())?;

@@ -26,6 +26,7 @@ pub(crate) struct Part<'a> {
 
 impl<'a> Part<'a> {
     /// Reads the next part, if there is one, and leaves `cursor` at its value data.
+    #[cfg_attr(target_family = "wasm", inline(never))]
     pub fn next(cursor: &mut Cursor<'a>, inflation: &mut Inflation) -> Result<Option<Self>> {
         cursor.skip_zeros();
         if cursor.is_empty() {

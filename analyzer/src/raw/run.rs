@@ -40,6 +40,7 @@ pub(crate) struct RunValue {
 
 impl<'a> Run<'a> {
     /// Reads `part`, and its value data from `cursor`.
+    #[cfg_attr(target_family = "wasm", inline(never))]
     pub fn read(
         part: &Part<'a>,
         layout: &Layout,

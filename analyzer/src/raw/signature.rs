@@ -57,6 +57,7 @@ impl Signature {
         hasher.finish()
     }
 
+    #[cfg_attr(target_family = "wasm", inline(never))]
     pub fn matches(&self, part: &Part) -> bool {
         self.target == part.target
             && self.header == header_without_addresses(part)

@@ -15,6 +15,7 @@ use crate::values::{SiteValue, Sites, VALUE_BYTES};
 
 type Line<'a> = (usize, &'a [u8]);
 
+#[cfg_attr(target_family = "wasm", inline(never))]
 pub(crate) fn read(text: &[u8], inflation: &mut Inflation) -> Result<Profile> {
     check_start(text)?;
     let mut reader = Reader {
