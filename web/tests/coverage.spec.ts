@@ -154,6 +154,19 @@ test("a binary that gives no coverage says why", async ({ viewer, sandbox, page 
   await expect(viewer.notices).toHaveCount(0);
 });
 
+test("a binary that ran but has no mapping is not also called missing", async ({
+  viewer,
+  sandbox,
+}) => {
+  sandbox.run(`echo 'int main() {}' > plain.c
+    clang-22 -fprofile-instr-generate -Wl,--build-id plain.c -o plain
+    LLVM_PROFILE_FILE=plain.profraw ./plain`);
+  await viewer.open(["shards/1.profraw", "plain.profraw", "program"]);
+  await expect(viewer.notices).toHaveText([/also has counts from 1 other build/]);
+  await viewer.open(["shards/1.profraw", "plain.profraw", "program", "plain"]);
+  await expect(viewer.notices).toHaveText([/plain: it has counters but no coverage mapping/]);
+});
+
 test("a stale binary's functions are named, in the command's words", async ({
   viewer,
   sandbox,

@@ -117,6 +117,11 @@ impl Mappings {
         self.chunks = mapping.chunks;
     }
 
+    /// The binaries' labels, in the order added.
+    pub fn labels(&self) -> Vec<String> {
+        self.binaries.iter().map(|(label, _)| label.clone()).collect()
+    }
+
     /// Whether no function has been added.
     pub fn is_empty(&self) -> bool {
         self.records.is_empty()

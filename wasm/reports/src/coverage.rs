@@ -1,9 +1,9 @@
-use std::io::Cursor;
+use std::io::{Cursor, Read, Seek};
 
 use js_sys::{Date, Function, Uint8Array};
-use profmill_analyzer::coverage::{self, File, Share, html};
+use profmill_analyzer::coverage::{self, File, Mapping, Share, html};
 use profmill_analyzer::explore::{Covered, match_sources};
-use profmill_analyzer::{Fate, Merger};
+use profmill_analyzer::{Cause, Fate, Merger};
 use serde_json::json;
 use wasm_bindgen::prelude::*;
 
@@ -19,10 +19,7 @@ pub fn coverage_style() -> String {
 /// The coverage mappings of any number of binaries, objects and archives.
 #[wasm_bindgen]
 #[derive(Default)]
-pub struct Mappings {
-    mappings: coverage::Mappings,
-    paths: Vec<String>,
-}
+pub struct Mappings(coverage::Mappings);
 
 #[wasm_bindgen]
 impl Mappings {
@@ -31,9 +28,9 @@ impl Mappings {
         Self::default()
     }
 
-    /// Throws, and adds nothing, if the binary has no mapping or a damaged one.
+    /// Throws, and adds no function, if the binary has no mapping or a damaged one.
     pub fn add(&mut self, path: String, bytes: &[u8]) -> Result<()> {
-        self.keep(path, self.mappings.read(Cursor::new(bytes)))
+        self.keep(path, Cursor::new(bytes))
     }
 
     /// As `add`, for a large binary: `read` is asked only for the sections that matter.
@@ -44,19 +41,18 @@ impl Mappings {
         size: f64,
         #[wasm_bindgen(unchecked_param_type = "ReadPiece")] read: Function,
     ) -> Result<()> {
-        self.keep(path, self.mappings.read(CallbackReader::new(read, size as u64, SMALLEST_PIECE)))
+        self.keep(path, CallbackReader::new(read, size as u64, SMALLEST_PIECE))
     }
 }
 
 impl Mappings {
-    fn keep(
-        &mut self,
-        path: String,
-        read: profmill_analyzer::Result<coverage::Mapping>,
-    ) -> Result<()> {
+    fn keep(&mut self, path: String, mut binary: impl Read + Seek) -> Result<()> {
+        let read = self.0.read(&mut binary);
+        if read.as_ref().is_err_and(|error| error.cause() == Cause::NoMapping) {
+            self.0.add(path.clone(), Mapping::none(coverage::build_ids(binary)));
+        }
         let mapping = read.map_err(|error| JsError::new(&format!("{path}: {error}")))?;
-        self.mappings.add(path.clone(), mapping);
-        self.paths.push(path);
+        self.0.add(path, mapping);
         Ok(())
     }
 }
@@ -82,7 +78,7 @@ impl Coverage {
     /// bad, is not of a coverage build, or has no function of these binaries.
     #[wasm_bindgen(constructor)]
     pub fn new(mappings: Mappings, profile: &[u8]) -> Result<Self> {
-        let Mappings { mappings, paths } = mappings;
+        let (paths, Mappings(mappings)) = (mappings.0.labels(), mappings);
         if mappings.is_empty() {
             return Err(JsError::new("no binary was added to the mappings"));
         }
