@@ -37,7 +37,7 @@ test("first load", async ({ page, context, start }) => {
 /** What the browser and its driver cost: this asks for the files' sizes, and saves an empty one. */
 const IDLE_PAGE = `<a download></a><input type="file" multiple onchange="
   for (const file of this.files) file.size;
-  Object.assign(this.previousSibling, { href: URL.createObjectURL(new Blob()) }).click()">`;
+  Object.assign(this.previousSibling, { href: window.URL.createObjectURL(new Blob()) }).click()">`;
 
 async function pickAndSave(page: Page, folder: string) {
   const saving = page.waitForEvent("download").then((download) => download.path());
