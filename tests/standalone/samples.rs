@@ -231,3 +231,22 @@ fn text_is_read_back_whatever_its_first_names() {
         assert_eq!(merged_text(&[&once]), once);
     }
 }
+
+#[test]
+fn small_additions_to_a_large_function_are_all_summed() {
+    let function = |lines: &[(u32, u64)]| {
+        let total: u64 = lines.iter().map(|(_, count)| count).sum();
+        let lines = lines.iter().map(|(line, count)| format!(" {line}: {count}\n"));
+        format!("f:{total}:0\n{}", lines.collect::<String>())
+    };
+    let merger = SampleMerger::new(false);
+    let mut expected = Vec::from_iter((0..100).map(|line| (line, 1)));
+    merger.add(function(&expected).as_bytes(), 1);
+    for line in (0..100).rev().step_by(3) {
+        merger.add(function(&[(line, 5)]).as_bytes(), 1);
+        expected[line as usize].1 += 5;
+    }
+    let mut text = Vec::new();
+    merger.finish().unwrap().output(None).write(&mut text).unwrap();
+    assert_eq!(String::from_utf8(text).unwrap(), function(&expected));
+}

@@ -20,8 +20,37 @@ pub struct SampleMerger {
 
 #[derive(Default)]
 struct Sum {
-    functions: HashMap<(Symbol, Option<u64>), Body>,
+    functions: HashMap<(Symbol, Option<u64>), Growing>,
     formats: BTreeSet<SampleFormat>,
+}
+
+/// One function's sum. Sorting it after each small addition would take quadratic time.
+struct Growing {
+    body: Body,
+    sorted_entries: usize,
+    unsorted_entries: usize,
+}
+
+impl Growing {
+    fn new(body: Body) -> Self {
+        Self { sorted_entries: body.entries(), unsorted_entries: 0, body }
+    }
+
+    fn add(&mut self, mut other: Body) {
+        self.unsorted_entries += other.entries();
+        self.body.absorb(&mut other);
+        if self.unsorted_entries > self.sorted_entries / 8 {
+            self.body.normalize();
+            (self.sorted_entries, self.unsorted_entries) = (self.body.entries(), 0);
+        }
+    }
+
+    fn finish(mut self) -> Body {
+        if self.unsorted_entries > 0 {
+            self.body.normalize();
+        }
+        self.body
+    }
 }
 
 /// What a [`SampleMerger`] made.
@@ -69,13 +98,10 @@ impl SampleMerger {
         counted.total = samples.functions.iter().map(|function| u128::from(function.total)).sum();
         let mut sum = lock(&self.sum);
         sum.formats.insert(format);
-        for mut function in samples.functions {
+        for function in samples.functions {
             match sum.functions.entry((function.symbol.clone(), function.checksum)) {
-                Entry::Vacant(slot) => _ = slot.insert(function),
-                Entry::Occupied(mut slot) => {
-                    slot.get_mut().absorb(&mut function);
-                    slot.get_mut().normalize();
-                }
+                Entry::Vacant(slot) => _ = slot.insert(Growing::new(function)),
+                Entry::Occupied(mut slot) => slot.get_mut().add(function),
             }
         }
         Fate::Merged(counted)
@@ -84,7 +110,8 @@ impl SampleMerger {
     /// Ends the merge. It fails if the inputs locate their samples in different ways.
     pub fn finish(self) -> Result<SampleMerge> {
         let Sum { functions, formats } = std::mem::take(&mut *lock(&self.sum));
-        let mut samples = Samples { functions: functions.into_values().collect() };
+        let mut samples =
+            Samples { functions: functions.into_values().map(Growing::finish).collect() };
         samples.functions.sort_unstable_by(|a, b| a.key().cmp(&b.key()));
         let differ = |test: fn(&Body) -> bool| {
             samples.functions.iter().any(test) && !samples.functions.iter().all(test)

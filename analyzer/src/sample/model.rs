@@ -162,6 +162,12 @@ impl Body {
         self.inlined.iter_mut().for_each(|call| call.body.normalize());
     }
 
+    /// How many bodies, lines and targets it has, at all depths.
+    pub(super) fn entries(&self) -> usize {
+        let inlined: usize = self.inlined.iter().map(|call| call.body.entries()).sum();
+        1 + self.lines.len() + self.targets.len() + self.vtables.len() + inlined
+    }
+
     /// Calls `visit` on this body, then on each that is inlined into it at any depth.
     pub(super) fn visit<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
         visit(self);
