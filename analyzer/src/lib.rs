@@ -5,10 +5,10 @@
 //! - [`read`] gives one file's [`Profile`] as it stands.
 //! - [`Output`] writes a merge, in the format that its compiler reads or in another.
 //! - [`show`] and [`overlap`] print what `llvm-profdata` prints.
-//! - [`sample`] reads, merges and writes sample profiles.
+//! - [`samples`] reads, merges and writes sample profiles.
 //! - [`report`] has the hottest functions, diffs and staleness checks, with clones folded.
 //! - [`coverage`] joins profiles to binaries, and reports which lines ran.
-//! - [`times`] merges and names the call trees of function timers.
+//! - [`timers`] merges and names the call trees of function timers.
 //! - [`explore`] takes archives too, and answers the queries of the viewer.
 //!
 //! No input makes it panic, and [`limits`] lists the sizes past which one is refused.
@@ -42,66 +42,41 @@
 
 #![deny(missing_docs)]
 
-mod archive;
+mod account;
 mod binary;
-mod builds;
-mod clones;
-mod correlate;
+pub mod counters;
 pub mod coverage;
-mod cursor;
-mod demangle;
-mod device;
 mod error;
 pub mod explore;
-mod format;
-pub mod indexed;
-mod inflation;
-mod kind;
+mod input;
 pub mod limits;
-mod lines;
-mod md5_lanes;
 mod merge;
-mod name;
-mod name_section;
-mod output;
-mod overlap;
-mod parallel;
-mod print;
-mod profile;
-mod raw;
-mod read;
 pub mod report;
-pub mod sample;
-mod show;
-mod simd;
-mod sort;
-mod summary;
-pub mod text;
-pub mod times;
-mod values;
+pub mod samples;
+mod support;
+mod symbols;
+pub mod timers;
 pub mod words;
 
-pub use archive::is_hidden_clutter;
+pub use account::kind::Kind;
+pub use account::{Account, Counted, Fate, Input, Tally};
+pub use binary::build_id::BuildId;
+pub use binary::device::Device;
 pub use binary::is_binary;
-pub use builds::BuildId;
-pub use clones::Origin;
-pub use correlate::Correlator;
-pub use demangle::Demangled;
-pub use device::Device;
+pub use counters::merge::{Conflict, Merge, MergeOptions, Merged, Merger, Mismatch, TraceLimits};
+pub use counters::overlap::{OverlapOptions, overlap};
+pub use counters::profile::{Extras, Function, Profile, Symbols, Trace, Uniform};
+pub use counters::raw::correlate::Correlator;
+pub use counters::read::{ProfileFile, read};
+pub use counters::show::{ShowJson, ShowOptions, show, show_indexed};
+pub use counters::summary::Cutoff;
+pub use counters::values::{SiteValue, Sites};
 pub use error::{Cause, Error, Result};
-pub use format::{DETECT_BYTES, Format, check_input_size, check_input_start};
-pub use kind::Kind;
-pub use lines::content_lines;
-pub use merge::{
-    Account, Conflict, Counted, Fate, Input, Merge, MergeOptions, Merged, Merger, Mismatch, Tally,
-    TraceLimits,
-};
-pub use name::Name;
-pub use output::Output;
-pub use overlap::{OverlapOptions, overlap};
-pub use profile::{Extras, Function, Profile, Symbols, Trace, Uniform};
+pub use input::archive::is_hidden_clutter;
+pub use input::format::{DETECT_BYTES, Format, check_input_size, check_input_start};
+pub use merge::output::Output;
 pub use profmill_layout::{Flags, ValueKind};
-pub use read::{ProfileFile, read};
-pub use show::{ShowJson, ShowOptions, show, show_indexed};
-pub use summary::Cutoff;
-pub use values::{SiteValue, Sites};
+pub use support::lines::content_lines;
+pub use symbols::clones::Origin;
+pub use symbols::demangle::Demangled;
+pub use symbols::name::Name;

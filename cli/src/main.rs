@@ -1,22 +1,9 @@
 //! The `profmill` command: arguments, files, threads and progress around the analyzer.
 
-mod argv;
+mod args;
 mod commands;
-mod correlation;
-mod encoding;
-mod inputs;
-mod installation;
-mod journal;
-mod load;
-mod messages;
-mod output;
-mod query;
-mod read;
-mod remote;
-mod selection;
-mod stamp;
-mod table;
-mod text_file;
+mod io;
+mod upload;
 #[cfg(feature = "wasmtime")]
 mod wasm_host;
 mod watch;
@@ -24,6 +11,9 @@ mod watch;
 use std::process::ExitCode;
 
 use clap::Parser;
+
+use crate::args::argv;
+use crate::io::{messages, output};
 
 /// A short run spends a third of its time in page faults unless memory comes in huge pages.
 #[global_allocator]

@@ -2,12 +2,13 @@
 
 use std::io::sink;
 
+use profmill_analyzer::counters::indexed::{self, IndexedVersion};
+use profmill_analyzer::counters::text;
 use profmill_analyzer::explore::{Comparison, Explorer, Intake, Query, Scoping};
-use profmill_analyzer::indexed::{self, IndexedVersion};
 use profmill_analyzer::report::{Against, Grouping, Match, Ranking, Top};
 use profmill_analyzer::{
     Cause, Fate, Format, MergeOptions, Merged, Merger, OverlapOptions, Profile, ProfileFile,
-    ShowJson, ShowOptions, overlap, read, show, text,
+    ShowJson, ShowOptions, overlap, read, show,
 };
 
 pub fn check(bytes: &[u8], format: Format) -> bool {

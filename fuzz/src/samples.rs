@@ -2,15 +2,15 @@
 
 use std::io::sink;
 
-use profmill_analyzer::sample::{self, SampleFormat, SampleMerger, Samples, SamplesJson};
+use profmill_analyzer::samples::{self, SampleFormat, SampleMerger, Samples, SamplesJson};
 
 use crate::counters::can_be_explored;
 
 pub fn check(bytes: &[u8]) -> bool {
-    let Ok((samples, format)) = sample::read(bytes, false) else {
-        return sample::recognizes(bytes);
+    let Ok((samples, format)) = samples::read(bytes, false) else {
+        return samples::recognizes(bytes);
     };
-    sample::show(&samples, None, &mut sink()).unwrap();
+    samples::show(&samples, None, &mut sink()).unwrap();
     serde_json::to_writer(sink(), &SamplesJson::new(&samples, None)).unwrap();
     if format == SampleFormat::Text {
         assert!(write(&samples, format).is_some(), "what was read as text can be written as text");
@@ -22,7 +22,7 @@ pub fn check(bytes: &[u8]) -> bool {
     for format in [SampleFormat::Text, SampleFormat::Gcc1, SampleFormat::Gcc3] {
         // No format holds everything, and each says so.
         let Some(written) = write(&doubled, format) else { continue };
-        let (back, _) = sample::read(&written, false).expect("what was written can be read");
+        let (back, _) = samples::read(&written, false).expect("what was written can be read");
         if format == SampleFormat::Text {
             assert!(write(&back, format) == Some(written), "text is read as it was written");
         }
@@ -38,5 +38,5 @@ fn merge(bytes: &[u8], weights: &[u64]) -> Option<Samples> {
 
 fn write(samples: &Samples, format: SampleFormat) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
-    sample::write(samples, format, &mut bytes).ok().map(|()| bytes)
+    samples::write(samples, format, &mut bytes).ok().map(|()| bytes)
 }

@@ -3,7 +3,7 @@
 use std::io::sink;
 
 use profmill_analyzer::Fate;
-use profmill_analyzer::times::{CallTree, Times, is_timer_file};
+use profmill_analyzer::timers::{CallTree, Times, is_timer_file};
 
 pub fn check(bytes: &[u8]) -> bool {
     let Some(once) = sum(&[(bytes, 1)]) else { return is_timer_file(bytes) };

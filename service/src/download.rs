@@ -7,7 +7,7 @@ use axum::http::{HeaderMap, Method};
 use chrono::{DateTime, TimeDelta, Utc};
 use parking_lot::Mutex;
 use profmill_analyzer::BuildId;
-use profmill_analyzer::indexed::IndexedVersion;
+use profmill_analyzer::counters::indexed::IndexedVersion;
 
 use crate::api::{Contents, DownloadQuery};
 use crate::builds::{Card, no_such_build};

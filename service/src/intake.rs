@@ -5,8 +5,8 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, Method};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
-use profmill_analyzer::times::{self, Times};
-use profmill_analyzer::{BuildId, Cause, Fate, MergeOptions, Merger, sample};
+use profmill_analyzer::timers::{self, Times};
+use profmill_analyzer::{BuildId, Cause, Fate, MergeOptions, Merger, samples};
 use serde::{Deserialize, Serialize};
 
 use crate::api::{PresignRequest, Presigned, Receipt, UploadQuery};
@@ -156,10 +156,10 @@ pub(crate) fn check_request(key: &[u8], query: &UploadQuery, size: u64) -> Resul
 /// Checks a file and finds its builds. A file of one build stays as it is.
 fn split(bytes: Bytes, room: &mut Room) -> Result<Vec<Part>> {
     let plain = room.unpack(bytes.clone())?;
-    if sample::recognizes(&plain) {
+    if samples::recognizes(&plain) {
         return Err(samples_need_a_key().into());
     }
-    if times::is_timer_file(&plain) {
+    if timers::is_timer_file(&plain) {
         return split_times(bytes, &plain);
     }
     let merger = Merger::new(MergeOptions { builds: Some(String::new()), ..Default::default() });

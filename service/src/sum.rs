@@ -3,9 +3,9 @@
 use std::io;
 
 use parking_lot::Mutex;
-use profmill_analyzer::indexed::IndexedVersion;
-use profmill_analyzer::sample::{self, SampleFormat, SampleMerge, SampleMerger};
-use profmill_analyzer::times::{self, Times};
+use profmill_analyzer::counters::indexed::IndexedVersion;
+use profmill_analyzer::samples::{self, SampleFormat, SampleMerge, SampleMerger};
+use profmill_analyzer::timers::{self, Times};
 use profmill_analyzer::{Cause, Fate, Merged, Merger, Profile, Result, check_input_start};
 
 use crate::error::refusal;
@@ -31,10 +31,10 @@ pub enum Total {
 
 /// Refuses a file that does not start as any sort of profile.
 pub fn check_start(head: &[u8]) -> Result<()> {
-    if times::is_timer_file(head) {
+    if timers::is_timer_file(head) {
         return Ok(());
     }
-    sample::check_input_start(head).or_else(|_| check_input_start(head))
+    samples::check_input_start(head).or_else(|_| check_input_start(head))
 }
 
 /// Sample profiles change with every run, so they have no fingerprint either.
@@ -95,10 +95,10 @@ impl Sum {
     /// Adds all of an inflated profile or none of it, and returns its kind. Only one kind
     /// survives [`Self::finish`], so the caller must see to it that all agree.
     pub fn add(&self, plain: &[u8], stored_size: usize) -> Result<Option<String>> {
-        if times::is_timer_file(plain) {
+        if timers::is_timer_file(plain) {
             return kind_of(self.timed.lock().add(plain, 1)).map(|_| Some(TIMER.into()));
         }
-        if !sample::recognizes(plain) {
+        if !samples::recognizes(plain) {
             return kind_of(self.instrumented.add_inflated(plain, stored_size, 1));
         }
         let kind = kind_of_samples(plain, stored_size)?;

@@ -1,6 +1,6 @@
 //! Timer files, which count under their programs' IDs beside those programs' counts.
 
-use profmill_analyzer::times::{CallTree, Times};
+use profmill_analyzer::timers::{CallTree, Times};
 use profmill_tests::times::timer_file;
 
 use crate::{A, B, Site, raw};

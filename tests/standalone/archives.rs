@@ -2,8 +2,8 @@
 
 use std::io::{Cursor, Write};
 
+use profmill_analyzer::counters::indexed::IndexedVersion;
 use profmill_analyzer::explore::{Encoding, Intake, Loaded};
-use profmill_analyzer::indexed::IndexedVersion;
 use profmill_analyzer::{Cause, Fate, Flags, MergeOptions, Profile};
 use profmill_tests::raw_writer::Machine;
 use profmill_tests::under_caps;

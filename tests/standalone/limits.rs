@@ -4,7 +4,7 @@ use std::io::Write;
 
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
-use profmill_analyzer::indexed::IndexedVersion;
+use profmill_analyzer::counters::indexed::IndexedVersion;
 use profmill_analyzer::{Flags, Function, Name, Profile, ValueKind};
 use profmill_layout::times::{Body, Header};
 use profmill_tests::raw_writer::Machine;

@@ -18,7 +18,7 @@ mod times;
 #[cfg(target_os = "linux")]
 mod watch;
 
-use profmill_analyzer::indexed::{self, IndexedVersion};
+use profmill_analyzer::counters::indexed::{self, IndexedVersion};
 use profmill_analyzer::{BuildId, Fate, Function, Merged, Merger, Name, Profile};
 use profmill_tests::raw_writer::Machine;
 
@@ -72,7 +72,7 @@ fn to_indexed(profile: &Profile, version: IndexedVersion) -> Vec<u8> {
 
 fn to_text(profile: &Profile) -> Vec<u8> {
     let mut bytes = Vec::new();
-    profmill_analyzer::text::write(profile, &mut bytes).unwrap();
+    profmill_analyzer::counters::text::write(profile, &mut bytes).unwrap();
     bytes
 }
 

@@ -1,6 +1,6 @@
 //! The rules of merging, case by case.
 
-use profmill_analyzer::indexed::IndexedVersion;
+use profmill_analyzer::counters::indexed::IndexedVersion;
 use profmill_analyzer::limits::MAX_COUNT;
 use profmill_analyzer::{
     Conflict, Fate, Flags, MergeOptions, Merger, Profile, TraceLimits, Uniform, ValueKind,

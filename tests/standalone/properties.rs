@@ -1,4 +1,4 @@
-use profmill_analyzer::indexed::IndexedVersion;
+use profmill_analyzer::counters::indexed::IndexedVersion;
 use profmill_analyzer::{
     Fate, Flags, Merger, Output, OverlapOptions, Profile, ShowJson, ShowOptions, Sites, read,
 };

@@ -1,6 +1,6 @@
 //! Bad input gets an error that names its cause, and text as people save it gets no error.
 
-use profmill_analyzer::indexed::{self, IndexedVersion};
+use profmill_analyzer::counters::indexed::{self, IndexedVersion};
 use profmill_analyzer::{Cause, Fate, Flags, Merger, Name, Profile, SiteValue, Sites, Trace};
 use profmill_tests::Sandbox;
 use profmill_tests::raw_writer::Machine;
@@ -56,7 +56,7 @@ fn text_may_start_like_a_magic_number() {
             name
         );
         assert!(
-            profmill_analyzer::sample::read(format!("{name}:1:1\n 1: 1\n").as_bytes(), true)
+            profmill_analyzer::samples::read(format!("{name}:1:1\n 1: 1\n").as_bytes(), true)
                 .is_ok()
         );
     }
@@ -144,7 +144,8 @@ fn text_as_people_save_it() {
 
 #[test]
 fn a_name_that_text_would_misread_is_not_written() {
-    let is_refused = |profile| profmill_analyzer::text::write(&profile, &mut Vec::new()).is_err();
+    let is_refused =
+        |profile| profmill_analyzer::counters::text::write(&profile, &mut Vec::new()).is_err();
     let nowhere = ["#f", "a\nb", " f", "f ", "\u{feff}f", ""];
     for name in nowhere.into_iter().chain(["123", ":f", "$1", "$ 0x1"]) {
         let functions = vec![function(name, &[1])];

@@ -1,6 +1,6 @@
 //! Sample profiles.
 
-use profmill_analyzer::sample::{self, SampleFormat, SampleMerge, SampleMerger, Samples};
+use profmill_analyzer::samples::{self, SampleFormat, SampleMerge, SampleMerger, Samples};
 use profmill_analyzer::{Cause, Fate};
 use profmill_tests::Sandbox;
 use proptest::prelude::*;
@@ -23,7 +23,7 @@ fn merge(inputs: &[impl AsRef<[u8]>]) -> SampleMerge {
 
 fn encode(samples: &Samples, format: SampleFormat) -> Vec<u8> {
     let mut bytes = Vec::new();
-    sample::write(samples, format, &mut bytes).unwrap();
+    samples::write(samples, format, &mut bytes).unwrap();
     bytes
 }
 
@@ -58,7 +58,7 @@ fn text_as_people_save_it() {
 fn contexts_metadata_and_odd_names_survive() {
     let input = "[main.llvm.1:3 @ f.llvm.2]:9:1\n 1.2: 9 ns::g(int, char):4 a.c:h:2\n 1.2: vtables _ZTV1A:4 \n !CFGChecksum: 77\n !Attributes: 2\n";
     assert_eq!(merged_text(&[input]), input.replace(".llvm.1", "").replace(".llvm.2", ""));
-    assert!(sample::write(&merge(&[input]).samples, SampleFormat::Gcc2, &mut Vec::new()).is_err());
+    assert!(samples::write(&merge(&[input]).samples, SampleFormat::Gcc2, &mut Vec::new()).is_err());
     let saved = format!("\u{feff}# saved\r\n\r\n{}", input.replace('\n', " \r\n"));
     assert_eq!(merged_text(&[saved]), merged_text(&[input]));
 }
@@ -76,14 +76,14 @@ fn of_two_checksums_the_hotter_is_kept() {
 fn static_namesakes_stay_apart_where_the_format_has_files() {
     let in_file = |name: &str, file: &str| {
         let (mut samples, _) =
-            sample::read(format!("{name}:4:1\n 1: 4\n").as_bytes(), false).unwrap();
+            samples::read(format!("{name}:4:1\n 1: 4\n").as_bytes(), false).unwrap();
         samples.functions[0].symbol.file = Some(file.as_bytes().into());
         encode(&samples, SampleFormat::Gcc3)
     };
     let inputs =
         [in_file("f.lto_priv.0", "a.c"), in_file("f.lto_priv.1", "b.c"), in_file("f", "b.c")];
     let (samples, _) =
-        sample::read(&encode(&merge(&inputs).samples, SampleFormat::Gcc3), true).unwrap();
+        samples::read(&encode(&merge(&inputs).samples, SampleFormat::Gcc3), true).unwrap();
     assert_eq!(samples.functions.iter().map(|function| function.total).collect::<Vec<_>>(), [4, 8]);
     assert_eq!(merged_text(&inputs), "f:12:3\n 1: 12\n");
 }
@@ -101,7 +101,7 @@ fn bad_sample_input_names_its_cause() {
         (b"adcg*22B\0\0\0\0".into(), Cause::Unsupported, "gcov data"),
         (encode(&Samples::default(), SampleFormat::Gcc2).repeat(2), Cause::Damaged, "cat"),
     ] {
-        let error = sample::read(&input, true).unwrap_err();
+        let error = samples::read(&input, true).unwrap_err();
         assert!(error.cause() == cause && error.to_string().contains(text), "{error:?}");
     }
 }
@@ -181,21 +181,21 @@ proptest! {
     #[test]
     fn every_format_reads_back_and_folding_loses_no_sample(inputs in inputs(), format in select(&FORMATS[..])) {
         let samples = merge(&inputs).samples;
-        prop_assert_eq!(sample::read(&encode(&samples, format), true).unwrap(), (samples.clone(), format));
+        prop_assert_eq!(samples::read(&encode(&samples, format), true).unwrap(), (samples.clone(), format));
         let total = |samples: &Samples| samples.functions.iter().map(|function| function.total).sum::<u64>();
-        prop_assert_eq!(total(&samples), total(&sample::read(inputs.concat().as_bytes(), false).unwrap().0));
+        prop_assert_eq!(total(&samples), total(&samples::read(inputs.concat().as_bytes(), false).unwrap().0));
     }
 
     #[test]
     fn damage_gives_an_error_or_a_profile(inputs in inputs(), format in select(&FORMATS[..]), place: Index, byte: u8) {
         let mut file = encode(&merge(&inputs).samples, format);
         let place = place.index(file.len().min(600));
-        let cut = sample::read(&file[..place], true);
+        let cut = samples::read(&file[..place], true);
         // What is cut from a GCC file's trailer loses no sample.
         prop_assert!(format == SampleFormat::Text || place == 0 || cut.is_err() || cut.unwrap().0 == merge(&inputs).samples);
         file[place] = byte;
-        if let Ok((samples, _)) = sample::read(&file, true) {
-            sample::show(&samples, None, &mut Vec::new()).unwrap();
+        if let Ok((samples, _)) = samples::read(&file, true) {
+            samples::show(&samples, None, &mut Vec::new()).unwrap();
         }
     }
 }
@@ -203,8 +203,8 @@ proptest! {
 #[test]
 fn a_name_that_text_would_misread_is_not_written() {
     let (samples, _) =
-        sample::read(b"f:3:0\n 1: 1 g:1\n 1: vtables v:1\n 2: h:2\n", false).unwrap();
-    type Place = fn(&mut sample::Body) -> &mut sample::Symbol;
+        samples::read(b"f:3:0\n 1: 1 g:1\n 1: vtables v:1\n 2: h:2\n", false).unwrap();
+    type Place = fn(&mut samples::Body) -> &mut samples::Symbol;
     let places: [(Place, &[&str]); 4] = [
         (|body| &mut body.symbol, &["#f", "\u{feff}f"]),
         (|body| &mut body.targets[0].symbol, &["g:1 h"]),
@@ -216,7 +216,7 @@ fn a_name_that_text_would_misread_is_not_written() {
             let mut samples = samples.clone();
             place(&mut samples.functions[0]).name = name.as_bytes().into();
             assert!(
-                sample::write(&samples, SampleFormat::Text, &mut Vec::new()).is_err(),
+                samples::write(&samples, SampleFormat::Text, &mut Vec::new()).is_err(),
                 "{name:?}"
             );
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use profmill_analyzer::times::{CallTree, Times};
+use profmill_analyzer::timers::{CallTree, Times};
 use profmill_analyzer::{Cause, Fate};
 use profmill_tests::Sandbox;
 use profmill_tests::times::{by_function, by_stack, timer_file};

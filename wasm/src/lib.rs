@@ -7,8 +7,8 @@ mod memcmp;
 use std::cell::OnceCell;
 
 use js_sys::Function;
+use profmill_analyzer::counters::indexed::IndexedVersion;
 use profmill_analyzer::explore::{self, Explorer, Intake, Loaded};
-use profmill_analyzer::indexed::IndexedVersion;
 use profmill_analyzer::{Cause, Correlator, Error, MergeOptions};
 use wasm_bindgen::prelude::*;
 

@@ -126,7 +126,7 @@ fn seed_coverage(shell: &Shell) -> Result<()> {
         cmd!(shell, "objcopy --strip-all {sections...} program").ignore_stderr().run()?;
         let run = profmill_analyzer::read(&shell.read_binary_file("run")?, Vec::new())?;
         let mut text = Vec::new();
-        profmill_analyzer::text::write(&run.profile, &mut text)?;
+        profmill_analyzer::counters::text::write(&run.profile, &mut text)?;
         let seed = [text, shell.read_binary_file("program")?].join(&0);
         shell.write_file(format!("corpus/coverage/{index}"), seed)?;
     }

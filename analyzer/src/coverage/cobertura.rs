@@ -15,8 +15,8 @@ use super::paths::{folder_of, is_separator};
 use super::segments::counted_lines;
 use super::totals::{Selection, Share, Totals};
 use super::view::View;
-use crate::demangle::Demangled;
-use crate::print::put;
+use crate::support::print::put;
+use crate::symbols::demangle::Demangled;
 
 struct Class<'a> {
     folder: &'a [u8],

@@ -6,9 +6,9 @@ use super::expressions::{Expressions, Term};
 use super::mappings::Record;
 use super::mcdc::{Bitmap, Decisions};
 use super::model::{Branch, Function, Position, Region, RegionKind, Span};
-use crate::cursor::Cursor;
 use crate::error::{Result, bail};
 use crate::limits::{MAX_EXPANSION_DEPTH, MAX_REGION_LINES};
+use crate::support::cursor::Cursor;
 
 /// The first word of a region that is neither code nor an expansion.
 const SKIPPED: u32 = 2 << 3;

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::join::{Fit, Mismatch, MismatchKind};
-use crate::demangle::Demangled;
+use crate::symbols::demangle::Demangled;
 use crate::words::{count, some_of};
 
 /// The functions of one binary that mismatch in one way.

@@ -1,7 +1,7 @@
 //! A region's count is a counter, or a sum or difference of other such terms.
 
-use crate::cursor::Cursor;
 use crate::error::Result;
+use crate::support::cursor::Cursor;
 
 /// A term as stored: the low two bits say what the rest is an index of.
 #[derive(Clone, Copy)]

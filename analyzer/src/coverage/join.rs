@@ -10,12 +10,12 @@ use super::decode::{Decoded, decode};
 use super::mappings::{Mappings, Record};
 use super::mcdc::Bitmap;
 use super::model::{File, Function};
-use crate::builds::BuildId;
+use crate::binary::build_id::BuildId;
+use crate::counters::indexed::since;
+use crate::counters::merge::Merged;
+use crate::counters::profile;
 use crate::error::{Error, Result, bail};
-use crate::indexed::since;
-use crate::merge::Merged;
-use crate::name::Name;
-use crate::profile;
+use crate::symbols::name::Name;
 
 /// The counts of every function in some binaries.
 #[derive(Debug)]

@@ -18,8 +18,8 @@ use super::model::{Branch, File, Function, Position, Region, Span};
 use super::segments::Segment;
 use super::totals::{Selection, Share, Totals};
 use super::view::View;
-use crate::parallel::write_in_tasks;
-use crate::print::put;
+use crate::support::parallel::write_in_tasks;
+use crate::support::print::put;
 
 const FUNCTIONS_PER_TASK: usize = 256;
 

@@ -7,8 +7,8 @@ use super::model::File;
 use super::segments::counted_lines;
 use super::totals::{Selection, Totals};
 use super::view::View;
-use crate::parallel::write_in_tasks;
-use crate::print::put;
+use crate::support::parallel::write_in_tasks;
+use crate::support::print::put;
 
 /// Files differ much in size, so each task takes few.
 pub(super) const FILES_PER_TASK: usize = 4;

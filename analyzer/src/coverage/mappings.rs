@@ -14,13 +14,13 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::sections::{self, Sections};
 use super::{decode, paths};
-use crate::builds::BuildId;
-use crate::cursor::Cursor;
+use crate::binary::build_id::BuildId;
 use crate::error::{Result, bail, error};
-use crate::inflation::Inflation;
 use crate::limits::MAX_PATH_BYTES;
-use crate::name::{Name, md5};
-use crate::name_section::{self, Chunk, ChunkCache};
+use crate::support::cursor::Cursor;
+use crate::support::inflation::Inflation;
+use crate::symbols::name::{Name, md5};
+use crate::symbols::name_section::{self, Chunk, ChunkCache};
 
 const VERSIONS: RangeInclusive<u32> = 4..=7;
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use bstr::ByteSlice;
 
 use super::mcdc::Decision;
-use crate::name::Name;
+use crate::symbols::name::Name;
 
 /// A line and a column, both from 1. Columns count bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

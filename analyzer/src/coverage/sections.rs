@@ -10,8 +10,8 @@ use object::{Architecture, FileKind, Object, ObjectKind, ReadCache, ReadRef, mac
 use profmill_layout::ByteOrder;
 use wasmparser::{KnownCustom, Parser, Payload};
 
+use crate::binary::build_id::BuildId;
 use crate::binary::{Binary, SectionName, damaged, is_binary};
-use crate::builds::BuildId;
 use crate::error::{Result, bail, error};
 
 const WASM_MAGIC: &[u8] = b"\0asm";

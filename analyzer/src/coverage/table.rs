@@ -8,7 +8,7 @@ use super::model::Function;
 use super::paint::{FAIR, GOOD, POOR, Paint};
 use super::paths::without_dots;
 use super::totals::{Selection, Share, Totals};
-use crate::print::put;
+use crate::support::print::put;
 
 const LEAST_NAME_WIDTH: usize = 25;
 

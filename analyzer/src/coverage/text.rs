@@ -11,7 +11,7 @@ use super::paint::{EXPANDED, HEADING, MISSED, MIXED, PLAIN, POOR, Paint};
 use super::paths::without_dots;
 use super::segments::Line;
 use super::view::View;
-use crate::print::put;
+use crate::support::print::put;
 
 const NUMBER_WIDTH: usize = 5;
 const COUNT_WIDTH: usize = 7;

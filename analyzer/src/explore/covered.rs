@@ -7,14 +7,14 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::search::NameSearch;
-use crate::clones::Origin;
 use crate::coverage::{
     Coverage, ExportOptions, File, Function, Listing, ListingOptions, MismatchKind, Mismatches,
     Selection, Share, Totals,
 };
-use crate::demangle::Demangled;
 use crate::error::{Result, error};
-use crate::name::md5;
+use crate::symbols::clones::Origin;
+use crate::symbols::demangle::Demangled;
+use crate::symbols::name::md5;
 
 /// A [`Coverage`] with the totals of each file. Files go by their compiled paths.
 pub struct Covered<'a> {

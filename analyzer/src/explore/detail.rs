@@ -6,12 +6,12 @@ use profmill_layout::ValueKind;
 use serde::Serialize;
 
 use super::{Explorer, Row};
-use crate::clones::Origin;
-use crate::name::{Name, md5};
-use crate::profile::Function;
+use crate::counters::profile::Function;
+use crate::counters::values::SiteValue;
 use crate::report::{Label, Target};
-use crate::sample::{Body, Samples};
-use crate::values::SiteValue;
+use crate::samples::{Body, Samples};
+use crate::symbols::clones::Origin;
+use crate::symbols::name::{Name, md5};
 
 /// One function, with its clones.
 #[derive(Clone, Debug, PartialEq, Serialize)]

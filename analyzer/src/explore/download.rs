@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::counters::indexed::IndexedVersion;
+use crate::counters::merge::{Merge, Merged};
+use crate::counters::profile::Profile;
 use crate::error::{Result, bail, error};
-use crate::indexed::IndexedVersion;
-use crate::merge::{Merge, Merged};
-use crate::output::Output;
-use crate::profile::Profile;
-use crate::sample::{SampleFormat, SampleMerge, Samples};
+use crate::merge::output::Output;
+use crate::samples::{SampleFormat, SampleMerge, Samples};
 
 /// Which format to write. The default is that of the inputs' compiler.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

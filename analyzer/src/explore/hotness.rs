@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::Explorer;
-use crate::profile::Function;
-use crate::sample::Body;
-use crate::summary::{Cutoff, HOT_CUTOFF, thresholds};
+use crate::counters::profile::Function;
+use crate::counters::summary::{Cutoff, HOT_CUTOFF, thresholds};
+use crate::samples::Body;
 
 /// LLVM takes the counters outside this many millionths of all counts as cold.
 const COLD_CUTOFF: u32 = 999_999;

@@ -7,14 +7,15 @@ use foldhash::HashSet;
 use serde::Serialize;
 
 use super::Download;
-use crate::archive::{Archive, HEAD_BYTES, check_start, read_error, read_rest};
-use crate::builds::BuildId;
+use crate::account::kind::Kind;
+use crate::account::{Account, Fate, Input};
+use crate::binary::build_id::BuildId;
+use crate::counters::merge::{MergeOptions, Merger};
 use crate::error::{Error, Result, error};
-use crate::format::{Format, check_input_size};
-use crate::inflation::Inflation;
-use crate::kind::Kind;
-use crate::merge::{Account, Fate, Input, MergeOptions, Merger};
-use crate::sample::{self, SampleMerger};
+use crate::input::archive::{Archive, HEAD_BYTES, check_start, read_error, read_rest};
+use crate::input::format::{Format, check_input_size};
+use crate::samples::{self, SampleMerger};
+use crate::support::inflation::Inflation;
 
 /// Takes files one at a time, and keeps none of their bytes.
 pub struct Intake {
@@ -114,7 +115,7 @@ impl Intake {
     fn record(&mut self, path: &str, bytes: Result<&[u8]>, inflation: &mut Inflation) {
         let plain = bytes.and_then(|bytes| inflation.gunzip(bytes, check_start));
         let fate = plain.map_or_else(Fate::Rejected, |(plain, ())| {
-            match (sample::recognizes(&plain), &self.sample_mergers) {
+            match (samples::recognizes(&plain), &self.sample_mergers) {
                 (false, _) => self.merger.add_within(&plain, 1, inflation),
                 (true, None) => Fate::OtherBuild,
                 (true, Some([folding, listing])) => {

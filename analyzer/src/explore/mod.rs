@@ -47,10 +47,10 @@ pub use timed::{
 pub use treemap::{Tile, TileGroup, Treemap};
 
 use self::table::FunctionTable;
-use crate::kind::Kind;
-use crate::profile::Symbols;
+use crate::account::kind::Kind;
+use crate::counters::profile::Symbols;
 use crate::report::{Grouping, Ranking, clamped};
-use crate::sample::Samples;
+use crate::samples::Samples;
 
 /// One merged profile, ready for questions. It indexes the functions when first asked for them.
 pub struct Explorer<'a> {

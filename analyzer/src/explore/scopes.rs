@@ -4,7 +4,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use serde::Deserialize;
 
-use crate::demangle::Demangled;
+use crate::symbols::demangle::Demangled;
 
 /// What to group functions by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use memchr::memmem::Finder;
 
-use crate::demangle::Demangled;
+use crate::symbols::demangle::Demangled;
 
 pub(super) struct NameSearch {
     /// Each name in lower case, then a line break.

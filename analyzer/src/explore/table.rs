@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::scopes::{Scopes, Scoping, segments};
 use super::search::NameSearch;
 use super::{Explorer, Page};
-use crate::demangle::Demangled;
 use crate::report::{Group, Ranking, Uniformity, clamped, share};
+use crate::symbols::demangle::Demangled;
 
 /// What to sort functions by. Names rise and numbers fall, unless reversed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

@@ -12,7 +12,7 @@ use super::Page;
 use super::scopes::segments;
 use super::search::NameSearch;
 use crate::error::{Result, error};
-use crate::times::{CallTree, Figures, TimedBinary, TimedFunction};
+use crate::timers::{CallTree, Figures, TimedBinary, TimedFunction};
 
 /// How many rows a flame graph has from its focus down. Zooming in shows deeper ones.
 const MOST_ROWS: u32 = 200;

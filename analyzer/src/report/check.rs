@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::{Grouping, Label, Ranking, share};
 use crate::binary::Binary;
+use crate::counters::profile::{Function, Profile};
+use crate::counters::summary::{HOT_CUTOFF, Summary};
 use crate::error::{Result, bail};
-use crate::profile::{Function, Profile};
-use crate::summary::{HOT_CUTOFF, Summary};
 
 /// Today's code, for a profile to be checked against.
 #[derive(Clone, Copy)]

@@ -4,8 +4,8 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Group, Label, Ranking, clamped, share};
+use crate::counters::profile::Function;
 use crate::error::{Result, bail};
-use crate::profile::Function;
 
 /// A change of share smaller than this is rounding.
 const NOISE: f64 = 1e-12;

@@ -28,7 +28,7 @@ pub use top::{CloneRow, Target, Top, TopRow, Uniformity};
 
 use serde::Serialize;
 
-use crate::demangle::Demangled;
+use crate::symbols::demangle::Demangled;
 
 /// A function's name in a report.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

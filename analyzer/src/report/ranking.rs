@@ -4,9 +4,9 @@ use foldhash::HashMap;
 use profmill_layout::Flags;
 use rayon::prelude::*;
 
-use crate::clones::Origin;
-use crate::name::md5;
-use crate::profile::{Function, Profile};
+use crate::counters::profile::{Function, Profile};
+use crate::symbols::clones::Origin;
+use crate::symbols::name::md5;
 
 /// Which records make up a row of a report.
 #[derive(Clone, Copy, Debug)]

@@ -7,9 +7,9 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Group, Label, Ranking, clamped, share};
-use crate::clones::Origin;
-use crate::kind::Kind;
-use crate::profile::{Function, Symbols};
+use crate::account::kind::Kind;
+use crate::counters::profile::{Function, Symbols};
+use crate::symbols::clones::Origin;
 
 /// The hottest functions of a profile.
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -6,9 +6,9 @@ use profmill_service::api::{Account, Build, ListQuery};
 use profmill_service::client::Client;
 use profmill_service::{BuildKey, Label};
 
-use crate::read::STDIO;
-use crate::remote::RemoteArgs;
-use crate::{messages, output};
+use crate::args::remote::RemoteArgs;
+use crate::io::read::STDIO;
+use crate::io::{messages, output};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,10 +6,10 @@ use profmill_analyzer::Profile;
 use profmill_analyzer::report::{Against, Loss, Match, Staleness};
 use serde::Serialize;
 
-use crate::correlation::read_binary;
-use crate::query::{QueryArgs, ViewArgs, both};
-use crate::read;
-use crate::table::{Table, percent};
+use crate::args::correlation::read_binary;
+use crate::args::query::{QueryArgs, ViewArgs, both};
+use crate::io::read;
+use crate::io::table::{Table, percent};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -133,5 +133,5 @@ impl Verdict {
 }
 
 fn parse_percent(text: &str) -> Result<f64, &'static str> {
-    crate::argv::percent(text).map(|percent| percent / 100.0)
+    crate::args::argv::percent(text).map(|percent| percent / 100.0)
 }

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use profmill_analyzer::report::{Change, Diff, Ranking, Section};
 
-use crate::query::{QueryArgs, ViewArgs, both};
-use crate::table::{Table, number, percent};
+use crate::args::query::{QueryArgs, ViewArgs, both};
+use crate::io::table::{Table, number, percent};
 
 #[derive(clap::Args)]
 pub struct Args {

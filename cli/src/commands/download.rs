@@ -7,10 +7,10 @@ use profmill_service::api::{Contents, DownloadQuery};
 use profmill_service::client::Failure;
 use profmill_service::{BuildKey, Label, Selection};
 
-use crate::messages::{self, count};
-use crate::output;
-use crate::read::STDIO;
-use crate::remote::RemoteArgs;
+use crate::args::remote::RemoteArgs;
+use crate::io::messages::{self, count};
+use crate::io::output;
+use crate::io::read::STDIO;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);

@@ -3,7 +3,7 @@ use std::io::{self, Write};
 
 use anyhow::{Result, bail, ensure};
 
-use crate::installation::{Installation, plain_name};
+use crate::args::installation::{Installation, plain_name};
 
 /// What a host needs to take the profile out of a WebAssembly module.
 const WASM_EXPORTS: [&str; 3] =

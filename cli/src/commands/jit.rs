@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
 use regex::bytes::Regex;
 
-use crate::installation::Installation;
+use crate::args::installation::Installation;
 
 const RUNTIME: &str = "libprofmill_rt_jit.so";
 /// Older ones give no bounds of sections.

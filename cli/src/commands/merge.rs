@@ -7,14 +7,14 @@ use profmill_analyzer::{Account, Merge, MergeOptions, Merged, Name, TraceLimits,
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::encoding::{EncodingArgs, Written};
-use crate::inputs::{InputArgs, Source};
-use crate::load::LoadArgs;
-use crate::output::Staged;
-use crate::read::STDIO;
-use crate::selection::SelectionArgs;
+use crate::args::encoding::{EncodingArgs, Written};
+use crate::args::inputs::{InputArgs, Source};
+use crate::args::load::LoadArgs;
+use crate::args::selection::SelectionArgs;
+use crate::io::output::Staged;
+use crate::io::read::STDIO;
+use crate::io::{messages, output, text_file};
 use crate::watch::{WatchArgs, Watcher};
-use crate::{messages, output, text_file};
 
 #[derive(clap::Args)]
 pub struct Args {

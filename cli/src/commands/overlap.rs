@@ -3,9 +3,9 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use profmill_analyzer::{OverlapOptions, overlap};
 
-use crate::output;
-use crate::query::both;
-use crate::read::{self, STDIO};
+use crate::args::query::both;
+use crate::io::output;
+use crate::io::read::{self, STDIO};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,8 +5,8 @@ use profmill_service::http::{Access, AccessArgs};
 use profmill_service::{Service, Settings, server, store};
 use profmill_viewer::Host;
 
-use crate::messages;
-use crate::remote::DEFAULT_ADDRESS;
+use crate::args::remote::DEFAULT_ADDRESS;
+use crate::io::messages;
 
 #[derive(clap::Args)]
 pub struct Args {

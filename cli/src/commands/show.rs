@@ -1,12 +1,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use profmill_analyzer::sample::{self, SamplesJson};
+use profmill_analyzer::samples::{self, SamplesJson};
 use profmill_analyzer::{ShowJson, ShowOptions, show, show_indexed};
 
-use crate::correlation::CorrelationArgs;
-use crate::read::{self, STDIO};
-use crate::{messages, output};
+use crate::args::correlation::CorrelationArgs;
+use crate::io::read::{self, STDIO};
+use crate::io::{messages, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -163,14 +163,14 @@ impl Args {
     }
 
     fn show_samples(&self, json: bool) -> Result<()> {
-        let read = read::whole(&self.profile, sample::check_input_start)
-            .and_then(|bytes| sample::read(&bytes, false));
+        let read = read::whole(&self.profile, samples::check_input_start)
+            .and_then(|bytes| samples::read(&bytes, false));
         let (samples, _) = read.with_context(|| self.profile.display().to_string())?;
         let only = self.function.as_deref().filter(|_| !self.all_functions);
         if json {
             output::write_json(&self.output, &SamplesJson::new(&samples, only))
         } else {
-            output::write(&self.output, |out| sample::show(&samples, only, out))
+            output::write(&self.output, |out| samples::show(&samples, only, out))
         }
     }
 }

@@ -7,16 +7,16 @@ use std::sync::Mutex;
 use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
 use profmill_analyzer::limits::MAX_FOLDED_STACK_DEPTH;
-use profmill_analyzer::times::{self, CallTree, Symbols, TimedFunction, Times};
+use profmill_analyzer::timers::{self, CallTree, Symbols, TimedFunction, Times};
 use profmill_analyzer::{Account, BuildId};
 use regex::Regex;
 
-use crate::inputs::{self, InputArgs, Search};
-use crate::load::LoadArgs;
-use crate::messages::{self, count, some_of};
-use crate::output;
-use crate::read::{self, STDIO};
-use crate::table::{Table, number, percent};
+use crate::args::inputs::{self, InputArgs, Search};
+use crate::args::load::LoadArgs;
+use crate::io::messages::{self, count, some_of};
+use crate::io::output;
+use crate::io::read::{self, STDIO};
+use crate::io::table::{Table, number, percent};
 
 #[derive(clap::Args)]
 #[command(mut_arg("paths", |arg| arg.help("Timer files, or folders of them; `-` is stdin")))]
@@ -131,7 +131,7 @@ impl Args {
             );
         }
         let times = Mutex::new(Times::default());
-        let inputs = self.load.read_all(sources, times::check_input_start, |bytes, source| {
+        let inputs = self.load.read_all(sources, timers::check_input_start, |bytes, source| {
             times.lock().expect("no panic").add(bytes, source.weight)
         });
         let account = Account { inputs, mismatches: Vec::new(), saturated: Vec::new() };

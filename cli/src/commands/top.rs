@@ -5,10 +5,10 @@ use profmill_analyzer::Flags;
 use profmill_analyzer::report::{Label, Ranking, Top};
 use regex::Regex;
 
-use crate::inputs::InputArgs;
-use crate::messages::some_of;
-use crate::query::{QueryArgs, ViewArgs};
-use crate::table::{Table, number, percent};
+use crate::args::inputs::InputArgs;
+use crate::args::query::{QueryArgs, ViewArgs};
+use crate::io::messages::some_of;
+use crate::io::table::{Table, number, percent};
 
 const GPU_NOTE: &str = "GPU counts may be sampled: clang counts 1 block in 8 unless built with \
     -mllvm -offload-pgo-sampling=0.\n\"uniform\" is the share that ran with the whole wave active.";

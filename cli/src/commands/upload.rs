@@ -10,10 +10,10 @@ use profmill_service::client::{Client, Failure};
 use profmill_service::limits::{MAX_BINARY_IDS_PER_UPLOAD, MAX_LABELS_PER_UPLOAD};
 use profmill_service::{BuildKey, Label, Total, parallel};
 
-use crate::journal::{self, Journal, News, Parcel};
-use crate::load::LoadArgs;
-use crate::messages::{self, count};
-use crate::remote::RemoteArgs;
+use crate::args::load::LoadArgs;
+use crate::args::remote::RemoteArgs;
+use crate::io::messages::{self, count};
+use crate::upload::{self, Journal, News, Parcel};
 
 /// Each build waits for a disk and for the service, and a test suite has hundreds.
 const AT_ONCE: usize = 8;
@@ -56,10 +56,10 @@ impl Args {
         let most = MAX_LABELS_PER_UPLOAD;
         ensure!(self.label.len() <= most, "give at most {most} labels");
         ensure!(self.build != Some(BuildKey::unsorted()), "that key is the service's own");
-        let files = journal::files(&self.paths)?;
+        let files = upload::files(&self.paths)?;
         let client = self.remote.client()?;
         let about = client.about()?;
-        let home = self.journal.clone().map_or_else(journal::default_home, Ok)?;
+        let home = self.journal.clone().map_or_else(upload::default_home, Ok)?;
         let mut journal = Journal::open(&home, &about.store)?;
 
         let tracker = journal.tracker(self.copies);

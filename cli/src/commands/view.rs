@@ -17,9 +17,9 @@ use profmill_viewer::{HOW_TO_BUILD, Host, HostedFile};
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 use tokio_util::io::ReaderStream;
 
-use crate::inputs::{Search, walk};
-use crate::messages;
-use crate::read::STDIO;
+use crate::args::inputs::{Search, walk};
+use crate::io::messages;
+use crate::io::read::STDIO;
 
 const PIECE_BYTES: usize = 1 << 20;
 

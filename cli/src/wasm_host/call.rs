@@ -7,7 +7,7 @@ use wasmtime::{Instance, Module, Store, Val, ValType};
 
 use super::guest::Guest;
 use crate::commands::run::Args;
-use crate::messages;
+use crate::io::messages;
 
 pub struct Call {
     name: String,

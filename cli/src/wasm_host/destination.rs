@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 
-use crate::output;
+use crate::io::output;
 
 pub struct Destination(PathBuf);
 

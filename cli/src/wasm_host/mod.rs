@@ -17,7 +17,7 @@ use self::call::Call;
 use self::capture::Capture;
 use self::destination::Destination;
 use crate::commands::run::Args;
-use crate::messages;
+use crate::io::messages;
 
 /// How often a running module pauses, so that a time-out or a signal is noticed.
 const TICK: Duration = Duration::from_millis(20);

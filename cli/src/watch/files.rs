@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::stamp::Stamp;
+use crate::io::stamp::Stamp;
 
 const CLAIMED_PREFIX: &str = "profmill-claimed-";
 

@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
-use profmill_analyzer::{Fate, Kind, MergeOptions, Merged, Merger, TraceLimits, indexed};
+use profmill_analyzer::counters::indexed;
+use profmill_analyzer::{Fate, Kind, MergeOptions, Merged, Merger, TraceLimits};
 use serde::{Deserialize, Serialize};
 
-use crate::output::{self, TEMPORARY_PREFIX};
+use crate::io::output::{self, TEMPORARY_PREFIX};
 
 const FORMAT_VERSION: u32 = 1;
 

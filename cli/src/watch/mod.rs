@@ -21,11 +21,11 @@ use anyhow::{Context, Result, bail};
 use profmill_analyzer::{Account, Fate, Input, Kind, Merge, Merged, TraceLimits};
 
 use self::journal::{Journal, Sum};
-use crate::encoding::Written;
-use crate::inputs::{self, Search, Source};
-use crate::messages::{self, some_of};
-use crate::output::{self, Staged};
-use crate::stamp::Stamp;
+use crate::args::encoding::Written;
+use crate::args::inputs::{self, Search, Source};
+use crate::io::messages::{self, some_of};
+use crate::io::output::{self, Staged};
+use crate::io::stamp::Stamp;
 
 /// Long enough for a file's time to tick, and for an `open` that has begun to end.
 const SETTLE: Duration = Duration::from_millis(30);

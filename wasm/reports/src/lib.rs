@@ -11,7 +11,7 @@ mod times;
 
 use js_sys::Function;
 use profmill_analyzer::coverage::{build_ids, may_have_mapping};
-use profmill_analyzer::times::is_timer_file;
+use profmill_analyzer::timers::is_timer_file;
 use profmill_analyzer::{DETECT_BYTES, Format, is_hidden_clutter};
 use wasm_bindgen::prelude::*;
 

@@ -1,5 +1,5 @@
 use profmill_analyzer::explore::Timed;
-use profmill_analyzer::times::{self, Symbols, Times};
+use profmill_analyzer::timers::{self, Symbols, Times};
 use profmill_analyzer::words::some_of;
 use profmill_analyzer::{Account, BuildId, Cause, Error, Fate, Input};
 use wasm_bindgen::prelude::*;
@@ -65,7 +65,7 @@ impl TimesMerger {
     pub fn finish(self) -> Result<CallTree> {
         let symbols = self.binaries.iter().map(|bytes| Symbols::parse(bytes));
         let symbols = symbols.collect::<profmill_analyzer::Result<Vec<_>>>()?;
-        Ok(CallTree(Timed::new(times::CallTree::new(&self.times, &symbols, true))))
+        Ok(CallTree(Timed::new(timers::CallTree::new(&self.times, &symbols, true))))
     }
 }
 

@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 
 use anyhow::Result;
-use profmill_analyzer::{Function, Merger, Name, indexed};
+use profmill_analyzer::counters::indexed;
+use profmill_analyzer::{Function, Merger, Name};
 use xshell::{Shell, cmd};
 
 use super::programs::{self, COVERAGE, UNTUNED};

@@ -5,8 +5,8 @@ use anyhow::Result;
 use profmill_analyzer::coverage::ExportOptions;
 
 use super::{CommonArgs, tristates};
-use crate::output;
-use crate::read::STDIO;
+use crate::io::output;
+use crate::io::read::STDIO;
 
 #[derive(clap::Args)]
 #[command(mut_args = tristates)]

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use profmill_analyzer::coverage::{Coverage, File, without_dots};
 use regex::bytes::Regex;
 
-use crate::messages::{self, some_of};
+use crate::io::messages::{self, some_of};
 
 #[derive(clap::Args)]
 #[group(skip)]

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use profmill_analyzer::coverage::{MismatchKind, Selection, Share};
 
-use crate::messages::{count, some_of};
+use crate::io::messages::{count, some_of};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -88,5 +88,5 @@ fn is_under(share: Share, least: f64) -> bool {
 }
 
 pub fn parse_percent(text: &str) -> Result<f64, &'static str> {
-    crate::argv::percent(text.trim())
+    crate::args::argv::percent(text.trim())
 }

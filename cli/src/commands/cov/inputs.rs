@@ -11,9 +11,9 @@ use rayon::prelude::*;
 
 use super::fit;
 use super::sorting::Sorted;
-use crate::inputs;
-use crate::load::LoadArgs;
-use crate::messages::{self, some_of};
+use crate::args::inputs;
+use crate::args::load::LoadArgs;
+use crate::io::messages::{self, some_of};
 
 /// Each binary that is being read holds its sections in memory.
 const BINARIES_AT_ONCE: usize = 8;

@@ -3,8 +3,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{CommonArgs, tristates};
-use crate::output;
-use crate::read::STDIO;
+use crate::io::output;
+use crate::io::read::STDIO;
 
 #[derive(clap::Args)]
 #[command(mut_args = tristates)]

@@ -15,9 +15,9 @@ use rayon::prelude::*;
 use super::functions::FunctionArgs;
 use super::gates::parse_percent;
 use super::{CommonArgs, tristates};
-use crate::messages::{self, count, some_of};
-use crate::output::{self, Writer};
-use crate::read::STDIO;
+use crate::io::messages::{self, count, some_of};
+use crate::io::output::{self, Writer};
+use crate::io::read::STDIO;
 
 /// How many files' listings are in memory on their way to stdout.
 const FILES_AT_ONCE: usize = 32;
@@ -269,7 +269,7 @@ impl Args {
         output::write(&index, |out| {
             self.write_page(Place::Index, out, |out| out.write_all(tree.as_bytes()))
         })?;
-        if !crate::argv::is_llvm_cov() {
+        if !crate::args::argv::is_llvm_cov() {
             let Share { covered, count } = selection.totals.lines;
             messages::status(format_args!(
                 "{covered} of {count} lines ran; see {}",

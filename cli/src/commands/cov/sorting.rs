@@ -8,8 +8,9 @@ use profmill_analyzer::Format;
 use profmill_analyzer::coverage::may_have_mapping;
 use rayon::prelude::*;
 
-use crate::messages::{self, some_of};
-use crate::{inputs, read};
+use crate::args::inputs;
+use crate::io::messages::{self, some_of};
+use crate::io::read;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Sort {

@@ -1,0 +1,13 @@
+//! Instrumentation profiles: the counters that `-fprofile-generate` and coverage builds write.
+
+pub mod indexed;
+pub(crate) mod merge;
+pub(crate) mod overlap;
+pub(crate) mod profile;
+pub(crate) mod raw;
+pub(crate) mod read;
+pub(crate) mod show;
+mod sort;
+pub(crate) mod summary;
+pub mod text;
+pub(crate) mod values;

@@ -1,0 +1,49 @@
+//! Folding clones into their parents.
+
+use bstr::ByteSlice;
+
+use super::{Body, Inlined, Symbol};
+use crate::symbols::clones::Origin;
+
+impl Body {
+    /// Gives every clone its parent's name, so that [`Self::normalize`] adds them.
+    pub(super) fn fold_clones(&mut self) {
+        self.visit_mut(&mut |body| {
+            if fold(&mut body.symbol) {
+                body.head = 0;
+            }
+            body.targets.iter_mut().for_each(|target| _ = fold(&mut target.symbol));
+            // A piece that was inlined back into its parent is simply more of the parent's lines.
+            let (own_name, checksum) = (body.symbol.name.clone(), body.checksum);
+            let is_own_piece = |call: &mut Inlined| {
+                Origin::of(&call.body.symbol.name) == Origin { parent: &own_name, is_piece: true }
+                    && call.body.checksum == checksum
+            };
+            for mut piece in body.inlined.extract_if(.., is_own_piece).collect::<Vec<_>>() {
+                piece.body.fold_clones();
+                body.absorb(&mut Self { total: 0, ..piece.body });
+            }
+        });
+    }
+}
+
+/// Takes the clone suffixes off `symbol`, and tells whether it named a split-off piece.
+fn fold(symbol: &mut Symbol) -> bool {
+    if !symbol.is_context() {
+        let Origin { parent, is_piece } = Origin::of(&symbol.name);
+        if parent.len() < symbol.name.len() {
+            symbol.name = parent.into();
+        }
+        return is_piece;
+    }
+    let stack = &symbol.name[1..symbol.name.len() - 1];
+    let (callers, leaf) = stack.rsplit_once_str(" @ ").unwrap_or((b"", stack));
+    let mut folded = b"[".to_vec();
+    for frame in callers.split_str(" @ ").filter(|frame| !frame.is_empty()) {
+        let (name, location) = frame.split_at(frame.rfind_byte(b':').unwrap_or(frame.len()));
+        folded.extend([Origin::of(name).parent, location, b" @ "].concat());
+    }
+    let Origin { parent, is_piece } = Origin::of(leaf);
+    symbol.name = [&folded, parent, b"]"].concat().into();
+    is_piece
+}

@@ -1,0 +1,8 @@
+//! What every reader and writer shares. Nothing here knows a profile format.
+
+pub mod cursor;
+pub mod inflation;
+pub mod lines;
+pub mod parallel;
+pub mod print;
+pub mod simd;

@@ -1,0 +1,143 @@
+//! Checks a timer file, so that adding it cannot fail.
+
+use std::io::Read;
+
+use flate2::bufread::MultiGzDecoder;
+use profmill_layout::ByteOrder;
+use profmill_layout::times::{Binary, Body, Header, MAGIC, NO_PARENT, Path, VERSION};
+
+use crate::error::{Result, bail};
+use crate::input::format::{Format, GZIP_MAGIC};
+use crate::limits::MAX_CALL_PATHS;
+use crate::support::cursor::Cursor;
+use crate::support::inflation::Inflation;
+
+/// About the memory that a binary or a path takes in a sum.
+const ITEM_BYTES: usize = 64;
+
+/// Linux's `PATH_MAX`. No ID comes near it either.
+const LONGEST_NAME: u32 = 4096;
+
+/// Whether a file that starts with `head` is an uncompressed timer file.
+pub fn is_timer_file(head: &[u8]) -> bool {
+    head.starts_with(&MAGIC)
+}
+
+/// The same for a whole file, which may be gzipped.
+pub fn recognizes(bytes: &[u8]) -> bool {
+    let mut head = [0; MAGIC.len()];
+    is_timer_file(bytes)
+        || bytes.starts_with(GZIP_MAGIC)
+            && MultiGzDecoder::new(bytes).read_exact(&mut head).is_ok_and(|()| head == MAGIC)
+}
+
+/// What a file that the runtime adds runs to shares with its earlier states, and with no other.
+pub fn series(bytes: &[u8]) -> Option<u64> {
+    let header = Header::decode(bytes.first_chunk().filter(|_| is_timer_file(bytes))?);
+    (header.series != 0).then_some(header.series)
+}
+
+/// Refuses a file by its first bytes, so that a large stray one need not be read.
+pub fn check_input_start(head: &[u8]) -> Result<()> {
+    if head.starts_with(GZIP_MAGIC) { Ok(()) } else { detect(head) }
+}
+
+pub(super) fn detect(head: &[u8]) -> Result<()> {
+    if is_timer_file(head) || MAGIC.starts_with(head) {
+        return Ok(());
+    }
+    match Format::detect(head)? {
+        Some(Format::Text) => bail!(NotAProfile, "not a timer file: it is text"),
+        _ => bail!(
+            Incompatible,
+            "not a timer file: it is a profile of counts, which `profmill top` and `merge` read"
+        ),
+    }
+}
+
+pub(super) fn check_path_count(paths: usize) -> Result<()> {
+    if paths > MAX_CALL_PATHS {
+        bail!(TooLarge, "with it there could be over {MAX_CALL_PATHS} call paths");
+    }
+    Ok(())
+}
+
+/// The body of one file. Its paths name only binaries that it has, and parents that come earlier.
+pub(super) struct Part<'a> {
+    /// The ID and the path of each.
+    pub binaries: Vec<(&'a [u8], &'a [u8])>,
+    paths: &'a [[u8; Path::SIZE]],
+}
+
+impl<'a> Part<'a> {
+    /// Those of a file, or of several that were joined end to end.
+    pub fn read_all(bytes: &'a [u8], inflation: &mut Inflation) -> Result<Vec<Self>> {
+        let mut file = Cursor::new(bytes, ByteOrder::Little);
+        let mut parts = Vec::new();
+        while !file.is_empty() {
+            let body = next_body(&mut file)?;
+            if !body.is_empty() {
+                parts.push(Self::read(body, inflation)?);
+            }
+            file.skip_zeros();
+        }
+        Ok(parts)
+    }
+
+    fn read(mut body: Cursor<'a>, inflation: &mut Inflation) -> Result<Self> {
+        let counts = Body::decode(&body.array("the counts of binaries and paths")?);
+        check_path_count(counts.paths as usize)?;
+        let mut binaries = Vec::new();
+        for _ in 0..counts.binaries {
+            let Binary { id_size, path_size } = Binary::decode(&body.array("a binary")?);
+            if id_size.max(path_size) > LONGEST_NAME {
+                return Err(body.damaged("a binary's ID or path is too long"));
+            }
+            let id = body.bytes(id_size.into(), "a build ID")?;
+            inflation.hold(1, ITEM_BYTES)?;
+            binaries.push((id, body.bytes(path_size.into(), "a binary's path")?));
+        }
+        let paths = body.items(counts.paths.into(), Path::SIZE, "the call paths")?.as_chunks().0;
+        if !body.is_empty() {
+            return Err(body.damaged("more follows the call paths"));
+        }
+        inflation.hold(counts.paths.into(), ITEM_BYTES)?;
+        let part = Self { binaries, paths };
+        for (path, index) in part.paths().zip(0..) {
+            let has_place = match path.parent {
+                NO_PARENT => path.offset == 0,
+                parent => parent < index,
+            };
+            if !has_place || path.binary >= counts.binaries {
+                bail!(Damaged, "damaged: call path {index} has no caller or no binary in the file");
+            }
+        }
+        Ok(part)
+    }
+
+    pub fn paths(&self) -> impl ExactSizeIterator<Item = Path> {
+        self.paths.iter().map(Path::decode)
+    }
+}
+
+/// Moves `file` past one header, its body and their padding.
+fn next_body<'a>(file: &mut Cursor<'a>) -> Result<Cursor<'a>> {
+    if !is_timer_file(file.rest()) && !MAGIC.starts_with(file.rest()) {
+        return Err(file.damaged("something other than a timer file follows"));
+    }
+    let header = Header::decode(&file.array("a header")?);
+    if header.version != VERSION {
+        bail!(
+            Unsupported,
+            "it is a timer file of version {}, and this profmill reads up to {VERSION}",
+            header.version
+        );
+    }
+    let before = header.body_start.checked_sub(Header::SIZE as u64);
+    let after = header.size.checked_sub(header.body_start.saturating_add(header.body_size));
+    let (before, after) = before.zip(after).ok_or_else(|| file.damaged("no room for the body"))?;
+    file.bytes(before, "padding")?;
+    let body = file.nested(header.body_size, "call trees")?;
+    file.bytes(after.min(file.rest().len() as u64), "padding")?;
+    Ok(body)
+}

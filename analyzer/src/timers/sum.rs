@@ -1,0 +1,226 @@
+//! Adds up timer files, and writes their sum as one.
+
+use std::collections::BTreeMap;
+use std::ops::AddAssign;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use itertools::Itertools;
+use profmill_layout::times::{Binary, Body, Header, NO_PARENT, Path, VERSION};
+use serde::Serialize;
+
+use super::forest::{places, preorder, translate};
+use super::read::{Part, check_path_count, detect};
+use crate::binary::build_id::BuildId;
+use crate::error::Result;
+use crate::input::format::Format;
+use crate::support::inflation::Inflation;
+
+use crate::account::{Counted, Fate};
+
+/// What was measured of a function, on one path or on all. Sums stop at the largest `u64`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Figures {
+    /// How often it was called.
+    pub calls: u64,
+    /// The time in it and not in the timed functions that it called.
+    pub self_ns: u64,
+    /// Calls below it that the runtime had no room to tell apart. Their time is in `self_ns`.
+    pub folded_calls: u64,
+}
+
+impl AddAssign for Figures {
+    fn add_assign(&mut self, more: Self) {
+        self.calls = self.calls.saturating_add(more.calls);
+        self.self_ns = self.self_ns.saturating_add(more.self_ns);
+        self.folded_calls = self.folded_calls.saturating_add(more.folded_calls);
+    }
+}
+
+/// As in [`Path`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Step {
+    pub parent: u32,
+    pub binary: u32,
+    pub offset: u64,
+}
+
+/// The sum of any number of timer files, from any programs.
+#[derive(Clone, Default)]
+pub struct Times {
+    /// Where each was loaded from: of several places, the first in order.
+    pub(super) binaries: IndexMap<BuildId, Vec<u8>, RandomState>,
+    /// A parent comes before its children.
+    pub(super) paths: IndexMap<Step, Figures, RandomState>,
+}
+
+impl Times {
+    /// Adds a file, which may be gzipped, `weight` times: all of it or none.
+    /// The builds of its fate are the programs that ran, and its total is their nanoseconds.
+    pub fn add(&mut self, bytes: &[u8], weight: u64) -> Fate {
+        self.try_add(bytes, weight).unwrap_or_else(Fate::Rejected)
+    }
+
+    fn try_add(&mut self, bytes: &[u8], weight: u64) -> Result<Fate> {
+        let mut inflation = Inflation::of(bytes);
+        let (bytes, ()) = inflation.gunzip(bytes, detect)?;
+        let parts = Part::read_all(&bytes, &mut inflation)?;
+        let more: usize = parts.iter().map(|part| part.paths().len()).sum();
+        if more == 0 {
+            return Ok(Fate::Empty);
+        }
+        check_path_count(self.paths.len() + more)?;
+        self.paths.reserve(more.saturating_sub(self.paths.len()));
+        let mut counted = Counted::new(Format::Times, VERSION as u32, None);
+        parts.iter().for_each(|part| self.add_part(part, weight, &mut counted));
+        counted.builds = counted.builds.into_iter().unique().collect();
+        Ok(Fate::Merged(counted))
+    }
+
+    fn add_part(&mut self, part: &Part, weight: u64, counted: &mut Counted) {
+        let binaries = part.binaries.iter();
+        let binaries = binaries.map(|(id, path)| self.binary(BuildId::new(id), path)).collect_vec();
+        let mut added = Vec::with_capacity(part.paths().len());
+        for path in part.paths() {
+            let step = Step {
+                parent: translate(&added, path.parent),
+                binary: binaries[path.binary as usize],
+                offset: path.offset,
+            };
+            let figures = Figures {
+                calls: path.calls.saturating_mul(weight),
+                self_ns: path.self_ns.saturating_mul(weight),
+                folded_calls: path.folded_calls.saturating_mul(weight),
+            };
+            if step.parent == NO_PARENT {
+                counted.builds.push(self.id(step.binary).clone());
+            }
+            counted.total += u128::from(figures.self_ns);
+            // Runs of one program mostly list their paths in one order, and guessing saves a hash.
+            let next = added.last().map_or(0, |last| last + 1);
+            added.push(match self.paths.get_index_mut(next as usize) {
+                Some((known, sum)) if *known == step => {
+                    *sum += figures;
+                    next
+                }
+                _ => self.add_path(step, figures),
+            });
+        }
+    }
+
+    fn binary(&mut self, id: BuildId, path: &[u8]) -> u32 {
+        let entry = self.binaries.entry(id);
+        let index = entry.index();
+        let known = entry.or_insert_with(|| path.to_vec());
+        if path < known.as_slice() {
+            *known = path.to_vec();
+        }
+        index as u32
+    }
+
+    fn add_path(&mut self, step: Step, figures: Figures) -> u32 {
+        let entry = self.paths.entry(step);
+        let index = entry.index();
+        *entry.or_default() += figures;
+        index as u32
+    }
+
+    /// Takes out the runs of `earlier`, which this sum has too.
+    pub fn subtract(&mut self, earlier: &Self) {
+        let binaries =
+            earlier.binaries.keys().map(|id| self.binaries.get_index_of(id)).collect_vec();
+        let mut found: Vec<Option<u32>> = Vec::with_capacity(earlier.paths.len());
+        for (step, old) in &earlier.paths {
+            let mut subtract = || {
+                let parent = found.get(step.parent as usize).copied().unwrap_or(Some(NO_PARENT))?;
+                let step = Step { parent, binary: binaries[step.binary as usize]? as u32, ..*step };
+                let (index, _, figures) = self.paths.get_full_mut(&step)?;
+                figures.calls = figures.calls.saturating_sub(old.calls);
+                figures.self_ns = figures.self_ns.saturating_sub(old.self_ns);
+                figures.folded_calls = figures.folded_calls.saturating_sub(old.folded_calls);
+                Some(index as u32)
+            };
+            let index = subtract();
+            found.push(index);
+        }
+    }
+
+    pub(super) fn id(&self, binary: u32) -> &BuildId {
+        self.binaries.get_index(binary as usize).expect("a known binary").0
+    }
+
+    /// Whether nothing was added.
+    pub fn is_empty(&self) -> bool {
+        self.paths.is_empty()
+    }
+
+    /// The programs and libraries that it names, each with the path that it was loaded from.
+    pub fn binaries(&self) -> impl Iterator<Item = (&BuildId, &[u8])> {
+        self.binaries.iter().map(|(id, path)| (id, path.as_slice()))
+    }
+
+    /// Whether all of its figures are zero.
+    pub fn is_blank(&self) -> bool {
+        self.paths.values().all(|figures| *figures == Figures::default())
+    }
+
+    /// How many processes ran.
+    pub fn runs(&self) -> u64 {
+        let programs = self.paths.iter().filter(|(step, _)| step.parent == NO_PARENT);
+        programs.fold(0, |runs, (_, figures)| runs.saturating_add(figures.calls))
+    }
+
+    /// The times of each program, with those of the libraries that it called.
+    pub fn by_program(&self) -> BTreeMap<BuildId, Self> {
+        let mut programs: Vec<(BuildId, Self)> = Vec::new();
+        // The program of each path, and its index there.
+        let mut moved: Vec<(usize, u32)> = Vec::with_capacity(self.paths.len());
+        for (step, &figures) in &self.paths {
+            let (id, path) = (self.id(step.binary), &self.binaries[step.binary as usize]);
+            let (program, parent) = moved.get(step.parent as usize).copied().unwrap_or_else(|| {
+                programs.push((id.clone(), Self::default()));
+                (programs.len() - 1, NO_PARENT)
+            });
+            let times = &mut programs[program].1;
+            let step = Step { parent, binary: times.binary(id.clone(), path), ..*step };
+            moved.push((program, times.add_path(step, figures)));
+        }
+        programs.into_iter().collect()
+    }
+
+    /// The indices of the binaries, by ID.
+    pub(super) fn binaries_in_order(&self) -> Vec<u32> {
+        (0..self.binaries.len() as u32).sorted_by_key(|&binary| self.id(binary)).collect()
+    }
+
+    /// The sum as a timer file. The order in which files were added does not show in it.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let binaries = self.binaries_in_order();
+        let binary_places = places(&binaries);
+        let parents = self.paths.keys().map(|step| step.parent).collect_vec();
+        let order = preorder(&parents, |path| {
+            let step = self.paths.keys()[path as usize];
+            (binary_places[step.binary as usize], step.offset)
+        });
+        let path_places = places(&order);
+
+        let mut out = vec![0; Header::SIZE];
+        out.extend(Body { binaries: binaries.len() as u32, paths: order.len() as u32 }.encode());
+        for binary in binaries {
+            let (id, path) = (self.id(binary).as_bytes(), &self.binaries[binary as usize]);
+            out.extend(Binary { id_size: id.len() as u32, path_size: path.len() as u32 }.encode());
+            out.extend(id.iter().chain(path));
+        }
+        out.reserve(order.len() * Path::SIZE);
+        for path in order {
+            let step = self.paths.keys()[path as usize];
+            let Figures { calls, self_ns, folded_calls } = self.paths[path as usize];
+            let parent = translate(&path_places, step.parent);
+            let (binary, offset) = (binary_places[step.binary as usize], step.offset);
+            out.extend(Path { parent, binary, offset, calls, self_ns, folded_calls }.encode());
+        }
+        let header = Header::new(Header::SIZE, out.len() - Header::SIZE);
+        out[..Header::SIZE].copy_from_slice(&header.encode());
+        out
+    }
+}

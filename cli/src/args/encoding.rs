@@ -1,0 +1,177 @@
+//! What of a merged profile is written, and in which format.
+
+use std::fmt;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use profmill_analyzer::counters::indexed::IndexedVersion;
+use profmill_analyzer::samples::{SampleFormat, SampleMerge};
+use profmill_analyzer::{BuildId, Kind, Merged, Output, Profile};
+use regex::bytes::Regex;
+use serde::Serialize;
+
+use crate::io::messages::{self, count};
+use crate::io::output::{self, Staged};
+
+/// `--write-prev-version` has meant this release's format ever since it came.
+const PREVIOUS_LLVM: u32 = 18;
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(next_help_heading = "What to write")]
+pub struct EncodingArgs {
+    /// Write the format of this LLVM release [default: that of the inputs' compiler]
+    #[arg(long, value_name = "RELEASE", env = "PROFMILL_LLVM", value_parser = parse_release)]
+    llvm: Option<IndexedVersion>,
+
+    /// The same as --llvm 18
+    #[arg(long)]
+    write_prev_version: bool,
+
+    /// Write text
+    #[arg(long, overrides_with_all = ["extbinary", "gcc"])]
+    pub text: bool,
+
+    /// Write an indexed profile, as by default. So does --binary with no executable after it
+    #[arg(long)]
+    extbinary: bool,
+
+    /// Write a sample profile in GCC's AutoFDO format [default: the inputs' format]
+    #[arg(long, requires = "sample")]
+    gcc: bool,
+
+    /// Its version: 1 up to GCC 11, 2 for GCC 12 to 15, 3 for GCC 16 [default: the inputs', or 2]
+    #[arg(long, value_name = "N", env = "PROFMILL_GCOV_VERSION", value_parser = clap::value_parser!(u32).range(1..=3))]
+    gcov_version: Option<u32>,
+
+    /// Leave out functions that never ran
+    #[arg(long, env = "PROFMILL_SPARSE")]
+    sparse: bool,
+
+    /// Keep only the functions whose names match
+    #[arg(long, value_name = "REGEX", value_parser = parse_pattern)]
+    function: Option<Regex>,
+
+    /// Leave out the functions whose names match
+    #[arg(long, value_name = "REGEX", value_parser = parse_pattern)]
+    no_function: Option<Regex>,
+
+    /// Keep the names of vtables, which compilers do not need
+    #[arg(long)]
+    keep_vtable_symbols: bool,
+}
+
+/// What an output holds.
+#[derive(Serialize)]
+pub struct Written {
+    path: String,
+    build: Option<BuildId>,
+    functions: usize,
+    #[serde(flatten)]
+    contents: Contents,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Contents {
+    /// The version is `None` for text.
+    Counters {
+        kind: Kind,
+        indexed_version: Option<IndexedVersion>,
+    },
+    Samples {
+        sample_format: SampleFormat,
+    },
+}
+
+impl EncodingArgs {
+    fn keeps(&self, name: &[u8]) -> bool {
+        let matches = |pattern: &Regex| pattern.is_match(name);
+        self.function.as_ref().is_none_or(matches)
+            && !self.no_function.as_ref().is_some_and(matches)
+    }
+
+    /// Cuts `merged` down to what is asked for, and writes that.
+    pub fn stage(&self, merged: &mut Merged, path: &Path) -> Result<(Staged, Written)> {
+        let profile = &mut merged.profile;
+        profile.functions.retain(|function| self.keeps(function.name.as_bytes()));
+        if self.sparse {
+            profile.drop_unrun();
+        }
+        if !self.keep_vtable_symbols {
+            profile.vtable_names.clear();
+        }
+        let previous = self.write_prev_version.then(|| IndexedVersion::for_llvm(PREVIOUS_LLVM));
+        let output = merged.output(self.text, previous.transpose()?.or(self.llvm));
+        stage(output, merged.build.clone(), path)
+    }
+
+    pub fn stage_samples(&self, merge: &mut SampleMerge, path: &Path) -> Result<(Staged, Written)> {
+        ensure!(
+            !self.extbinary,
+            "--binary: LLVM's binary sample formats are not supported; clang and rustc read --text"
+        );
+        let inputs_gcc = merge.format.gcc_version();
+        let is_gcc =
+            !self.text && (self.gcc || inputs_gcc.is_some() || self.gcov_version.is_some());
+        let gcc =
+            SampleFormat::gcc(self.gcov_version.or(inputs_gcc).unwrap_or(2)).filter(|_| is_gcc);
+        merge.samples.functions.retain(|function| self.keeps(&function.symbol.name));
+        stage(merge.output(gcc.or(Some(SampleFormat::Text))), None, path)
+    }
+}
+
+fn stage(output: Output, build: Option<BuildId>, path: &Path) -> Result<(Staged, Written)> {
+    let counters = |profile: &Profile, indexed_version| {
+        (profile.functions.len(), Contents::Counters { kind: profile.kind(), indexed_version })
+    };
+    let (functions, contents) = match output {
+        Output::Indexed { profile, version, is_a_guess } => {
+            for lost in output.losses() {
+                messages::warning(format_args!(
+                    "indexed {version} cannot hold the inputs' {lost}: left out"
+                ));
+            }
+            if is_a_guess {
+                messages::status(
+                    "so small a program hardly shows its clang; for clang 19 to 21, add --llvm 19",
+                );
+            }
+            counters(profile, Some(version))
+        }
+        Output::Text(profile) => counters(profile, None),
+        Output::Samples(samples, sample_format) => {
+            (samples.functions.len(), Contents::Samples { sample_format })
+        }
+    };
+    let staged = output::stage(path, |out| output.write(out))?;
+    Ok((staged, Written { path: path.display().to_string(), build, functions, contents }))
+}
+
+impl fmt::Display for Written {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}: {}, ", self.path, count(self.functions, "function"))?;
+        match self.contents {
+            Contents::Counters { kind, indexed_version: Some(version) } => write!(
+                formatter,
+                "{kind}, indexed {version} (LLVM {} and later)",
+                version.oldest_llvm()
+            ),
+            Contents::Counters { kind, indexed_version: None } => write!(formatter, "{kind}, text"),
+            Contents::Samples { sample_format } => match sample_format.gcc_version() {
+                Some(version) => write!(formatter, "samples, AutoFDO v{version}"),
+                None => write!(formatter, "samples, text"),
+            },
+        }
+    }
+}
+
+fn parse_release(text: &str) -> profmill_analyzer::Result<IndexedVersion> {
+    // What is no number gets the same advice as a number that is no release.
+    IndexedVersion::for_llvm(text.parse().unwrap_or(0))
+}
+
+/// As in LLVM, an MSVC name is taken literally: no regular expression starts with `?`.
+fn parse_pattern(text: &str) -> Result<Regex, regex::Error> {
+    if text.starts_with('?') { Regex::new(&regex::escape(text)) } else { Regex::new(text) }
+}

@@ -1,0 +1,69 @@
+//! Takes counts that were sent before out of a profile that has them still.
+
+use std::collections::HashMap;
+
+use profmill_analyzer::{Function, Profile, SiteValue, Sites, read, timers};
+
+/// Stands for any call target without a name.
+const UNKNOWN_TARGET: u64 = 0;
+
+/// Whether `new` has the functions of `old`, and no counter that is lower.
+pub fn has_grown(old: &[u8], new: &[u8]) -> bool {
+    if timers::recognizes(old) || timers::recognizes(new) {
+        return timers::series(old).is_some_and(|series| timers::series(new) == Some(series));
+    }
+    let grown = |(old, new): (&Function, &Function)| {
+        shape(old) == shape(new) && old.counters.iter().zip(&new.counters).all(|(a, b)| a <= b)
+    };
+    let (Ok(old), Ok(new)) = (read(old, Vec::new()), read(new, Vec::new())) else {
+        // Without its binary, a correlated profile shows only that its name is unchanged.
+        return true;
+    };
+    let (old, new) = (old.profile.functions, new.profile.functions);
+    old.len() == new.len() && old.iter().zip(&new).all(grown)
+}
+
+fn shape(function: &Function) -> (u64, u64, usize) {
+    (function.name.md5(), function.hash, function.counters.len())
+}
+
+/// MC/DC bitmaps stay as they are: adding one twice changes nothing.
+pub fn subtract(profile: &mut Profile, earlier: &Profile) {
+    let earlier: HashMap<_, _> = earlier.functions.iter().map(|old| (shape(old), old)).collect();
+    for function in &mut profile.functions {
+        let Some(&old) = earlier.get(&shape(function)) else { continue };
+        for (count, &old) in function.counters.iter_mut().zip(old.counts()) {
+            *count = count.saturating_sub(old);
+        }
+        let Some(extras) = &mut function.extras else { continue };
+        for (sites, old) in extras.sites.iter_mut().zip(&old.extras().sites) {
+            subtract_sites(sites, old);
+        }
+        for (block, old) in extras.uniform.iter_mut().zip(&old.extras().uniform) {
+            block.whole_wave = block.whole_wave.saturating_sub(old.whole_wave);
+            block.all = block.all.saturating_sub(old.all);
+        }
+    }
+}
+
+fn subtract_sites(sites: &mut Sites, earlier: &Sites) {
+    let mut rest = Vec::new();
+    let mut earlier = earlier.iter();
+    for site in sites.iter() {
+        let mut site = site.to_vec();
+        let mut take = |value: u64, mut count: u64| {
+            for seen in site.iter_mut().filter(|seen| seen.value == value) {
+                let taken = seen.count.min(count);
+                (seen.count, count) = (seen.count - taken, count - taken);
+            }
+            count
+        };
+        // LLVM's runtime keeps targets by address, so an earlier run's often lose their names.
+        for &SiteValue { value, count, .. } in earlier.next().unwrap_or_default() {
+            let nameless = take(value, count);
+            take(UNKNOWN_TARGET, nameless);
+        }
+        rest.extend(site.into_iter().filter(|seen| seen.count > 0));
+    }
+    sites.values = rest;
+}
