@@ -45,6 +45,17 @@ pub fn package_variables() -> Vec<String> {
         .collect()
 }
 
+/// Brings the workspace's program `name` in `target/debug` up to date.
+pub fn build_program(name: &str) {
+    let mut cargo = std::process::Command::new(env!("CARGO"));
+    for variable in package_variables() {
+        cargo.env_remove(variable);
+    }
+    // With the whole workspace's features, it shares every library with the tests and `xtask`.
+    cargo.args(["build", "--quiet", "--workspace", "--bin", name]).current_dir(root());
+    assert!(cargo.status().expect("cargo runs").success(), "{name} does not build");
+}
+
 /// Where cargo builds.
 pub fn target_dir() -> PathBuf {
     root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))

@@ -6,7 +6,7 @@ use std::sync::Once;
 use profmill_analyzer::ProfileFile;
 use tempfile::TempDir;
 
-use crate::{package_variables, root, target_dir, tools_dir};
+use crate::{build_program, root, target_dir, tools_dir};
 
 /// A scratch folder in which shell commands run as a user would type them. `profmill` and the
 /// project's tools are on the `PATH`, and `$PROGRAMS` is the folder of test programs.
@@ -22,17 +22,8 @@ pub struct Outcome {
 impl Default for Sandbox {
     fn default() -> Self {
         static BUILD: Once = Once::new();
-        BUILD.call_once(|| {
-            // Cargo builds another package's binary for no test, so it could be stale.
-            let mut build = Command::new(env!("CARGO"));
-            for name in package_variables() {
-                build.env_remove(name);
-            }
-            build
-                .args(["build", "--quiet", "--package=profmill", "--package=profmill-lambda"])
-                .current_dir(root());
-            assert!(build.status().expect("cargo runs").success(), "profmill does not build");
-        });
+        // Cargo builds another package's binary for no test, so it could be stale.
+        BUILD.call_once(|| build_program("profmill"));
         Self(TempDir::new().expect("a scratch folder"))
     }
 }

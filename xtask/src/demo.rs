@@ -6,12 +6,8 @@ use xshell::{Shell, cmd};
 
 pub fn run(shell: &Shell) -> Result<()> {
     // The demo's work takes milliseconds, and optimizing the command takes minutes.
-    cmd!(shell, "cargo build --locked --package profmill").run()?;
-    show(shell)
-}
-
-/// Runs the demo on the debug build that there is.
-pub fn show(shell: &Shell) -> Result<()> {
+    println!("Building the command");
+    profmill_tests::build_program("profmill");
     let profmill = profmill_tests::target_dir().join("debug/profmill");
     crate::runtime::build_for_linux(shell)?;
     let runtime = cmd!(shell, "{profmill} flags rustc").read()?;

@@ -5,6 +5,7 @@ mod coverage;
 mod demo;
 mod dist;
 mod fuzz;
+mod lint;
 mod runtime;
 mod service;
 mod test;
@@ -21,8 +22,10 @@ use xshell::Shell;
 enum Task {
     /// Profile a small Rust program through the service, and print its hottest functions
     Demo,
-    /// Run the linters and every test
-    Test,
+    /// Run the formatters' checks and the linters
+    Lint,
+    /// Run one suite of tests, or the linters and then every suite
+    Test(test::Args),
     /// Time profmill beside LLVM's tools on real programs
     Bench(bench::Args),
     /// Fuzz the parsers, from real compilers' output
@@ -44,7 +47,8 @@ fn main() -> Result<()> {
     shell.change_dir(profmill_tests::root());
     match Task::parse() {
         Task::Demo => demo::run(&shell),
-        Task::Test => test::run(&shell),
+        Task::Lint => lint::run(&shell),
+        Task::Test(args) => test::run(&shell, &args),
         Task::Bench(args) => bench::run(&shell, &args),
         Task::Fuzz(args) => fuzz::run(&shell, &args),
         Task::Runtime(args) => runtime::run(&shell, &args),

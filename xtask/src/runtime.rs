@@ -113,17 +113,12 @@ fn trim_and_align(shell: &Shell, object: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Gets the tools of the runtime's tests, and lints the builds that the workspace leaves out.
+/// Gets the tools of the runtime's tests.
 pub fn prepare_tests(shell: &Shell) -> Result<()> {
     let packages = ["cmake", "make", "wine", "wine64", "gcc-mingw-w64-x86-64-win32"];
     tools::debian(shell, &packages)?;
     tools::debian(shell, &HIP_PACKAGES)?;
     tools::debian(shell, &WASI_PACKAGES)?;
-    // The only release that writes raw version 9.
-    let prefix = tools::conda(shell, "clang-18", &["clang=18", "compiler-rt=18", "llvm-tools=18"])?;
-    for tool in ["clang", "llvm-profdata"] {
-        tools::link(shell, &prefix.join("bin").join(tool), &format!("{tool}-18"))?;
-    }
     if !tools_dir().join("wine/system.reg").exists() {
         println!("Setting up Wine in {}", tools_dir().join("wine").display());
         cmd!(shell, "setarch --addr-no-randomize wine wineboot --init")
@@ -131,6 +126,11 @@ pub fn prepare_tests(shell: &Shell) -> Result<()> {
             .ignore_stderr()
             .run()?;
     }
+    Ok(())
+}
+
+/// Lints the builds that the workspace leaves out.
+pub fn lint(shell: &Shell) -> Result<()> {
     let lint = ["--package", "profmill-rt", "--all-targets", "--", "-D", "warnings"];
     cross(shell, WASM, "clippy")?.args(["--features", "wasi"]).args(lint).run()?;
     for (features, _) in VARIANTS {

@@ -36,6 +36,10 @@ pub fn prepare(shell: &Shell) -> Result<PathBuf> {
 }
 
 pub fn prepare_tests(shell: &Shell) -> Result<()> {
+    prepare(shell).map(drop)
+}
+
+pub fn lint(shell: &Shell) -> Result<()> {
     let bin = prepare(shell)?;
     cmd!(shell, "{bin}/cfn-lint infra/template.yaml").run()?;
     cmd!(shell, "{bin}/shellcheck infra/deploy infra/smoke-test").run()?;

@@ -1,37 +1,110 @@
+//! The test suites, and the tools that each needs.
+
 use anyhow::Result;
-use xshell::{Shell, cmd};
+use clap::ValueEnum;
+use xshell::{Cmd, Shell, cmd};
 
-use crate::{tools, viewer};
+use crate::{coverage, demo, lint, runtime, service, tools, viewer};
 
-pub fn run(shell: &Shell) -> Result<()> {
-    tools::rust_components(shell)?;
+#[derive(clap::Args)]
+pub struct Args {
+    /// The one suite to run
+    suite: Option<Suite>,
+
+    /// Run only the tests with this in their name
+    filter: Option<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+#[value(rename_all = "snake_case")]
+enum Suite {
+    /// The tests inside the crates
+    Unit,
+    /// The examples in the crates' documentation
+    Doc,
+    /// The analyzer and the command, with nothing but Rust
+    Standalone,
+    /// The service, on a folder, on MinIO and under AWS's emulator of Lambda
+    Service,
+    /// The command, judged by real compilers and LLVM's tools
+    WithTools,
+    /// The runtime, on Linux and under Wine
+    Runtime,
+    /// The unpacked package, and WebAssembly programs
+    Package,
+    /// The page in Chromium, and the npm package in Node
+    Viewer,
+}
+
+pub fn run(shell: &Shell, args: &Args) -> Result<()> {
+    if let Some(suite) = args.suite {
+        suite.prepare(shell)?;
+        return suite.run(shell, args.filter.as_deref());
+    }
+    lint::run(shell)?;
+    // All first, because the command holds the page, and would otherwise be built twice.
+    Suite::value_variants().iter().try_for_each(|suite| suite.prepare(shell))?;
+    cargo_test(shell).run()?;
+    viewer::test(shell, None)?;
+    demo::run(shell)
+}
+
+impl Suite {
+    /// Installs and builds what the suite needs and cannot build itself.
+    fn prepare(self, shell: &Shell) -> Result<()> {
+        match self {
+            Self::Unit | Self::Doc | Self::Standalone => Ok(()),
+            Self::Service => {
+                tools::debian(shell, &tools::llvm_packages(22))?;
+                service::prepare_tests(shell)
+            }
+            Self::WithTools => {
+                if shell.var_os("PROFMILL_PUBLIC_PROFILES").is_none() {
+                    println!(
+                        "Without PROFMILL_PUBLIC_PROFILES, LLVM's own profiles are not tried."
+                    );
+                }
+                every_compiler(shell)?;
+                coverage::prepare_tests(shell)
+            }
+            Self::Runtime => {
+                every_compiler(shell)?;
+                runtime::prepare_tests(shell)
+            }
+            Self::Package => {
+                tools::debian(shell, &tools::llvm_packages(22))?;
+                tools::debian(shell, &runtime::WASI_PACKAGES)
+            }
+            Self::Viewer => {
+                tools::debian(shell, &tools::llvm_packages(22))?;
+                viewer::build(shell)
+            }
+        }
+    }
+
+    fn run(self, shell: &Shell, filter: Option<&str>) -> Result<()> {
+        let name = self.to_possible_value().expect("no suite is hidden");
+        let targets: &[&str] = match self {
+            Self::Viewer => return viewer::test(shell, filter),
+            Self::Unit => &["--lib", "--bins"],
+            Self::Doc => &["--doc"],
+            _ => &["--test", name.get_name()],
+        };
+        Ok(cargo_test(shell).args(targets).arg("--").args(filter).run()?)
+    }
+}
+
+/// Every suite has the same features, so that no library is compiled twice. They leave out
+/// wasmtime, which is built once, for the tests of the package.
+fn cargo_test(shell: &Shell) -> Cmd<'_> {
+    let features = "profmill-tests/tools,profmill-rt/hip,profmill-rt/timers";
+    cmd!(shell, "cargo test --no-fail-fast --locked --workspace --features {features}")
+}
+
+fn every_compiler(shell: &Shell) -> Result<()> {
     let mut packages = [14, 16, 19, 22].map(tools::llvm_packages).concat();
     packages.extend(["lld-22", "libomp-22-dev", "g++-multilib"].map(String::from));
     tools::debian(shell, &packages)?;
-    tools::clang_23(shell)?;
-    crate::runtime::prepare_tests(shell)?;
-    crate::service::prepare_tests(shell)?;
-    crate::coverage::prepare_tests(shell)?;
-
-    // First, because the command holds the page, and would otherwise be built twice.
-    viewer::build(shell)?;
-
-    cmd!(shell, "cargo fmt --all --check").run()?;
-    cmd!(shell, "cargo clippy --locked --workspace --all-targets --all-features -- -D warnings")
-        .run()?;
-    cmd!(
-        shell,
-        "cargo doc --locked --no-deps --package profmill-analyzer --package profmill-layout"
-    )
-    .env("RUSTDOCFLAGS", "-D warnings")
-    .run()?;
-
-    if shell.var_os("PROFMILL_PUBLIC_PROFILES").is_none() {
-        println!("PROFMILL_PUBLIC_PROFILES is not set, so LLVM's own test profiles are not tried.");
-    }
-    // Without wasmtime, which is built once, for the tests of the package.
-    let features = "profmill-tests/tools,profmill-rt/hip,profmill-rt/timers";
-    cmd!(shell, "cargo test --no-fail-fast --locked --workspace --features {features}").run()?;
-    viewer::test(shell)?;
-    crate::demo::show(shell)
+    tools::clang_18(shell)?;
+    tools::clang_23(shell)
 }

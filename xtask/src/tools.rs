@@ -68,6 +68,15 @@ pub fn pip(shell: &Shell, bin: &Path, package: &str) -> Result<()> {
         .run()?)
 }
 
+/// Puts the only release that writes raw version 9 on the tests' `PATH`.
+pub fn clang_18(shell: &Shell) -> Result<()> {
+    let prefix = conda(shell, "clang-18", &["clang=18", "compiler-rt=18", "llvm-tools=18"])?;
+    for tool in ["clang", "llvm-profdata"] {
+        link(shell, &prefix.join("bin").join(tool), &format!("{tool}-18"))?;
+    }
+    Ok(())
+}
+
 /// Puts `clang-23` and `clang++-23` on the tests' `PATH`.
 pub fn clang_23(shell: &Shell) -> Result<()> {
     let prefix = conda(shell, "clang-23", &["clang=23", "clangxx=23", "compiler-rt=23"])?;

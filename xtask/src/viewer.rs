@@ -44,14 +44,22 @@ pub fn package(shell: &Shell, dist: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Runs the linters, then the tests in Chromium and Node. [`build`] comes first.
-pub fn test(shell: &Shell) -> Result<()> {
+/// Checks the page's types, style and formatting. Its types come from the modules, so this
+/// builds those.
+pub fn lint(shell: &Shell) -> Result<()> {
     cmd!(shell, "rustfmt --check --edition 2024 web/example/calc.rs").run()?;
-    npm(shell)?.args(["run", "check"]).run()?;
+    build_modules(shell)?;
+    install_packages(shell)?;
+    Ok(npm(shell)?.args(["run", "check"]).run()?)
+}
+
+/// Runs the tests in Chromium and Node whose file or title matches `filter`. [`build`] comes first.
+pub fn test(shell: &Shell, filter: Option<&str>) -> Result<()> {
     crate::runtime::build_for_linux(shell)?;
-    // With both, as the other suites build them, nothing is compiled again.
-    cmd!(shell, "cargo build --locked --package profmill --package profmill-lambda").run()?;
-    Ok(with_browser(shell, &target_dir().join("debug/profmill"))?.args(["run", "test"]).run()?)
+    profmill_tests::build_program("profmill");
+    let npm = with_browser(shell, &target_dir().join("debug/profmill"))?;
+    let filter = filter.map(|filter| format!("--grep={filter}"));
+    Ok(npm.args(["run", "test", "--"]).args(filter).run()?)
 }
 
 /// An npm command whose scripts find Chromium, and `profmill` in `$PROFMILL`.
@@ -80,7 +88,7 @@ fn build_modules(shell: &Shell) -> Result<()> {
     wasm_cargo(shell, "build")?.args(["--package", "profmill-wasm-reports"]).run()?;
     for (built, name) in MODULES {
         let module = target_dir().join("cross").join(WASM).join("wasm").join(built);
-        let bindgen = "run --quiet --locked --package profmill-bindgen --".split(' ');
+        let bindgen = "run --quiet --locked --bin profmill-bindgen --".split(' ');
         cmd!(shell, "cargo {bindgen...} {module} wasm/package/dist {name}").run()?;
     }
     Ok(shell.copy_file("LICENSE", "wasm/package/dist")?)

@@ -38,6 +38,7 @@ fn invoke(function: &str, event: &Value) -> Value {
 
 fn function(minio: &Server, variables: &[(&str, &str)]) -> Server {
     let variables = [&aws_variables(&minio.url)[..], &[("PROFMILL_STORE", STORE)], variables];
+    profmill_tests::build_program("bootstrap");
     Server::lambda(&target_dir().join("debug/bootstrap"), &variables.concat())
 }
 
@@ -205,6 +206,7 @@ fn the_api_does_not_start_without_a_credential() {
         aws_variables("http://127.0.0.1:1").map(|(name, value)| format!("{name}={value}"));
     let start =
         format!("{} PROFMILL_ROLE=api PROFMILL_STORE=s3://b bootstrap", variables.join(" "));
+    profmill_tests::build_program("bootstrap");
     sandbox.fails(&start, &["PROFMILL_READ_TOKEN"]);
 }
 
