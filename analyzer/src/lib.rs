@@ -67,6 +67,7 @@ pub use counters::merge::{Conflict, Merge, MergeOptions, Merged, Merger, Mismatc
 pub use counters::overlap::{OverlapOptions, overlap};
 pub use counters::profile::{Extras, Function, Profile, Symbols, Trace, Uniform};
 pub use counters::raw::correlate::Correlator;
+pub use counters::raw::series::{SeriesSpan, raw_series};
 pub use counters::read::{ProfileFile, read};
 pub use counters::show::{ShowJson, ShowOptions, show, show_indexed};
 pub use counters::summary::Cutoff;
@@ -75,7 +76,7 @@ pub use error::{Cause, Error, Result};
 pub use input::archive::is_hidden_clutter;
 pub use input::format::{DETECT_BYTES, Format, check_input_size, check_input_start};
 pub use merge::output::Output;
-pub use profmill_layout::{Flags, ValueKind};
+pub use profmill_layout::{Flags, Series, ValueKind};
 pub use support::lines::content_lines;
 pub use symbols::clones::Origin;
 pub use symbols::demangle::Demangled;

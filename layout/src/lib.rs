@@ -3,17 +3,20 @@
 //! A raw profile is a header, then these sections in order: binary IDs, function records,
 //! counters, MC/DC bitmaps, uniform counters, names, vtable records, vtable names, value data.
 //! [`VERSIONS`] says which header words and record fields each format version has.
+//! In LLVM, `compiler-rt/include/profile/InstrProfData.inc` defines them.
 
 #![no_std]
 #![forbid(unsafe_code)]
 #![deny(missing_docs)]
 
 mod flags;
+mod series;
 mod target;
 pub mod times;
 mod versions;
 
 pub use flags::Flags;
+pub use series::{Series, SeriesPlace};
 pub use target::{ByteOrder, PointerWidth, Target};
 pub use versions::{Header, HeaderField, RawVersion, RecordLayout, VERSIONS};
 

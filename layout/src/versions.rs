@@ -35,7 +35,7 @@ pub enum HeaderField {
     CountersDelta,
     /// Where the bitmaps were, as for `CountersDelta`. Meaningless without bitmaps.
     BitmapDelta,
-    /// The address of the names. Readers have no use for it.
+    /// The address of the names. Readers have no use for it, so it may hold a [`Series`](crate::Series).
     NamesDelta,
     /// Vtable records.
     NumVTables,

@@ -13,8 +13,8 @@ use crate::counts::{self, Combine, Counts};
 use crate::error::{Error, Result};
 use crate::file::{self, Locked, NewProfile, Profile, Scope, Scratch};
 use crate::module::Module;
-use crate::sys;
 use crate::values::blocks;
+use crate::{series, sys};
 
 /// A copy of the counters and the bitmaps. Either is empty if nothing in it has run.
 pub struct Snapshot {
@@ -85,7 +85,8 @@ pub fn map(
         }
         None => {
             let values = &blocks::encode_new(module, &[])?;
-            let new = NewProfile { module, counts: Counts::default(), values, continuous: true };
+            let (counts, series) = (Counts::default(), Some(series::fresh()));
+            let new = NewProfile { module, counts, values, continuous: true, series };
             (file::append(file, &new, false, scratch)?, Snapshot::empty())
         }
     };

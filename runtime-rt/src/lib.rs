@@ -49,6 +49,8 @@ mod module;
 #[cfg(not(target_arch = "wasm32"))]
 mod pattern;
 mod run;
+#[cfg(not(target_arch = "wasm32"))]
+mod series;
 #[cfg_attr(target_arch = "wasm32", path = "session/wasm.rs")]
 mod session;
 #[cfg(not(target_arch = "wasm32"))]

@@ -1,5 +1,7 @@
 //! What a module has counted and no file holds yet.
 
+use profmill_layout::Series;
+
 use crate::counts::Counts;
 use crate::error::Result;
 use crate::file::{NewProfile, Output, Scratch};
@@ -14,13 +16,13 @@ pub struct Run<'a> {
 
 impl Run<'_> {
     /// Writes a profile of its own from start to end.
-    pub fn stream(&self, scratch: &mut Scratch, output: Output) -> Result {
+    pub fn stream(&self, series: Option<Series>, scratch: &mut Scratch, output: Output) -> Result {
         let values = blocks::encode_new(self.module, self.values)?;
-        let new = self.profile(&values);
+        let new = self.profile(series, &values);
         new.write(&new.place(0)?, scratch, output)
     }
 
-    pub fn profile<'a>(&'a self, values: &'a [u8]) -> NewProfile<'a> {
-        NewProfile { module: self.module, counts: self.counts, values, continuous: false }
+    pub fn profile<'a>(&'a self, series: Option<Series>, values: &'a [u8]) -> NewProfile<'a> {
+        NewProfile { module: self.module, counts: self.counts, values, continuous: false, series }
     }
 }

@@ -4,12 +4,12 @@ use profmill_layout::Flags;
 
 use crate::buffer::Buffer;
 use crate::bytes::part;
-use crate::counts;
 use crate::error::Result;
 use crate::file::{self, Locked, Scope, Scratch};
 use crate::run::Run;
 use crate::values::addresses::{self, Addresses};
 use crate::values::blocks::{self, Encoded};
+use crate::{counts, series};
 
 impl Run<'_> {
     /// Adds to a profile in `scope`, or else appends one. Returns where that profile starts.
@@ -30,7 +30,8 @@ impl Run<'_> {
             Some(_) => self.encode_values(&[], Addresses::live(module))?.blocks,
             None => blocks::encode_new(module, self.values)?,
         };
-        Ok(file::append(file, &self.profile(&values), leave_room, scratch)?.start)
+        let new = self.profile(Some(series::fresh()), &values);
+        Ok(file::append(file, &new, leave_room, scratch)?.start)
     }
 
     fn merge(

@@ -13,6 +13,7 @@ mod linking;
 mod naming;
 mod pools;
 mod program;
+mod series;
 mod timers;
 mod tools;
 mod versions;

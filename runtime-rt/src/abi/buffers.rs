@@ -18,7 +18,8 @@ use crate::values::{blocks, live};
 fn size() -> Result<usize> {
     let module = Module::own()?;
     let values = &blocks::encode_new(module, &[])?;
-    let new = NewProfile { module, counts: Counts::default(), values, continuous: false };
+    let new =
+        NewProfile { module, counts: Counts::default(), values, continuous: false, series: None };
     Ok(new.place(0)?.values.end)
 }
 
@@ -64,7 +65,7 @@ define! {
         status(session::with(|session| {
             let module = Module::own()?;
             let run = Run { module, counts: Counts::live(module), values: &[] };
-            run.stream(&mut session.scratch, &mut copy)
+            run.stream(None, &mut session.scratch, &mut copy)
         }))
     }
 

@@ -61,7 +61,7 @@ fn fill(Session { captured, scratch }: &mut Session) -> Result {
         return Ok(());
     }
     let run = Run { module, counts: Counts::live(module), values: &live::unwritten(module)? };
-    run.stream(scratch, &mut |_, bytes| captured.extend(bytes))
+    run.stream(None, scratch, &mut |_, bytes| captured.extend(bytes))
 }
 
 define! {

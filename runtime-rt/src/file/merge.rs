@@ -48,7 +48,7 @@ pub fn merge(
     let Found { profile, bytes } = found;
     let tail = Tail { profile: &profile, old: &bytes, module, counts, values };
     let filler = Filler { version: profile.version, flags: module.shape.flags };
-    let (first, old_end, size) = (profile.records.end, profile.values.end, tail.size());
+    let (first, old_end, size) = (profile.earliest_tail(), profile.values.end, tail.size());
     let next_profile = first_nonzero(&bytes, old_end);
     let fits = |end: usize| next_profile.is_none_or(|next| end <= next);
 

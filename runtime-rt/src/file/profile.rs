@@ -3,7 +3,7 @@
 use core::ops::Range;
 
 use profmill_layout::HeaderField::*;
-use profmill_layout::{Flags, Header, HeaderField, RawVersion, padding};
+use profmill_layout::{Flags, Header, HeaderField, RawVersion, Series, SeriesPlace, padding};
 
 use super::writer::{Output, Scratch, Writer};
 use crate::bytes::{WIDTH, after, part, put_u64, round_up, u32_at, u64_at};
@@ -67,8 +67,8 @@ fn module_header(module: &Module, version: &RawVersion) -> Header {
     if let Some(device) = module.device() {
         header[BinaryIdsSize] += 8 + round_up(device.id.len(), 8) as u64;
         header[NumUniformCounters] = core::mem::take(&mut header[NumBitmapBytes]) / 8;
-        header[UniformCountersDelta] = core::mem::take(&mut header[BitmapDelta]);
-        header[NamesDelta] = device.run.into();
+        header[UniformCountersDelta] = header[BitmapDelta];
+        header[BitmapDelta] = device.run.into();
     }
     header
 }
@@ -83,6 +83,7 @@ fn last_padding(module: &Module) -> HeaderField {
 pub struct Profile {
     pub version: &'static RawVersion,
     counters_padding: u64,
+    series: Option<Series>,
     pub start: usize,
     build_id: Range<usize>,
     pub records: Range<usize>,
@@ -118,6 +119,7 @@ impl Profile {
         Self {
             version,
             counters_padding: header[PaddingAfterCounters],
+            series: None,
             start,
             build_id: span(ids + 8, module.build_id.len()),
             records,
@@ -144,7 +146,7 @@ impl Profile {
         let (version, header) = decode_header(after(file, start))?;
         let mut expected = module_header(module, version);
         expected[NamesDelta] = header[NamesDelta];
-        if module.shape.bitmap_size == 0 {
+        if module.shape.bitmap_size == 0 || module.device().is_some() {
             expected[BitmapDelta] = header[BitmapDelta];
         }
         for field in [PaddingBeforeCounters, PaddingAfterCounters, last_padding(module)] {
@@ -153,7 +155,11 @@ impl Profile {
         if expected != header || !module.shape.possible_versions().contains(&version.number) {
             return None;
         }
-        let profile = Self::locate(module, version, &header, start);
+        let mut profile = Self::locate(module, version, &header, start);
+        profile.series = Series::from_word(match SeriesPlace::of(&header) {
+            SeriesPlace::Header => header[NamesDelta],
+            SeriesPlace::Padding => u64_at(part(file, profile.records.end..profile.tail), 0),
+        });
         (profile.values.end <= file.len() && profile.describes(module, file)).then_some(profile)
     }
 
@@ -176,12 +182,25 @@ impl Profile {
         self.records.start - round_up(id.len(), 8)
     }
 
+    /// The series, if it lies right after the records and not in the header.
+    fn series_in_padding(&self) -> Option<Series> {
+        self.series.filter(|_| self.records.is_empty())
+    }
+
+    /// The first place that the tail can take.
+    pub fn earliest_tail(&self) -> usize {
+        self.records.end + if self.series_in_padding().is_some() { 8 } else { 0 }
+    }
+
     /// The header, were the counts to start at `tail` and the names at `names`.
     pub fn header(&self, module: &Module, tail: usize, names: usize) -> HeaderBytes {
         let mut header = module_header(module, self.version);
         header[PaddingBeforeCounters] = (tail - self.records.end) as u64;
         header[PaddingAfterCounters] = self.counters_padding;
         header[last_padding(module)] = (names - tail - (self.bitmap.end - self.tail)) as u64;
+        if SeriesPlace::of(&header) == SeriesPlace::Header {
+            header[NamesDelta] = self.series.map_or(0, Series::word);
+        }
         encode_header(self.version, &header)
     }
 
@@ -209,19 +228,25 @@ pub struct NewProfile<'a> {
     pub values: &'a [u8],
     /// Gives the counters and the bitmaps pages of their own, to be mapped.
     pub continuous: bool,
+    pub series: Option<Series>,
 }
 
 impl NewProfile<'_> {
     pub fn place(&self, start: usize) -> Result<Profile> {
         let (module, version) = (self.module, self.module.version_to_write()?);
         let mut header = module_header(module, version);
-        let packed = Profile::locate(module, version, &header, start);
+        let locate = |header: &Header| Profile {
+            series: self.series,
+            ..Profile::locate(module, version, header, start)
+        };
+        let packed = locate(&header);
         let (counters, bitmap) = (packed.bitmap.start - packed.tail, packed.bitmap.len());
         let (unit, mark) = if self.continuous { (sys::page_size(), 8) } else { (8, 0) };
-        header[PaddingBeforeCounters] = (round_up(packed.tail, unit) - packed.tail) as u64;
+        header[PaddingBeforeCounters] =
+            (round_up(packed.earliest_tail(), unit) - packed.tail) as u64;
         header[PaddingAfterCounters] = (round_up(counters + mark, unit) - counters) as u64;
         header[last_padding(module)] = (round_up(bitmap, unit) - bitmap) as u64;
-        let mut profile = Profile::locate(module, version, &header, start);
+        let mut profile = locate(&header);
         profile.values.end += self.values.len();
         Ok(profile)
     }
@@ -239,6 +264,10 @@ impl NewProfile<'_> {
             writer.fill_to(place.last_id(device.id) - 8, 0)?;
             writer.bytes(&device.id.len().to_le_bytes())?;
             writer.bytes(device.id)?;
+        }
+        if let Some(series) = place.series_in_padding() {
+            writer.fill_to(place.records.end, 0)?;
+            writer.bytes(&series.word().to_le_bytes())?;
         }
         let unrun = Combine::counters(module.shape.flags).neutral();
         for (range, bytes, otherwise) in [

@@ -2,7 +2,7 @@
 
 use core::ffi::CStr;
 
-use profmill_layout::HeaderField::NamesDelta;
+use profmill_layout::HeaderField::BitmapDelta;
 
 use super::list::List;
 use super::source::Source;
@@ -15,7 +15,7 @@ use crate::hash::{mix, mix_bytes};
 use crate::run::Run;
 use crate::sys::{self, process};
 use crate::text::{Long, Short, Text};
-use crate::{pattern, session};
+use crate::{pattern, series, session};
 
 /// Hands `Files::run` and `Files::replaces` on to the other modules and processes of a run.
 const RUN: &CStr = c"__PROFMILL_HIP_RUN";
@@ -129,9 +129,9 @@ impl Files {
             return Ok(());
         }
         own.start = Some(match file::open(path)? {
-            Opened::Stream(file) => {
-                run.stream(scratch, &mut |_, bytes| file.write(bytes)).map(|()| 0)?
-            }
+            Opened::Stream(file) => run
+                .stream(Some(series::fresh()), scratch, &mut |_, bytes| file.write(bytes))
+                .map(|()| 0)?,
             Opened::File(mut file) => {
                 if replace && own.start.is_none() && is_from_another_run(&file, self.run)? {
                     file.cut(0)?;
@@ -149,7 +149,7 @@ fn is_from_another_run(file: &Locked, run: u32) -> Result<bool> {
         return Ok(false);
     }
     Ok(file::decode_header(&file.view()?)
-        .is_none_or(|(_, header)| header[NamesDelta] != run.into()))
+        .is_none_or(|(_, header)| header[BitmapDelta] != run.into()))
 }
 
 /// Puts `ARCHITECTURE.` or `ARCHITECTURE.NUMBER.` before the last part of the host's path.

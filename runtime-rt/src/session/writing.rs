@@ -9,9 +9,9 @@ use crate::error::Result;
 use crate::file::{self, Locked, Opened, Scope};
 use crate::module::Module;
 use crate::run::Run;
-use crate::sys;
 use crate::text::{Long, Text};
 use crate::values::live;
+use crate::{series, sys};
 
 impl Session {
     pub fn write_at_exit(&mut self) -> bool {
@@ -71,7 +71,7 @@ impl Session {
         let scratch = &mut self.scratch;
         if let Some(stream) = self.stream {
             if !self.merge_into_stream {
-                run.stream(scratch, &mut |_, bytes| stream.write(bytes))?;
+                run.stream(Some(series::fresh()), scratch, &mut |_, bytes| stream.write(bytes))?;
                 return stream.flush();
             }
             let mut file = Locked::new(stream.reopen()?)?;
@@ -82,7 +82,9 @@ impl Session {
             run.module.version_to_write()?;
         }
         match file::open(path)? {
-            Opened::Stream(file) => run.stream(scratch, &mut |_, bytes| file.write(bytes)),
+            Opened::Stream(file) => {
+                run.stream(Some(series::fresh()), scratch, &mut |_, bytes| file.write(bytes))
+            }
             Opened::File(mut file) if self.pattern.is_pool() => {
                 run.store(&mut file, Some(Scope::Pool(path)), false, scratch).map(drop)
             }

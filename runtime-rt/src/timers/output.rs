@@ -17,7 +17,7 @@ use crate::buffer::Buffer;
 use crate::bytes::{self, after, first_nonzero};
 use crate::error::{self, Error, Result};
 use crate::file::{self, Locked, Opened};
-use crate::hash::{mix, mix_bytes};
+use crate::hash::mix_bytes;
 use crate::pattern::Pattern;
 use crate::sys::{self, Exclusive};
 use crate::text::{Long, Short, Text};
@@ -132,20 +132,15 @@ pub fn write() {
         let elapsed_ticks = (ticks - START_TICKS.load(Relaxed)).max(1);
         let ns_per_tick = (ns - START_NS.load(Relaxed)) as f64 / elapsed_ticks as f64;
         let signature = mix_bytes(1, binaries::program().id);
-        let series = mix(mix(ticks as u64, (*process).into()), signature) | 1;
         let path: &mut Text = &mut Long::new();
         pattern.path(*process, signature, path);
 
         let total_ns = |node: &Node| (node.total(ticks) as f64 * ns_per_tick) as u64;
         let stored = body_of(threads::roots(), total_ns).and_then(|now| {
-            store(
-                path.c_str()?,
-                series,
-                &|stored| match stored.is_empty() && written.is_empty() {
-                    true => Buffer::copy_of(&now),
-                    false => add_difference(stored, &now, written),
-                },
-            )?;
+            store(path.c_str()?, &|stored| match stored.is_empty() && written.is_empty() {
+                true => Buffer::copy_of(&now),
+                false => add_difference(stored, &now, written),
+            })?;
             *written = now;
             Ok(())
         });
@@ -153,7 +148,7 @@ pub fn write() {
     });
 }
 
-fn store(path: &CStr, series: u64, added_to: &dyn Fn(&[u8]) -> Result<Buffer<u8>>) -> Result {
+fn store(path: &CStr, added_to: &dyn Fn(&[u8]) -> Result<Buffer<u8>>) -> Result {
     loop {
         let mut file = match file::open(path)? {
             Opened::File(file) => file,
@@ -164,6 +159,7 @@ fn store(path: &CStr, series: u64, added_to: &dyn Fn(&[u8]) -> Result<Buffer<u8>
             }
         };
         let sum = if file.len() == 0 {
+            let series = crate::series::fresh().word();
             added_to(&[]).map(|body| (Header { series, ..Header::new(Header::SIZE, 0) }, body))
         } else {
             let bytes = file.view()?;

@@ -12,6 +12,7 @@ mod layout;
 mod part;
 mod records;
 mod run;
+pub(crate) mod series;
 mod signature;
 mod sum;
 mod targets;

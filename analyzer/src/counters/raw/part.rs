@@ -1,5 +1,7 @@
 use profmill_layout::HeaderField::*;
-use profmill_layout::{FILLER_MARK, Flags, Header, RawVersion, Target, VERSIONS};
+use profmill_layout::{
+    FILLER_MARK, Flags, Header, RawVersion, Series, SeriesPlace, Target, VERSIONS,
+};
 
 use super::Records;
 use crate::account::kind::check_flags;
@@ -14,6 +16,7 @@ pub(crate) struct Part<'a> {
     pub version: &'static RawVersion,
     pub flags: Flags,
     pub header: Header,
+    pub series: Option<Series>,
     pub binary_ids: Cursor<'a>,
     pub records: Records<'a>,
     pub counters: &'a [u8],
@@ -44,7 +47,11 @@ impl<'a> Part<'a> {
         let binary_ids = cursor.nested(header[BinaryIdsSize], "binary IDs")?;
         let stride = version.record(target.width).stride;
         let records = cursor.items(header[NumData], stride, "function records")?;
-        cursor.bytes(header[PaddingBeforeCounters], "padding")?;
+        let padding = cursor.bytes(header[PaddingBeforeCounters], "padding")?;
+        let series = match SeriesPlace::of(&header) {
+            SeriesPlace::Header => header[NamesDelta],
+            SeriesPlace::Padding => padding.first_chunk().map_or(0, |&word| target.order.u64(word)),
+        };
         let counters = cursor.items(header[NumCounters], flags.counter_size(), "counters")?;
         cursor.bytes(header[PaddingAfterCounters], "padding")?;
         let bitmap = cursor.bytes(header[NumBitmapBytes], "MC/DC bitmaps")?;
@@ -63,6 +70,7 @@ impl<'a> Part<'a> {
             version,
             flags,
             header,
+            series: Series::from_word(series),
             binary_ids,
             records: Records::new(records, version, target),
             counters,

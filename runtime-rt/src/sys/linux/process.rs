@@ -1,4 +1,6 @@
-//! This process and its threads, as the HIP collector needs them.
+//! This process and its threads.
+
+#![cfg_attr(not(feature = "hip"), allow(dead_code, reason = "what only the HIP collector needs"))]
 
 use core::ffi::CStr;
 

@@ -4,7 +4,6 @@ mod file;
 mod image;
 #[cfg(feature = "hip")]
 pub mod library;
-#[cfg(feature = "hip")]
 pub mod process;
 mod threads;
 
