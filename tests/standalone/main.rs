@@ -7,6 +7,7 @@ mod command_line;
 mod coverage;
 mod explore;
 mod generate;
+mod lcov;
 mod limits;
 mod merging;
 mod properties;

@@ -12,11 +12,12 @@ use serde_json::value::RawValue;
 
 use super::ExportOptions;
 use super::join::Coverage;
-use super::lcov::FILES_PER_TASK;
+use super::llvm_lcov::FILES_PER_TASK;
 use super::mcdc::Decision;
 use super::model::{Branch, File, Function, Position, Region, Span};
 use super::segments::Segment;
-use super::totals::{Selection, Share, Totals};
+use super::share::{Share, Totals};
+use super::totals::Selection;
 use super::view::View;
 use crate::support::parallel::write_in_tasks;
 use crate::support::print::put;

@@ -32,7 +32,9 @@ pub mod html;
 mod join;
 mod json;
 mod lcov;
+mod lines;
 mod listing;
+mod llvm_lcov;
 mod mappings;
 mod mcdc;
 mod model;
@@ -40,6 +42,7 @@ mod paint;
 mod paths;
 mod sections;
 mod segments;
+mod share;
 mod table;
 mod text;
 mod totals;
@@ -47,13 +50,16 @@ mod view;
 
 pub use explain::Mismatches;
 pub use join::{Coverage, Fit, Mismatch, MismatchKind};
+pub use lcov::is_lcov;
+pub use lines::{FileLines, LineCoverage};
 pub use listing::{BranchStyle, Listing, ListingOptions, SourceProblem};
 pub use mappings::{Mapping, Mappings};
 pub use model::{File, Function};
 pub use paths::without_dots;
 pub use sections::{build_ids, may_have_mapping};
+pub use share::{Share, Totals};
 pub use table::TableOptions;
-pub use totals::{Selection, Share, Totals};
+pub use totals::Selection;
 
 /// What to leave out of an export. The default is everything that llvm-cov writes.
 #[derive(Clone, Copy, Debug, Default)]

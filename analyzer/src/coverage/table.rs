@@ -7,7 +7,8 @@ use bstr::ByteSlice;
 use super::model::Function;
 use super::paint::{FAIR, GOOD, POOR, Paint};
 use super::paths::without_dots;
-use super::totals::{Selection, Share, Totals};
+use super::share::{Share, Totals};
+use super::totals::Selection;
 use crate::support::print::put;
 
 const LEAST_NAME_WIDTH: usize = 25;

@@ -1,89 +1,15 @@
 //! How much of a function, a file or a report is covered.
 
-use std::iter::Sum;
-
 use rayon::prelude::*;
-use serde::Serialize;
 
 use super::join::Coverage;
 use super::mcdc::Decision;
 use super::model::{Branch, File, Function, RegionKind};
 use super::paths::common_folder;
 use super::segments::{counted_lines, flatten};
-
-/// How many things there are, and how many of them ran.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Share {
-    /// How many ran.
-    pub covered: u64,
-    /// How many there are.
-    pub count: u64,
-}
-
-impl Share {
-    /// The percentages from which coverage is shown as fair and as good.
-    pub const WATERMARKS: [f64; 2] = [80.0, 100.0];
-
-    /// From 0 to 100, and 0 if there is nothing.
-    pub fn percent(self) -> f64 {
-        if self.count == 0 { 0.0 } else { self.covered as f64 / self.count as f64 * 100.0 }
-    }
-
-    /// How many did not run.
-    pub fn missed(self) -> u64 {
-        self.count - self.covered
-    }
-
-    /// How many of `watermarks` it reaches.
-    pub(super) fn grade(self, watermarks: [f64; 2]) -> usize {
-        watermarks.iter().filter(|&&mark| self.percent() >= mark).count()
-    }
-
-    pub(super) fn add(&mut self, count: u64, ran: bool) {
-        self.count += count;
-        self.covered += if ran { count } else { 0 };
-    }
-
-    pub(super) fn of(ran: impl IntoIterator<Item = bool>) -> Self {
-        let mut share = Self::default();
-        ran.into_iter().for_each(|ran| share.add(1, ran));
-        share
-    }
-}
-
-/// Each measure of coverage.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Totals {
-    /// Functions; all instantiations of a generic one count as one.
-    pub functions: Share,
-    /// Functions, each instantiation apart.
-    pub instantiations: Share,
-    /// Lines with code. One that is in two functions, as a closure's are, counts twice.
-    pub lines: Share,
-    /// Regions of code.
-    pub regions: Share,
-    /// The sides of conditions.
-    pub branches: Share,
-    /// The conditions of MC/DC decisions.
-    pub mcdc: Share,
-}
+use super::share::{Share, Totals};
 
 impl Totals {
-    fn combine(self, other: Self, join: fn(u64, u64) -> u64) -> Self {
-        let join = |a: Share, b: Share| Share {
-            covered: join(a.covered, b.covered),
-            count: join(a.count, b.count),
-        };
-        Self {
-            functions: join(self.functions, other.functions),
-            instantiations: join(self.instantiations, other.instantiations),
-            lines: join(self.lines, other.lines),
-            regions: join(self.regions, other.regions),
-            branches: join(self.branches, other.branches),
-            mcdc: join(self.mcdc, other.mcdc),
-        }
-    }
-
     /// A generic function is as covered as its best instantiation.
     pub(super) fn of_group(group: &[&Function]) -> Self {
         let each = group.iter().map(|function| function.totals());
@@ -92,12 +18,6 @@ impl Totals {
             instantiations: Share::of(group.iter().map(|function| function.count() > 0)),
             ..best
         }
-    }
-}
-
-impl Sum for Totals {
-    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
-        all.fold(Self::default(), |a, b| a.combine(b, u64::saturating_add))
     }
 }
 

@@ -13,7 +13,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::model::File;
 use super::paths::is_separator;
-use super::totals::{Share, Totals};
+use super::share::{Share, Totals};
 #[cfg(doc)]
 use super::{Listing, Selection};
 

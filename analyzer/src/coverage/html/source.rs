@@ -11,7 +11,7 @@ use crate::coverage::listing::{ByLine, Listing, Source};
 use crate::coverage::mcdc::Decision;
 use crate::coverage::model::{Branch, File, Function, Region, RegionKind, Span};
 use crate::coverage::segments::Line;
-use crate::coverage::totals::Totals;
+use crate::coverage::share::Totals;
 use crate::coverage::view::View;
 
 /// Lines go in blocks of this many, which a browser lays out only when they come into sight.

@@ -7,7 +7,8 @@ use maud::{Markup, html};
 use super::{Measure, figure, measures, summary};
 use crate::coverage::model::File;
 use crate::coverage::paths::{common_folder, is_separator};
-use crate::coverage::totals::{Selection, Totals};
+use crate::coverage::share::Totals;
+use crate::coverage::totals::Selection;
 
 /// With more files than this, folders start closed.
 const MOST_FILES_OPEN: usize = 60;
