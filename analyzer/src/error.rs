@@ -6,8 +6,16 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why an input cannot be used: the place, the likely cause and what to do.
 /// The caller adds the file's name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{}", .0.1)]
-pub struct Error(Box<(Cause, String)>);
+#[error("{}", .0.message)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    cause: Cause,
+    message: String,
+    offset: Option<u64>,
+    remedy: Option<Remedy>,
+}
 
 /// The class of an [`Error`], for programs to act on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -35,16 +43,65 @@ pub enum Cause {
     TooLarge,
 }
 
+/// What a user could do about an [`Error`]. Each front end words it in its own terms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    /// Merge each build apart.
+    KeepBuildsApart,
+    /// Ask for one family of profile.
+    ChooseFamily,
+    /// Leave out the functions with impossible counters alone.
+    DropCorruptRecords,
+    /// Give the binary, which has the function records in a section or in its debug information.
+    GiveBinary,
+    /// Give the binary, which has the function records in its debug information.
+    GiveDebugInfo,
+    /// Say which build the input is of.
+    NameTheBuild,
+    /// Read it as an instrumentation profile.
+    ReadAsCounters,
+    /// Read it as a sample profile.
+    ReadAsSamples,
+    /// Read it as a timer file.
+    ReadAsTimers,
+}
+
 impl Error {
     /// An error with this message.
     #[cold]
     pub fn new(cause: Cause, message: String) -> Self {
-        Self(Box::new((cause, message)))
+        Self(Box::new(Details { cause, message, offset: None, remedy: None }))
+    }
+
+    /// The error for an input whose bytes cannot be had.
+    pub fn unreadable(cause: &std::io::Error) -> Self {
+        Self::new(Cause::Unreadable, format!("cannot read it: {cause}"))
     }
 
     /// The class of this error.
     pub fn cause(&self) -> Cause {
-        self.0.0
+        self.0.cause
+    }
+
+    /// The byte at which reading stopped, counted in the input once decompressed. An error about
+    /// an input as a whole has none, and one about text has its line in the message.
+    pub fn offset(&self) -> Option<u64> {
+        self.0.offset
+    }
+
+    /// What a user could do, if the message does not say.
+    pub fn remedy(&self) -> Option<Remedy> {
+        self.0.remedy
+    }
+
+    pub(crate) fn at(mut self, offset: usize) -> Self {
+        self.0.offset = Some(offset as u64);
+        self
+    }
+
+    pub(crate) fn with_remedy(mut self, remedy: Remedy) -> Self {
+        self.0.remedy = Some(remedy);
+        self
     }
 }
 

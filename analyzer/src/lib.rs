@@ -1,20 +1,22 @@
 //! Reads, merges, compares and writes LLVM profiles. Bytes go in, and bytes or values come out:
 //! this crate opens no file, reads no clock and prints nothing, so it runs anywhere, wasm too.
 //!
-//! - [`Merger`] adds up any number of inputs, and [`Account`] says what became of each.
-//! - [`read`] gives one file's [`Profile`] as it stands.
-//! - [`Output`] writes a merge, in the format that its compiler reads or in another.
-//! - [`show`] and [`overlap`] print what `llvm-profdata` prints.
-//! - [`samples`] reads, merges and writes sample profiles.
-//! - [`report`] has the hottest functions, diffs and staleness checks, with clones folded.
-//! - [`coverage`] joins profiles to binaries, and reports which lines ran.
-//! - [`timers`] merges and names the call trees of function timers.
-//! - [`explore`] takes archives too, and answers the queries of the viewer.
+//! | Module | Job |
+//! |---|---|
+//! | [`input`] | Says what a file is, and decides what folders and archives give |
+//! | `merge` | [`Merger`] adds up profiles of any [`Family`], and [`Output`] writes the result |
+//! | `account` | [`Account`] says what became of each input |
+//! | [`counters`] | Instrumentation profiles. [`show`] and [`overlap`] print what `llvm-profdata` prints |
+//! | [`samples`] | Sample profiles |
+//! | [`timers`] | The call trees of function timers |
+//! | [`report`] | The hottest functions, diffs and staleness checks, with clones folded |
+//! | [`coverage`] | Joins profiles to binaries, and reports which lines ran |
+//! | [`explore`] | Answers the queries of the viewer |
 //!
 //! No input makes it panic, and [`limits`] lists the sizes past which one is refused.
 //!
 //! ```
-//! use profmill_analyzer::{Account, Cause, Input, Merger};
+//! use profmill_analyzer::{Cause, Input, Merger};
 //!
 //! let files: [(&str, &[u8]); 3] = [
 //!     ("a.proftext", b"main\n0x1234\n1\n5\n"),
@@ -28,15 +30,14 @@
 //! let inputs = files.map(add).into();
 //! let merge = merger.finish()?;
 //!
-//! let account = Account::new(inputs, &merge);
+//! let account = merge.account(inputs);
 //! assert_eq!(account.tally().to_string(), "2 of 3 inputs (1 rejected)");
 //! let (input, error) = account.rejected().next().unwrap();
 //! assert_eq!((&*input.path, error.cause()), ("test.log", Cause::NotAProfile));
 //!
 //! let merged = merge.into_one();
-//! assert_eq!(merged.profile.functions[0].counters, [12]);
-//! let mut profdata = Vec::new();
-//! merged.output(false, None).write(&mut profdata)?;
+//! let profdata = merged.usual_output().to_bytes()?;
+//! assert_eq!(merged.into_counters()?.profile.functions[0].counters, [12]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -48,34 +49,37 @@ pub mod counters;
 pub mod coverage;
 mod error;
 pub mod explore;
-mod input;
+pub mod input;
 pub mod limits;
 mod merge;
 pub mod report;
 pub mod samples;
 mod support;
 mod symbols;
+pub mod threads;
 pub mod timers;
 pub mod words;
 
-pub use account::kind::Kind;
-pub use account::{Account, Counted, Fate, Input, Tally};
-pub use binary::build_id::BuildId;
+pub use account::fate::{Conflict, Counted, Fate, Input, Mismatch, Repeat, Role};
+pub use account::format::Format;
+pub use account::kind::{CounterKind, Family, Kind, SampleKind};
+pub use account::{Account, Tally};
+pub use binary::build_id::{BuildId, Builds};
 pub use binary::device::Device;
 pub use binary::is_binary;
-pub use counters::merge::{Conflict, Merge, MergeOptions, Merged, Merger, Mismatch, TraceLimits};
+pub use counters::merge::{CounterMerge, CounterOptions, TraceLimits};
 pub use counters::overlap::{OverlapOptions, overlap};
-pub use counters::profile::{Extras, Function, Profile, Symbols, Trace, Uniform};
+pub use counters::profile::{Extras, Function, NamesByMd5, Profile, ProfileFile, Trace, Uniform};
 pub use counters::raw::correlate::Correlator;
 pub use counters::raw::series::{SeriesSpan, raw_series};
-pub use counters::read::{ProfileFile, read};
 pub use counters::show::{ShowJson, ShowOptions, show, show_indexed};
 pub use counters::summary::Cutoff;
 pub use counters::values::{SiteValue, Sites};
-pub use error::{Cause, Error, Result};
-pub use input::archive::is_hidden_clutter;
-pub use input::format::{DETECT_BYTES, Format, check_input_size, check_input_start};
-pub use merge::output::Output;
+pub use error::{Cause, Error, Remedy, Result};
+pub use input::single::{read, read_samples};
+pub use merge::merged::{Merge, Merged};
+pub use merge::output::{Output, OutputFormat};
+pub use merge::{MergeOptions, Merger};
 pub use profmill_layout::{Flags, Series, ValueKind};
 pub use support::lines::content_lines;
 pub use symbols::clones::Origin;

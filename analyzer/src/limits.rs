@@ -1,5 +1,7 @@
 //! The sizes past which an input is refused.
 
+use crate::error::{Result, bail};
+
 /// Bytes in one input, after any decompression.
 pub const MAX_INPUT_BYTES: u64 = 4 << 30;
 
@@ -9,6 +11,10 @@ pub const MAX_INFLATION: u64 = 256;
 /// Deflate reaches 1,032 on counters that are all zero, so a file may grow this many times
 /// until it has [`HIGH_INFLATION_BYTES`]. So may all the members of an archive, one after another.
 pub const MAX_HIGH_INFLATION: u64 = 2_000;
+
+/// The same for all the members of an archive that has zstd in it. zstd stores a run that is
+/// much like the one before it in a few bytes.
+pub const MAX_ZSTD_INFLATION: u64 = 40_000;
 
 /// See [`MAX_HIGH_INFLATION`].
 pub const HIGH_INFLATION_BYTES: u64 = 256 << 20;
@@ -62,3 +68,15 @@ pub const MAX_DECISION_CELLS: usize = 500_000;
 
 /// MC/DC decisions in one function that have conditions inside macros.
 pub const MAX_OPEN_DECISIONS: usize = 10_000;
+
+/// Refuses an input of `size` bytes if that is past the limit.
+///
+/// # Errors
+///
+/// It is over [`MAX_INPUT_BYTES`].
+pub fn check_input_size(size: u64) -> Result<()> {
+    if size > MAX_INPUT_BYTES {
+        bail!(TooLarge, "it is over the limit of {} GiB for one input", MAX_INPUT_BYTES >> 30);
+    }
+    Ok(())
+}

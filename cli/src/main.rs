@@ -93,6 +93,7 @@ fn main() -> ExitCode {
     if output::is_closed_pipe(&error) {
         return ExitCode::SUCCESS;
     }
-    messages::error(format_args!("{error:#}"));
+    let advice = error.downcast_ref().map_or("", messages::advice);
+    messages::error(format_args!("{error:#}{advice}"));
     ExitCode::FAILURE
 }

@@ -4,15 +4,16 @@ use std::io::sink;
 
 use profmill_analyzer::counters::indexed::{self, IndexedVersion};
 use profmill_analyzer::counters::text;
-use profmill_analyzer::explore::{Comparison, Explorer, Intake, Query, Scoping};
+use profmill_analyzer::explore::{Comparison, Explorer, Loader, Query, Scoping};
+use profmill_analyzer::input::identify;
 use profmill_analyzer::report::{Against, Grouping, Match, Ranking, Top};
 use profmill_analyzer::{
-    Cause, Fate, Format, MergeOptions, Merged, Merger, OverlapOptions, Profile, ProfileFile,
-    ShowJson, ShowOptions, overlap, read, show,
+    Cause, CounterMerge, Fate, Format, Merger, OverlapOptions, Profile, ProfileFile, ShowJson,
+    ShowOptions, overlap, read, show,
 };
 
 pub fn check(bytes: &[u8], format: Format) -> bool {
-    if Format::detect(bytes) != Ok(Some(format)) {
+    if identify("", bytes).format(bytes) != Ok(Some(format)) {
         return false;
     }
     let file = read(bytes, Vec::new());
@@ -32,7 +33,7 @@ pub fn check(bytes: &[u8], format: Format) -> bool {
 }
 
 /// `None` if the merger leaves out what could be read, for which there are few reasons.
-fn merge(bytes: &[u8], weights: &[u64]) -> Option<Merged> {
+fn merge(bytes: &[u8], weights: &[u64]) -> Option<CounterMerge> {
     let merger = Merger::default();
     for &weight in weights {
         if let Fate::Rejected(error) = merger.add(bytes, weight) {
@@ -44,7 +45,7 @@ fn merge(bytes: &[u8], weights: &[u64]) -> Option<Merged> {
             return None;
         }
     }
-    Some(merger.finish().unwrap().into_one())
+    merger.finish().unwrap().into_one().into_counters().ok()
 }
 
 fn counters(profile: &Profile) -> Vec<(&[u8], u64, &[u64])> {
@@ -71,7 +72,7 @@ fn can_be_shown(file: &ProfileFile) {
     overlap(("", &file.profile), ("", &file.profile), &options, &mut sink()).unwrap();
 }
 
-fn can_be_written(merged: &Merged) {
+fn can_be_written(merged: &CounterMerge) {
     let write = |profile: &Profile, version| {
         let mut bytes = Vec::new();
         indexed::write(profile, version, &mut bytes).unwrap();
@@ -104,8 +105,9 @@ fn can_be_reported(profile: &Profile) {
 
 /// Asks what the viewer asks.
 pub fn can_be_explored(bytes: &[u8]) {
-    let mut intake = Intake::new(MergeOptions::default());
-    let Ok(loaded) = intake.add("", bytes, &[]).and_then(|_| intake.finish()) else { return };
+    let mut loader = Loader::default();
+    loader.add_bytes("", bytes);
+    let Ok(loaded) = loader.finish() else { return };
     let explorer = Explorer::new(&loaded.download);
     let top = explorer.functions(Query::default(), 0, 2);
     let details: Vec<_> = top.rows.iter().map(|row| explorer.function(&row.name)).collect();

@@ -15,7 +15,10 @@ pub fn check(bytes: &[u8]) -> bool {
     mappings.add("program".into(), mapping);
     let merger = Merger::default();
     merger.add(&bytes[..zero], 1);
-    let Ok(coverage) = Coverage::new(mappings, &merger.finish().unwrap().into_one()) else {
+    let Ok(coverage) = Coverage::new(
+        mappings,
+        &merger.finish().unwrap().into_one().into_counters().unwrap_or_default(),
+    ) else {
         return true;
     };
     let all = coverage.select(coverage.files());

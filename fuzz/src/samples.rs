@@ -2,13 +2,15 @@
 
 use std::io::sink;
 
-use profmill_analyzer::samples::{self, SampleFormat, SampleMerger, Samples, SamplesJson};
+use profmill_analyzer::input::identify;
+use profmill_analyzer::samples::{self, SampleFormat, Samples, SamplesJson};
+use profmill_analyzer::{Family, Merged, Merger, read_samples};
 
 use crate::counters::can_be_explored;
 
 pub fn check(bytes: &[u8]) -> bool {
-    let Ok((samples, format)) = samples::read(bytes, false) else {
-        return samples::recognizes(bytes);
+    let Ok((samples, format)) = read_samples(bytes) else {
+        return matches!(identify("", bytes).format(bytes), Ok(Some(format)) if format.family() == Family::Samples);
     };
     samples::show(&samples, None, &mut sink()).unwrap();
     serde_json::to_writer(sink(), &SamplesJson::new(&samples, None)).unwrap();
@@ -22,7 +24,7 @@ pub fn check(bytes: &[u8]) -> bool {
     for format in [SampleFormat::Text, SampleFormat::Gcc1, SampleFormat::Gcc3] {
         // No format holds everything, and each says so.
         let Some(written) = write(&doubled, format) else { continue };
-        let (back, _) = samples::read(&written, false).expect("what was written can be read");
+        let (back, _) = read_samples(&written).expect("what was written can be read");
         if format == SampleFormat::Text {
             assert!(write(&back, format) == Some(written), "text is read as it was written");
         }
@@ -31,9 +33,11 @@ pub fn check(bytes: &[u8]) -> bool {
 }
 
 fn merge(bytes: &[u8], weights: &[u64]) -> Option<Samples> {
-    let merger = SampleMerger::new(true);
+    let merger = Merger::default();
     weights.iter().for_each(|&weight| _ = merger.add(bytes, weight));
-    Some(merger.finish().ok()?.samples)
+    let mut merged = merger.finish().ok()?.into_one();
+    merged.fold_clones();
+    if let Merged::Samples(merge) = merged { Some(merge.samples) } else { None }
 }
 
 fn write(samples: &Samples, format: SampleFormat) -> Option<Vec<u8>> {

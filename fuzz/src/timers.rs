@@ -2,11 +2,14 @@
 
 use std::io::sink;
 
-use profmill_analyzer::Fate;
-use profmill_analyzer::timers::{CallTree, Times, is_timer_file};
+use profmill_analyzer::input::{Content, identify};
+use profmill_analyzer::timers::{CallTree, Times};
+use profmill_analyzer::{Fate, Format};
 
 pub fn check(bytes: &[u8]) -> bool {
-    let Some(once) = sum(&[(bytes, 1)]) else { return is_timer_file(bytes) };
+    let Some(once) = sum(&[(bytes, 1)]) else {
+        return identify("", bytes) == Content::Profile(Format::Times);
+    };
     let written = once.to_bytes();
     let again = sum(&[(&written, 1)]).expect("what was written can be read");
     assert!(again.to_bytes() == written, "adding up changed a sum");

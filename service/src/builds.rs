@@ -113,7 +113,7 @@ impl Service {
             build: build.clone(),
             created,
             labels,
-            kind: manifest.kind,
+            kind: manifest.kind.map(|kind| kind.to_string()),
             merged: manifest.merged,
             pending: pending.len() as u64,
             rejected: manifest.rejected,

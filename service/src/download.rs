@@ -6,8 +6,8 @@ use std::time::Instant;
 use axum::http::{HeaderMap, Method};
 use chrono::{DateTime, TimeDelta, Utc};
 use parking_lot::Mutex;
-use profmill_analyzer::BuildId;
 use profmill_analyzer::counters::indexed::IndexedVersion;
+use profmill_analyzer::{BuildId, Kind, Merged, Merger, OutputFormat};
 
 use crate::api::{Contents, DownloadQuery};
 use crate::builds::{Card, no_such_build};
@@ -15,7 +15,6 @@ use crate::error::{Error, Result};
 use crate::limits::MAX_LAMBDA_BODY_BYTES;
 use crate::manifest::Manifest;
 use crate::names::{BuildKey, Label, random_name};
-use crate::sum::{Sum, TIMER, Total};
 use crate::{Service, keys, parallel};
 
 /// How far the store's clock may be ahead of this machine's.
@@ -57,14 +56,15 @@ impl Service {
         query: &DownloadQuery,
     ) -> Result<(Download, Contents)> {
         let version = query.llvm.map(version_for).transpose()?;
-        let (mut total, mut contents) = self.total(selection, query, true)?;
-        if let Total::Instrumented(merged) = &mut total {
+        let (mut total, mut contents) = self.total(selection, query)?;
+        total.fold_clones();
+        if let Merged::Counters(merged) = &mut total {
             merged.profile.vtable_names.clear();
-            let lost = version.map(|version| merged.output(false, Some(version)).losses());
-            contents.left_out = lost.into_iter().flatten().map(String::from).collect();
         }
-        let mut bytes = Vec::new();
-        total.write(version, &mut bytes).map_err(anyhow::Error::from)?;
+        let output = total.output(version.map_or(OutputFormat::AsInputs, OutputFormat::Indexed))?;
+        contents.left_out =
+            version.iter().flat_map(|_| output.losses()).map(String::from).collect();
+        let bytes = output.to_bytes().map_err(anyhow::Error::from)?;
         if !self.settings.presign || bytes.len() as u64 <= MAX_LAMBDA_BODY_BYTES {
             return Ok((Download::Bytes(bytes), contents));
         }
@@ -78,8 +78,7 @@ impl Service {
         &self,
         selection: &Selection,
         query: &DownloadQuery,
-        fold_sample_clones: bool,
-    ) -> Result<(Total, Contents)> {
+    ) -> Result<(Merged, Contents)> {
         let wait = Wait {
             stale: query.stale,
             // A shard that has been counted must be in the result whole, however late it came.
@@ -95,9 +94,7 @@ impl Service {
             if matches!(selection, Selection::Labelled(_)) {
                 keep_times_or_counts(&mut builds, query.times)?;
             }
-            if let Some(total) =
-                self.add_builds(selection, &builds, Sum::new(fold_sample_clones))?
-            {
+            if let Some(total) = self.add_builds(selection, &builds)? {
                 return Ok(total);
             }
             builds = self.settle_all(selection, Wait { stale: true, ..wait })?;
@@ -162,8 +159,7 @@ impl Service {
         &self,
         selection: &Selection,
         builds: &[Settled],
-        sum: Sum,
-    ) -> Result<Option<(Total, Contents)>> {
+    ) -> Result<Option<(Merged, Contents)>> {
         let manifests = || builds.iter().map(|build| &build.manifest);
         let mut contents = Contents {
             builds: builds.len(),
@@ -175,13 +171,17 @@ impl Service {
         let segments = builds.iter().flat_map(|Settled { build, manifest, .. }| {
             manifest.segments.iter().map(move |key| (build, key))
         });
+        let sum = Merger::default();
         if !self.add_segments(segments, &sum)? {
             return Ok(None);
         }
-        let mut total = sum.finish().map_err(anyhow::Error::from)?;
+        let mut total = sum.finish().map_err(anyhow::Error::from)?.into_one();
         let earlier = manifests().flat_map(|manifest| manifest.mismatches.iter().cloned());
-        contents.mismatches = earlier.chain(total.mismatches()).collect::<BTreeSet<_>>().len();
-        if let Total::Instrumented(merged) = &mut total {
+        contents.mismatches = earlier
+            .chain(total.mismatches().iter().map(|it| it.function.to_string()))
+            .collect::<BTreeSet<_>>()
+            .len();
+        if let Merged::Counters(merged) = &mut total {
             let known = builds.iter().flat_map(|build| &build.card.binary_ids);
             let known = known.filter_map(|id| Some(BuildId::new(&hex::decode(id).ok()?)));
             let ids: BTreeSet<BuildId> = known.chain(merged.profile.binary_ids.drain(..)).collect();
@@ -194,7 +194,7 @@ impl Service {
 /// One label may be on builds of both sorts, which cannot be added.
 fn keep_times_or_counts(builds: &mut Vec<Settled>, times: bool) -> Result<()> {
     let had_some = !builds.is_empty();
-    builds.retain(|it| it.manifest.kind.as_ref().is_none_or(|kind| (kind == TIMER) == times));
+    builds.retain(|it| it.manifest.kind.is_none_or(|kind| (kind == Kind::Timers) == times));
     if had_some && builds.is_empty() {
         let (sort, advice) = if times { ("counts", "without") } else { ("times", "with") };
         return Err(Error::NotFound(format!(
@@ -205,7 +205,7 @@ fn keep_times_or_counts(builds: &mut Vec<Settled>, times: bool) -> Result<()> {
 }
 
 fn check_mergeable(selection: &Selection, builds: &[Settled], contents: &Contents) -> Result<()> {
-    let kinds: BTreeSet<&str> = builds.iter().filter_map(|b| b.manifest.kind.as_deref()).collect();
+    let kinds: BTreeSet<Kind> = builds.iter().filter_map(|b| b.manifest.kind).collect();
     Err(match selection {
         Selection::Build(build) if builds.is_empty() => no_such_build(build),
         _ if builds.is_empty() => Error::NotFound("no build has those labels".into()),
@@ -215,7 +215,7 @@ fn check_mergeable(selection: &Selection, builds: &[Settled], contents: &Content
         )),
         _ if kinds.len() > 1 => Error::Conflict(format!(
             "those builds have counts that cannot be added: {}",
-            Vec::from_iter(kinds).join(" and ")
+            Vec::from_iter(kinds.iter().map(Kind::to_string)).join(" and ")
         )),
         _ => return Ok(()),
     })

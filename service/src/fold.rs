@@ -10,13 +10,13 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
-use profmill_analyzer::{Cause, Error as Refusal};
+use profmill_analyzer::{Error as Refusal, Kind, Merge, Merged, Merger};
 
 use crate::api::{Rejection, cause_of};
-use crate::error::{Error, refusal};
+use crate::error::Error;
 use crate::manifest::{Change, Manifest};
 use crate::names::{BuildKey, UploadId, random_name};
-use crate::sum::{Sum, Total};
+use crate::sum::{self, unwritten_binary_ids};
 use crate::unpack::check_size;
 use crate::{Service, keys, parallel};
 
@@ -41,8 +41,8 @@ pub struct Pending {
 #[derive(Default)]
 struct Fold {
     /// The sum of `merged` and `replaced`.
-    total: Option<Total>,
-    kind: Option<String>,
+    total: Option<Merged>,
+    kind: Option<Kind>,
     merged: Vec<UploadId>,
     replaced: Vec<String>,
     rejected: Vec<(UploadId, Refusal)>,
@@ -50,7 +50,7 @@ struct Fold {
 
 enum Reading {
     Added {
-        kind: Option<String>,
+        kind: Option<Kind>,
     },
     Bad(Refusal),
     /// Another fold has counted it.
@@ -104,7 +104,7 @@ impl Service {
             let (fold, mut left) = if *build == BuildKey::unsorted() {
                 self.sort_uploads(&batch, deadline)?
             } else {
-                self.add_uploads(build, batch.clone(), manifest.kind.clone(), deadline)?
+                self.add_uploads(build, batch.clone(), manifest.kind, deadline)?
             };
             if !self.commit(build, manifest.epoch, fold)? {
                 left = batch;
@@ -151,12 +151,12 @@ impl Service {
         &self,
         build: &BuildKey,
         mut batch: Vec<Pending>,
-        mut kind: Option<String>,
+        mut kind: Option<Kind>,
         deadline: Instant,
     ) -> Result<(Fold, Vec<Pending>)> {
         let (mut rejected, mut left) = (Vec::new(), Vec::new());
         loop {
-            let sum = Sum::default();
+            let sum = Merger::default();
             let readings = parallel::map(self.settings.readers, &batch, |upload| {
                 self.add_upload(build, upload, &sum, deadline)
             })?;
@@ -165,10 +165,7 @@ impl Service {
             for (upload, reading) in std::mem::take(&mut batch).into_iter().zip(readings) {
                 match (reading, &kind) {
                     (Reading::Added { kind: Some(theirs) }, Some(ours)) if theirs != *ours => {
-                        let reason = format!(
-                            "its {theirs} counts cannot be added to the build's {ours} counts"
-                        );
-                        rejected.push((upload.id, refusal(Cause::Incompatible, reason)));
+                        rejected.push((upload.id, theirs.clash_with(*ours)));
                         mixed = true;
                     }
                     (Reading::Added { .. }, _) => batch.push(upload),
@@ -178,7 +175,8 @@ impl Service {
                 }
             }
             if !mixed {
-                let total = (!batch.is_empty()).then(|| sum.finish()).transpose()?;
+                let total =
+                    (!batch.is_empty()).then(|| sum.finish().map(Merge::into_one)).transpose()?;
                 let merged = batch.iter().map(|upload| upload.id).collect();
                 let kind = kind.filter(|_| total.is_some());
                 return Ok((Fold { total, kind, merged, rejected, replaced: Vec::new() }, left));
@@ -190,7 +188,7 @@ impl Service {
         &self,
         build: &BuildKey,
         upload: &Pending,
-        sum: &Sum,
+        sum: &Merger,
         deadline: Instant,
     ) -> Result<Reading> {
         if let Err(why) = check_size(upload.size) {
@@ -204,7 +202,7 @@ impl Service {
             return Ok(Reading::Gone);
         };
         let size = bytes.len();
-        let added = room.unpack(bytes).and_then(|plain| sum.add(&plain, size));
+        let added = room.unpack(bytes).and_then(|plain| sum::add(sum, &plain, size));
         Ok(added.map_or_else(Reading::Bad, |kind| Reading::Added { kind }))
     }
 
@@ -229,9 +227,9 @@ impl Service {
         // Workers that get here together mostly pick different groups.
         let groups = manifest.segments.chunks_exact((self.settings.max_segments / 4).max(2));
         let replaced = fastrand::choice(groups).context("too few segments to fold")?.to_vec();
-        let sum = Sum::default();
+        let sum = Merger::default();
         if self.add_segments(replaced.iter().map(|key| (build, key)), &sum)? {
-            let fold = Fold { total: Some(sum.finish()?), replaced, ..Fold::default() };
+            let fold = Fold { total: Some(sum.finish()?.into_one()), replaced, ..Fold::default() };
             self.commit(build, manifest.epoch, fold)?;
         }
         Ok(())
@@ -241,7 +239,7 @@ impl Service {
     pub(crate) fn add_segments<'a>(
         &self,
         segments: impl Iterator<Item = (&'a BuildKey, &'a String)>,
-        sum: &Sum,
+        sum: &Merger,
     ) -> Result<bool> {
         let segments = Vec::from_iter(segments);
         let found = parallel::map(self.settings.readers, &segments, |&(build, key)| {
@@ -250,7 +248,7 @@ impl Service {
                 anyhow::ensure!(!listed, "{key} is missing from the store");
                 return Ok(false);
             };
-            sum.add(&bytes, bytes.len()).with_context(|| key.clone()).map(|_| true)
+            sum::kind_of(sum.add(&bytes, 1)).with_context(|| key.clone()).map(|_| true)
         })?;
         Ok(!found.contains(&false))
     }
@@ -302,7 +300,7 @@ impl Service {
     /// Puts the fold's binary IDs on the build's card. An upload that came during a deletion
     /// needs a new card, but a fold from before the deletion must not make one.
     fn keep_listed(&self, build: &BuildKey, epoch: u64, fold: &Fold) -> Result<()> {
-        let ids = fold.total.as_ref().map(Total::binary_ids).unwrap_or_default();
+        let ids = fold.total.as_ref().map(unwritten_binary_ids).unwrap_or_default();
         let is_needed = match self.card(build)? {
             Some(card) => !ids.iter().all(|id| card.binary_ids.contains(id)),
             None => self.manifest(build)?.epoch == epoch,
@@ -310,9 +308,9 @@ impl Service {
         if is_needed { self.register(build, &[], &ids) } else { Ok(()) }
     }
 
-    fn write_segment(&self, build: &BuildKey, total: &Total) -> Result<String> {
+    fn write_segment(&self, build: &BuildKey, total: &Merged) -> Result<String> {
         let key = format!("{}/{}", keys::segments(build), random_name());
-        self.store.create(&key, total.to_stored()?.into())?;
+        self.store.create(&key, total.usual_output().to_bytes()?.into())?;
         Ok(key)
     }
 }
@@ -320,7 +318,7 @@ impl Service {
 impl Fold {
     fn add_to_account(&self, manifest: &mut Manifest) {
         let cut = |text: &str| text.chars().take(EXAMPLE_CHARS).collect::<String>();
-        manifest.kind = manifest.kind.take().or_else(|| self.kind.clone());
+        manifest.kind = manifest.kind.or(self.kind);
         manifest.merged += self.merged.len() as u64;
         manifest.shards += self.merged.iter().filter(|id| id.ends_shard()).count() as u64;
         manifest.rejected += self.rejected.len() as u64;
@@ -331,17 +329,17 @@ impl Fold {
         }));
         manifest.rejections.drain(..manifest.rejections.len().saturating_sub(EXAMPLES_KEPT));
         let room = EXAMPLES_KEPT.saturating_sub(manifest.mismatches.len());
-        let mismatches = self.total.iter().flat_map(Total::mismatches).take(room);
-        manifest.mismatches.extend(mismatches.map(|name| cut(&name)));
+        let mismatches = self.total.iter().flat_map(Merged::mismatches).take(room);
+        manifest.mismatches.extend(mismatches.map(|mismatch| cut(&mismatch.function.to_string())));
     }
 }
 
-fn commonest_kind(readings: &[Reading]) -> Option<String> {
-    let mut votes: BTreeMap<&String, usize> = BTreeMap::new();
+fn commonest_kind(readings: &[Reading]) -> Option<Kind> {
+    let mut votes: BTreeMap<Kind, usize> = BTreeMap::new();
     for reading in readings {
         if let Reading::Added { kind: Some(kind) } = reading {
-            *votes.entry(kind).or_default() += 1;
+            *votes.entry(*kind).or_default() += 1;
         }
     }
-    votes.into_iter().max_by_key(|&(_, votes)| votes).map(|(kind, _)| kind.clone())
+    votes.into_iter().max_by_key(|&(_, votes)| votes).map(|(kind, _)| kind)
 }

@@ -5,8 +5,7 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, Method};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
-use profmill_analyzer::timers::{self, Times};
-use profmill_analyzer::{BuildId, Cause, Fate, MergeOptions, Merger, samples};
+use profmill_analyzer::{Builds, Cause, Counted, Fate, Merge, MergeOptions, Merger};
 use serde::{Deserialize, Serialize};
 
 use crate::api::{PresignRequest, Presigned, Receipt, UploadQuery};
@@ -15,7 +14,7 @@ use crate::error::{Error, Result, refusal};
 use crate::limits::*;
 use crate::manifest::Seen;
 use crate::names::{BuildKey, Label, UploadId, sha256};
-use crate::sum::{Sum, Total, kind_of, samples_need_a_key};
+use crate::sum::{self, kind_of, unwritten_binary_ids};
 use crate::unpack::{Room, check_size};
 use crate::{Service, encode, keys};
 
@@ -40,7 +39,7 @@ impl Service {
         let mut room = self.room_for(body.len() as u64);
         let parts = match query.build.clone() {
             Some(build) => {
-                Sum::default().add(&room.unpack(body.clone())?, body.len())?;
+                sum::add(&Merger::default(), &room.unpack(body.clone())?, body.len())?;
                 vec![Part { build, bytes: body, binary_ids: query.binary_id.clone() }]
             }
             None => split(body, &mut room)?,
@@ -155,43 +154,30 @@ pub(crate) fn check_request(key: &[u8], query: &UploadQuery, size: u64) -> Resul
 
 /// Checks a file and finds its builds. A file of one build stays as it is.
 fn split(bytes: Bytes, room: &mut Room) -> Result<Vec<Part>> {
+    if let Some(merge) = room.merge_archive(&bytes, Builds::Apart)? {
+        return parts_of(merge);
+    }
     let plain = room.unpack(bytes.clone())?;
-    if samples::recognizes(&plain) {
-        return Err(samples_need_a_key().into());
+    let merger = Merger::new(MergeOptions { builds: Builds::Apart, ..Default::default() });
+    let fate = merger.add_decompressed(&plain, bytes.len(), 1);
+    if let Fate::Merged(Counted { format, builds, .. }) = &fate {
+        if let [build] = &builds[..] {
+            let build = BuildKey::of_build(build, format.family())?;
+            return Ok(vec![Part { build, bytes, binary_ids: Vec::new() }]);
+        }
+        check_build_count(builds.len())?;
     }
-    if timers::is_timer_file(&plain) {
-        return split_times(bytes, &plain);
-    }
-    let merger = Merger::new(MergeOptions { builds: Some(String::new()), ..Default::default() });
-    let fate = merger.add_inflated(&plain, bytes.len(), 1);
-    let builds = if let Fate::Merged(counted) = &fate { &counted.builds[..] } else { &[] };
-    if let [build] = builds {
-        return Ok(vec![Part { build: BuildKey::from_id(build)?, bytes, binary_ids: Vec::new() }]);
-    }
-    check_build_count(builds.len())?;
     kind_of(fate)?;
-    let part = |merged: profmill_analyzer::Merged| {
-        let build = BuildKey::of(&merged)?;
-        let total = Total::Instrumented(merged);
-        let bytes = total.to_stored().map_err(|error| refusal(Cause::TooLarge, error.to_string()));
-        Ok(Part { build, bytes: bytes?.into(), binary_ids: total.binary_ids() })
-    };
-    merger.finish()?.results.into_iter().map(part).collect()
+    parts_of(merger.finish()?)
 }
 
-fn split_times(bytes: Bytes, plain: &[u8]) -> Result<Vec<Part>> {
-    let mut times = Times::default();
-    let fate = times.add(plain, 1);
-    let part = |program: &BuildId, bytes| {
-        Ok(Part { build: BuildKey::of_times(program)?, bytes, binary_ids: Vec::new() })
+fn parts_of(merge: Merge) -> Result<Vec<Part>> {
+    check_build_count(merge.results.len())?;
+    let part = |merged| {
+        let (build, binary_ids) = (BuildKey::of(&merged)?, unwritten_binary_ids(&merged));
+        Ok(Part { build, bytes: merged.usual_output().to_bytes()?.into(), binary_ids })
     };
-    let programs = if let Fate::Merged(counted) = &fate { &counted.builds[..] } else { &[] };
-    if let [program] = programs {
-        return Ok(vec![part(program, bytes)?]);
-    }
-    check_build_count(programs.len())?;
-    kind_of(fate)?;
-    times.by_program().iter().map(|(id, times)| part(id, times.to_bytes().into())).collect()
+    merge.results.into_iter().map(part).collect()
 }
 
 fn check_build_count(builds: usize) -> Result<()> {

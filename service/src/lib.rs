@@ -21,7 +21,6 @@ pub mod keys;
 pub mod limits;
 mod manifest;
 mod names;
-pub mod parallel;
 mod reports;
 pub mod server;
 pub mod store;
@@ -34,6 +33,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use parking_lot::Mutex;
+use profmill_analyzer::threads as parallel;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -41,7 +41,7 @@ pub use download::{Download, Selection};
 pub use error::{Error, Result};
 pub use fold::Pending;
 pub use names::{BuildKey, Label, UploadId, random_name, sha256};
-pub use sum::{Total, check_start, samples_need_a_key};
+pub use sum::unwritten_binary_ids;
 
 use crate::store::Store;
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use profmill_analyzer::Kind;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +25,7 @@ pub(crate) struct Manifest {
     /// it began in, because its segment may have been one of them.
     pub epoch: u64,
     /// What the counts are. The first fold settles it.
-    pub kind: Option<String>,
+    pub kind: Option<Kind>,
     pub segments: Vec<String>,
     pub merged: u64,
     /// The merged uploads that were the last of their shard.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use profmill_analyzer::{BuildId, Cause, Merged};
+use profmill_analyzer::{BuildId, Cause, Family, Merged};
 use ring::digest::{SHA256, digest};
 use ring::rand::SystemRandom;
 use serde::{Deserialize, Serialize};
@@ -34,17 +34,17 @@ impl BuildKey {
 
     /// The key of one result of a merge that kept builds apart.
     pub fn of(merged: &Merged) -> profmill_analyzer::Result<Self> {
-        Self::from_id(merged.build.as_ref().expect("builds were kept apart"))
+        Self::of_build(merged.build().expect("builds were kept apart"), merged.family())
     }
 
-    /// The key of a program's times. Its plain ID is for its counts, which it may have too.
-    pub fn of_times(program: &BuildId) -> profmill_analyzer::Result<Self> {
-        Self::from_id(format_args!("{program}-times"))
-    }
-
-    pub(crate) fn from_id(build: impl fmt::Display) -> profmill_analyzer::Result<Self> {
+    /// A program's plain ID is the key of its counters, which it may have beside its times.
+    pub fn of_build(id: &BuildId, family: Family) -> profmill_analyzer::Result<Self> {
+        let build = match family {
+            Family::Counters | Family::Samples => id.to_string(),
+            Family::Timers => format!("{id}-times"),
+        };
         let unfit = |rule| refusal(Cause::TooLarge, format!("its build ID is no key: {rule}"));
-        build.to_string().parse().map_err(unfit)
+        build.parse().map_err(unfit)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The analyzer's reports on stored builds.
 
-use profmill_analyzer::Profile;
 use profmill_analyzer::report::{Diff, Grouping, Ranking, Top};
+use profmill_analyzer::{Merged, Profile};
 
 use crate::Service;
 use crate::api::{DownloadQuery, ReportQuery};
@@ -9,7 +9,6 @@ use crate::builds::row_limit;
 use crate::download::Selection;
 use crate::error::{Error, Result};
 use crate::names::BuildKey;
-use crate::sum::Total;
 
 const DEFAULT_ROWS: usize = 20;
 
@@ -23,7 +22,7 @@ impl Service {
     pub fn diff(&self, base: BuildKey, new: BuildKey, query: &ReportQuery) -> Result<Diff> {
         let limit = row_limit(query.limit, DEFAULT_ROWS)?;
         let totals = [self.total_for(base, query)?, self.total_for(new, query)?];
-        let are_alike = std::mem::discriminant(&totals[0]) == std::mem::discriminant(&totals[1]);
+        let are_alike = totals[0].family() == totals[1].family();
         let [base, new] = totals.map(profile_of);
         let profiles = [base?, new?];
         if !are_alike {
@@ -34,16 +33,15 @@ impl Service {
         Diff::new(&base, &new, limit).map_err(|error| Error::Conflict(error.to_string()))
     }
 
-    fn total_for(&self, build: BuildKey, query: &ReportQuery) -> Result<Total> {
+    fn total_for(&self, build: BuildKey, query: &ReportQuery) -> Result<Merged> {
         let wait = DownloadQuery { before: query.before, stale: query.stale, ..Default::default() };
-        // The report folds the clones, so that it can list them.
-        Ok(self.total(&Selection::Build(build), &wait, false)?.0)
+        Ok(self.total(&Selection::Build(build), &wait)?.0)
     }
 }
 
-fn profile_of(total: Total) -> Result<Profile> {
+fn profile_of(total: Merged) -> Result<Profile> {
     let advice = "that build has times; download it, and give it to `profmill times`";
-    total.into_profile().ok_or_else(|| Error::Conflict(advice.into()))
+    total.into_profile().map_err(|_| Error::Conflict(advice.into()))
 }
 
 impl ReportQuery {

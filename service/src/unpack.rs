@@ -1,18 +1,17 @@
-//! Inflates uploads within the limits, which are tighter than the analyzer's own.
+//! Decompresses and unpacks uploads, within limits that are tighter than the analyzer's own.
 
-use std::io::{ErrorKind, Read};
+use std::borrow::Cow;
+use std::io::Cursor;
 
 use bytes::Bytes;
-use flate2::bufread::MultiGzDecoder;
 use parking_lot::MutexGuard;
-use profmill_analyzer::{Cause, DETECT_BYTES, Result};
+use profmill_analyzer::input::{Arrival, Buffer, Content, Intake, decompress_within, sniff};
+use profmill_analyzer::{Builds, Cause, Fate, Merge, MergeOptions, Merger, Result};
 
 use crate::Service;
 use crate::error::refusal;
 use crate::limits::{LARGE_BYTES, MAX_INFLATION, MAX_UPLOAD_BYTES};
-use crate::sum::check_start;
-
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+use crate::sum::kind_of;
 
 /// The right to hold one upload in memory. Only one at a time may be large.
 pub(crate) struct Room<'a> {
@@ -43,34 +42,51 @@ impl Room<'_> {
         }
     }
 
+    /// One profile that is not compressed: for an archive, the merge of its members.
     pub fn unpack(&mut self, upload: Bytes) -> Result<Bytes> {
-        if !upload.starts_with(GZIP_MAGIC) {
-            return Ok(upload);
+        if let Some(merge) = self.merge_archive(&upload, Builds::Together)? {
+            return Ok(merge.into_one().usual_output().to_bytes()?.into());
         }
         let limit = (upload.len() as u64 * MAX_INFLATION).clamp(LARGE_BYTES, MAX_UPLOAD_BYTES);
-        let mut decoder = MultiGzDecoder::new(&upload[..]);
-        let mut plain = Vec::new();
-        let mut inflate_to = |size: u64, plain: &mut Vec<u8>| {
-            let read = decoder.by_ref().take(size - plain.len() as u64).read_to_end(plain);
-            read.map_err(|error| {
-                let cut = error.kind() == ErrorKind::UnexpectedEof;
-                let cause = if cut { Cause::Truncated } else { Cause::Damaged };
-                refusal(cause, format!("its gzip stream does not decompress: {error}"))
-            })
-        };
-        inflate_to(DETECT_BYTES as u64, &mut plain)?;
-        if plain.starts_with(GZIP_MAGIC) {
-            return Err(refusal(Cause::NotAProfile, "it is gzipped twice"));
+        let plain = decompress_within(&upload, |size| {
+            self.grow(size);
+            check_size(size)?;
+            if size > limit {
+                let reason = format!("it inflates more than {MAX_INFLATION} times; send it plain");
+                return Err(refusal(Cause::TooLarge, reason));
+            }
+            Ok(())
+        })?;
+        Ok(if let Cow::Owned(plain) = plain { plain.into() } else { upload })
+    }
+
+    /// The merge of an archive's profiles, or `None` if `upload` is no archive. An upload counts
+    /// whole or not at all, and no one can be asked, so any member in doubt refuses it.
+    pub fn merge_archive(&mut self, upload: &[u8], builds: Builds) -> Result<Option<Merge>> {
+        if !matches!(sniff("", upload)?, Content::Archive(_)) {
+            return Ok(None);
         }
-        check_start(&plain)?;
-        inflate_to(LARGE_BYTES + 1, &mut plain)?;
-        self.grow(plain.len() as u64);
-        inflate_to(limit + 1, &mut plain)?;
-        check_size(plain.len() as u64)?;
-        if plain.len() as u64 > limit {
-            let reason = format!("it inflates more than {MAX_INFLATION} times; send it plain");
-            return Err(refusal(Cause::TooLarge, reason));
+        // How large its members are shows only once they are read.
+        self.grow(u64::MAX);
+        let (mut intake, merger) =
+            (Intake::default(), Merger::new(MergeOptions { builds, ..Default::default() }));
+        let arrival = Arrival { path: "archive", weight: 1, folder: None };
+        let open = || Ok((Cursor::new(upload), upload.len() as u64));
+        let inputs = intake.take(arrival, open, &mut Buffer::default(), &merger);
+        let merge = merger.finish()?;
+        let account = merge.account(inputs);
+        if let Some((input, error)) = account.rejected().next() {
+            let error = kind_of(Fate::Rejected(error.clone())).expect_err("it was rejected");
+            return Err(refusal(error.cause(), format!("{}: {error}", input.path)));
         }
-        Ok(plain.into())
+        if account.tally().may_repeat > 0 || intake.must_start_again() {
+            let reason = "the archive holds both runs and a merge, which may be of those runs; \
+                leave the merge out or, if it holds other runs, send it apart";
+            return Err(refusal(Cause::Incompatible, reason));
+        }
+        if account.tally().merged == 0 {
+            return Err(refusal(Cause::NotAProfile, "the archive holds no counts"));
+        }
+        Ok(Some(merge))
     }
 }

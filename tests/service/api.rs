@@ -66,7 +66,7 @@ fn bad_uploads_are_refused_with_their_cause() {
         (&good[..150], 422, "truncated"),
         (b"\x7fELF\x02\x01\x01\0", 422, "ELF binary"),
         (&gzip(&good)[..40], 422, "gzip stream"),
-        (&gzip(&gzip(&good)), 422, "gzipped twice"),
+        (&gzip(&gzip(&good)), 422, "compressed twice"),
         (&raw(A, &[u64::MAX / 2]), 422, "above 2^56"),
         (b"main:10:1\n 1: 10\n", 422, "give a key"),
     ];
@@ -102,13 +102,15 @@ fn an_upload_of_another_kind_is_set_aside_and_blocks_nothing() {
     assert_eq!(counters(&site.sandbox.read("out")), [3]);
     let account = site.run(&format!("profmill builds {A}")).stdout;
     assert!(
-        account.contains(&format!("rejected {bad}: its IR counts cannot be added")),
+        account.contains(&format!(
+            "rejected {bad}: its IR counters cannot be added to the front-end counters"
+        )),
         "{account}"
     );
     assert_eq!(site.sandbox.read(&format!("profmill-store/rejected/{A}/{bad}")), ir);
 
     site.post("4", "build=other&label=a=b", &ir).is(200);
-    site.get("profile?label=a=b").says(409, "IR and front-end");
+    site.get("profile?label=a=b").says(409, "front-end and IR");
     site.get(&format!("builds/{A}/diff/other")).says(409, "cannot be compared");
 }
 
@@ -215,7 +217,7 @@ fn sample_profiles_are_merged_under_a_key() {
     let reason = &site.get("builds/app").json()["rejections"][0]["reason"];
     assert_eq!(
         reason,
-        "its pseudo-probe sample counts cannot be added to the build's sample counts"
+        "its pseudo-probe samples cannot be added to the samples of the other inputs; merge them apart"
     );
 }
 

@@ -73,7 +73,7 @@ fn what_cannot_be_done_with_times_is_refused() {
 
     site.sandbox.write("runs/counts", raw(A, &[1]));
     site.sandbox.write("runs/times", run_of(0xaa, 1));
-    site.fails("profmill upload runs --build key", &["give each their own key"]);
+    site.fails("profmill upload runs --build key", &["function times cannot be added"]);
 }
 
 #[test]

@@ -5,14 +5,14 @@ use serde_json::json;
 
 use crate::{function, raw};
 
-/// `runs/` has two good files, an empty one, a torn one and a log. `out` is an earlier result.
+/// `runs/` has two good files, an empty one, a torn one and a log that is named like a profile. `out` is an earlier result.
 fn mixed_runs() -> Sandbox {
     let sandbox = Sandbox::default();
     let run = |count| raw(0xab, &[function("main", &[1]), function("work", &[count])]);
     sandbox.write("runs/a.profraw", run(24));
     sandbox.write("runs/b.profraw", run(74));
     sandbox.write("runs/empty.profraw", "");
-    sandbox.write("runs/test.log", "all passed\n");
+    sandbox.write("runs/test.profraw", "all passed\n");
     sandbox.write("runs/torn.profraw", [run(1000), run(1000)[..200].to_vec()].concat());
     sandbox.write("out", "earlier");
     sandbox
@@ -23,7 +23,7 @@ fn bad_inputs_fail_the_merge_and_are_all_named() {
     let sandbox = mixed_runs();
     let expected = [
         "runs/torn.profraw: truncated",
-        "runs/test.log: not a profile",
+        "runs/test.profraw: not a profile",
         "2 of 5 inputs (1 empty, 2 rejected)",
     ];
     sandbox.fails("profmill merge runs -o out --report report.json", &expected);
@@ -92,7 +92,7 @@ fn the_report_has_each_fate_build_and_share() {
     let report = sandbox.json("runs/report.json");
     assert_eq!(
         report["summary"],
-        json!({"merged": 2, "empty": 1, "other_build": 0, "rejected": 2})
+        json!({"merged": 2, "empty": 1, "other_build": 0, "other_kind": 0, "may_repeat": 0, "rejected": 2, "not_a_profile": 0})
     );
     assert_eq!(
         report["outputs"],
@@ -187,25 +187,4 @@ fn a_pool_that_was_set_aside_is_named_and_does_not_count() {
         "1 of 2 inputs (1 empty)",
     ]);
     sandbox.fails("profmill merge runs --expect-inputs 2 -o out", &["only 1 of 2"]);
-}
-
-#[test]
-fn logs_and_binaries_in_a_folder_are_named() {
-    let sandbox = Sandbox::default();
-    sandbox.write("runs/a.profraw", raw(1, &[function("f", &[1])]));
-    sandbox.write("runs/test.log", "running 3 tests\n3 passed\n");
-    sandbox.write("runs/ci.log", "\x1b[32mok\x1b[0m\n");
-    sandbox.write("runs/result.json", "{\"passed\": 3}");
-    sandbox.run("cp /bin/sh runs/app; gzip -k runs/test.log");
-    let strays = [
-        "runs/test.log: not a profile",
-        "runs/test.log.gz: not a profile",
-        "runs/ci.log: not a profile",
-        "runs/result.json: not a profile",
-        "runs/app: not a profile: it is",
-    ];
-    for line in ["merge runs -o out", "top runs", "diff runs runs/a.profraw"] {
-        sandbox.fails(&format!("profmill {line}"), &strays);
-        sandbox.run(&format!("profmill {line} --failure-mode=all")).says(&strays);
-    }
 }

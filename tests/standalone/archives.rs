@@ -1,10 +1,10 @@
-//! Zip and tar archives as inputs of the viewer.
+//! Zip and tar archives.
 
 use std::io::{Cursor, Write};
 
 use profmill_analyzer::counters::indexed::IndexedVersion;
-use profmill_analyzer::explore::{Encoding, Intake, Loaded};
-use profmill_analyzer::{Cause, Fate, Flags, MergeOptions, Profile};
+use profmill_analyzer::explore::{Encoding, Loaded, Loader};
+use profmill_analyzer::{Cause, Fate, Flags, Profile};
 use profmill_tests::raw_writer::Machine;
 use profmill_tests::under_caps;
 use proptest::prelude::*;
@@ -38,13 +38,12 @@ const PACKERS: [fn(Members) -> Vec<u8>; 3] = [zip, tar, |members| gzip(&tar(memb
 
 /// Loads one file, starting again as the page does if it spoils the merge.
 fn load(bytes: &[u8]) -> Loaded {
-    let mut intake = Intake::new(MergeOptions::default());
-    if let Err(error) = intake.add("ci", bytes, &[]) {
-        assert!(intake.finish().is_err(), "a spoiled merge has a result");
-        intake = Intake::new(MergeOptions::default());
-        intake.reject("ci", error);
+    let mut loader = Loader::default();
+    loader.add_bytes("ci", bytes);
+    if loader.start_again() {
+        loader.add_bytes("ci", bytes);
     }
-    intake.finish().unwrap()
+    loader.finish().unwrap()
 }
 
 fn fates(loaded: &Loaded) -> Vec<(&str, Result<bool, Cause>)> {
@@ -77,7 +76,7 @@ fn every_member_but_clutter_has_a_fate() {
         let expected = [
             ("ci/a/one", Ok(true)),
             ("ci/two.gz", Ok(true)),
-            ("ci/app", Err(Cause::NotAProfile)),
+            ("ci/app", Ok(false)),
             ("ci/killed", Ok(false)),
         ];
         assert_eq!(fates(&loaded), expected);

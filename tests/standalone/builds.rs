@@ -42,7 +42,7 @@ fn each_build_gets_its_own_file() {
 fn without_an_id_the_layout_is_the_build() {
     let sandbox = sandbox();
     sandbox
-        .run("profmill merge bare/x -o bare/x.profdata; profmill merge bare --by-build-id -o out");
+        .run("profmill merge bare/x -o bare/x.profdata; profmill merge bare --repeats add --by-build-id -o out");
     let totals =
         sandbox.run("for file in out/*; do profmill show $file | tail -1; done | sort").stdout;
     assert_eq!(totals, "Total count: 15\nTotal count: 5\n");

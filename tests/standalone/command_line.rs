@@ -81,7 +81,7 @@ fn what_is_not_supported_is_refused_by_name() {
     ] {
         sandbox.fails(&format!("profmill {line}"), &[name]);
     }
-    sandbox.write("utf16", b"\xff\xfer\0u\0n\0s\0");
+    sandbox.write("utf16", b"r\0u\0n\0s\0");
     sandbox.fails("profmill merge -f utf16 -o out", &["UTF-16"]);
     sandbox
         .fails("echo 1.5,runs > list; profmill merge -f list -o out", &["list, line 1", "weight"]);
@@ -124,13 +124,6 @@ fn the_output_is_replaced_whole_or_not_at_all() {
     assert_eq!(sandbox.profile("real").profile.functions.len(), 2);
     assert_eq!(sandbox.run("ls -A").stdout, "large\nlink\nreal\nruns\n");
     sandbox.run("mkfifo pipe; cat pipe > copy & profmill merge runs -o pipe; wait; test -p pipe; cmp copy real");
-}
-
-#[test]
-fn an_old_output_among_the_inputs_is_pointed_out() {
-    let outcome =
-        two_runs().run("profmill merge runs -o runs/out; profmill merge runs -o runs/out");
-    assert_eq!(outcome.stderr.matches("added again").count(), 1);
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn coverage(binaries: &[&[u8]], profile: &str) -> Result<Coverage> {
     }
     let merger = Merger::default();
     merger.add(profile.as_bytes(), 1);
-    Coverage::new(mappings, &merger.finish()?.into_one())
+    Coverage::new(mappings, &merger.finish()?.into_one().into_counters().unwrap())
 }
 
 fn lcov(coverage: &Coverage) -> String {

@@ -2,16 +2,16 @@
 
 use std::cmp::Reverse;
 
-use profmill_analyzer::explore::{Column, Comparison, Explorer, Intake, Loaded, Query, Scoping};
-use profmill_analyzer::{Cause, Demangled, Function, MergeOptions};
+use profmill_analyzer::explore::{Column, Comparison, Explorer, Loaded, Loader, Query, Scoping};
+use profmill_analyzer::{Cause, Demangled, Function};
 use proptest::prelude::*;
 
 use crate::{function, raw};
 
 fn load(bytes: &[u8]) -> Loaded {
-    let mut intake = Intake::new(MergeOptions::default());
-    intake.add("input", bytes, &[]).unwrap();
-    intake.finish().unwrap()
+    let mut loader = Loader::default();
+    loader.add_bytes("input", bytes);
+    loader.finish().unwrap()
 }
 
 #[test]

@@ -59,8 +59,7 @@ fn assert_file_refused(file: impl AsRef<[u8]>, reason: &str) {
 fn the_size_of_an_input() {
     let sandbox = Sandbox::default();
     sandbox.run("printf '\\xfflprofi\\x81' > large; truncate --size 4097M large");
-    let lines =
-        ["merge large", "show large", "top large", "merge --sample large", "merge -f large"];
+    let lines = ["merge large", "show large", "top large", "show --sample large"];
     assert_refused(&sandbox, &lines, "large: it is over the limit of 4 GiB");
 }
 
@@ -77,7 +76,7 @@ fn the_growth_of_a_gzipped_input() {
     let sandbox = Sandbox::default();
     sandbox.write("bomb", gzip(&vec![b' '; 4 << 20]).repeat(1000));
     assert_refused(&sandbox, &["merge bomb"], "it would inflate");
-    assert_file_refused(gzip(&gzip(b"f\n1\n1\n1\n")), "gzipped twice");
+    assert_file_refused(gzip(&gzip(b"f\n1\n1\n1\n")), "compressed twice");
 }
 
 #[test]
@@ -163,7 +162,7 @@ fn what_compresses_well_is_no_bomb() {
     sandbox.write("in/joined", gzip(&raw(1, &[function("g", &[1])]).repeat(10_000)));
     let large = (0..100).map(|number| function(&format!("h{number}"), &[0; 1000])).collect();
     sandbox.write("in/text", gzip(&to_text(&Profile { functions: large, ..Profile::default() })));
-    sandbox.run(&format!("{CAPS}; profmill merge in -o out")).says(&["4 of 4 inputs"]);
+    sandbox.run(&format!("{CAPS}; profmill merge in/* -o out")).says(&["4 of 4 inputs"]);
 }
 
 #[test]

@@ -20,7 +20,7 @@ mod times;
 mod watch;
 
 use profmill_analyzer::counters::indexed::{self, IndexedVersion};
-use profmill_analyzer::{BuildId, Fate, Function, Merged, Merger, Name, Profile};
+use profmill_analyzer::{BuildId, CounterMerge, Fate, Function, Merger, Name, Profile};
 use profmill_tests::raw_writer::Machine;
 
 fn function(name: &str, counters: &[u64]) -> Function {
@@ -56,13 +56,13 @@ fn set_aside(pool: &[u8]) -> Vec<u8> {
 
 /// Merges inputs that must all be good.
 #[track_caller]
-fn merge(inputs: &[impl AsRef<[u8]>]) -> Merged {
+fn merge(inputs: &[impl AsRef<[u8]>]) -> CounterMerge {
     let merger = Merger::default();
     for input in inputs {
         let fate = merger.add(input.as_ref(), 1);
         assert!(!matches!(fate, Fate::Rejected(_)), "{fate:?}");
     }
-    merger.finish().unwrap().into_one()
+    merger.finish().unwrap().into_one().into_counters().unwrap()
 }
 
 fn to_indexed(profile: &Profile, version: IndexedVersion) -> Vec<u8> {

@@ -3,7 +3,8 @@
 use profmill_analyzer::counters::indexed::IndexedVersion;
 use profmill_analyzer::limits::MAX_COUNT;
 use profmill_analyzer::{
-    Conflict, Fate, Flags, MergeOptions, Merger, Profile, TraceLimits, Uniform, ValueKind,
+    Conflict, CounterOptions, Fate, Flags, MergeOptions, Merger, Profile, TraceLimits, Uniform,
+    ValueKind,
 };
 use profmill_tests::raw_writer::Machine;
 
@@ -74,7 +75,7 @@ fn sums_stop_below_the_pseudo_count_markers() {
     merger.add(&raw(1, &[function("f", &[1 << 56, 1])]), 1 << 20);
     merger.add(b"hot\n1\n2\n18446744073709551615\n0\n", 5);
     merger.add(b"hot\n1\n2\n18446744073709551614\n0\n", 5);
-    let merged = merger.finish().unwrap().into_one();
+    let merged = merger.finish().unwrap().into_one().into_counters().unwrap();
     assert_eq!(
         counters(&merged.profile),
         [("f".into(), vec![MAX_COUNT, 1 << 20]), ("hot".into(), vec![u64::MAX, 0])]
@@ -88,7 +89,10 @@ fn a_value_that_only_a_weighted_input_has_is_weighted() {
     merger.add(with_site(ValueKind::MemorySize, &["1:5"]).as_bytes(), 1);
     merger.add(with_site(ValueKind::MemorySize, &["2:1", "1:1", "2:2"]).as_bytes(), 10);
     assert_eq!(
-        values(&merger.finish().unwrap().into_one().profile, ValueKind::MemorySize),
+        values(
+            &merger.finish().unwrap().into_one().into_counters().unwrap().profile,
+            ValueKind::MemorySize
+        ),
         [(2, 30), (1, 15)]
     );
 }
@@ -153,7 +157,10 @@ fn a_library_without_functions_goes_with_any_kind() {
 fn the_sample_of_traces_ignores_order() {
     let sample = |order: &mut dyn Iterator<Item = u32>| {
         let merger = Merger::new(MergeOptions {
-            traces: TraceLimits { traces: 5, length: 2 },
+            counters: CounterOptions {
+                traces: TraceLimits { traces: 5, length: 2 },
+                ..Default::default()
+            },
             ..MergeOptions::default()
         });
         order.for_each(|n| {
@@ -165,7 +172,7 @@ fn the_sample_of_traces_ignores_order() {
                 ),
             )
         });
-        merger.finish().unwrap().into_one().profile
+        merger.finish().unwrap().into_one().into_counters().unwrap().profile
     };
     let profile = sample(&mut (0..50));
     assert_eq!(
@@ -211,6 +218,9 @@ fn a_name_that_does_not_fit_its_hash_is_damage() {
         merger.add(&file, 1);
         let Fate::Rejected(error) = merger.add(&damaged, 1) else { panic!("it was merged") };
         assert!(error.to_string().contains("does not have the hash"), "{error}");
-        assert_eq!(merger.finish().unwrap().into_one().profile, merged.profile);
+        assert_eq!(
+            merger.finish().unwrap().into_one().into_counters().unwrap().profile,
+            merged.profile
+        );
     }
 }

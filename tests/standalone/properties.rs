@@ -45,7 +45,7 @@ fn assert_whole_or_nothing(good: &[u8], bad: &[u8]) -> Fate {
     merger.add(good, 1);
     let fate = merger.add(bad, 1);
     merger.add(good, 1);
-    let merged = merger.finish().unwrap().into_one();
+    let merged = merger.finish().unwrap().into_one().into_counters().unwrap();
     let bytes = to_indexed(&merged.profile, merged.version);
     match (&fate, read(bad, Vec::new())) {
         (Fate::Merged(counted), file) => {
@@ -107,7 +107,7 @@ proptest! {
                 scope.spawn(|| files.iter().for_each(|file| drop(merger.add(file, 1))));
             }
         });
-        let merged = merger.finish().unwrap().into_one();
+        let merged = merger.finish().unwrap().into_one().into_counters().unwrap();
         prop_assert_eq!(to_indexed(&merged.profile, IndexedVersion::NEWEST), merged_bytes(&vec![files; threads].concat()));
     }
 
@@ -115,7 +115,7 @@ proptest! {
     fn a_weight_counts_as_that_many_copies(files in files(), weight in 1..4usize) {
         let merger = Merger::default();
         files.iter().for_each(|file| drop(merger.add(file, weight as u64)));
-        let weighted = merger.finish().unwrap().into_one().profile;
+        let weighted = merger.finish().unwrap().into_one().into_counters().unwrap().profile;
         prop_assert_eq!(comparable(weighted), comparable(merge(&vec![files; weight].concat()).profile));
     }
 

@@ -41,7 +41,6 @@ fn unknown_versions_and_flags() {
 #[test]
 fn other_sorts_of_file() {
     assert_refused(b"\x81rforpm\xff\x04\0\0\0", Cause::Unsupported, "memory profile");
-    assert_refused("main:100:1\n 1: 10\n", Cause::Unsupported, "--sample");
     assert_refused(b"\x7fELF\x02\x01\x01\0", Cause::NotAProfile, "ELF binary");
     assert_refused("running 3 tests\nok\n", Cause::NotAProfile, "line 1");
     assert_refused(b"\xff\xfem\0a\0i\0n\0", Cause::NotAProfile, "UTF-16");
@@ -55,10 +54,7 @@ fn text_may_start_like_a_magic_number() {
             merge(&[format!("{name}\n1\n1\n1\n")]).profile.functions[0].name.to_string(),
             name
         );
-        assert!(
-            profmill_analyzer::samples::read(format!("{name}:1:1\n 1: 1\n").as_bytes(), true)
-                .is_ok()
-        );
+        assert!(profmill_analyzer::read_samples(format!("{name}:1:1\n 1: 1\n").as_bytes()).is_ok());
     }
 }
 

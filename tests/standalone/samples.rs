@@ -1,7 +1,7 @@
 //! Sample profiles.
 
-use profmill_analyzer::samples::{self, SampleFormat, SampleMerge, SampleMerger, Samples};
-use profmill_analyzer::{Cause, Fate};
+use profmill_analyzer::samples::{self, SampleFormat, SampleMerge, Samples};
+use profmill_analyzer::{Cause, Fate, Input, Merged, Merger, read_samples};
 use profmill_tests::Sandbox;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -13,12 +13,15 @@ const FORMATS: [SampleFormat; 4] =
 
 #[track_caller]
 fn merge(inputs: &[impl AsRef<[u8]>]) -> SampleMerge {
-    let merger = SampleMerger::new(true);
+    let merger = Merger::default();
     for input in inputs {
         let fate = merger.add(input.as_ref(), 1);
         assert!(matches!(fate, Fate::Merged(_)), "{fate:?}");
     }
-    merger.finish().unwrap()
+    let mut merged = merger.finish().unwrap().into_one();
+    merged.fold_clones();
+    let Merged::Samples(merge) = merged else { panic!("not samples") };
+    merge
 }
 
 fn encode(samples: &Samples, format: SampleFormat) -> Vec<u8> {
@@ -67,23 +70,28 @@ fn contexts_metadata_and_odd_names_survive() {
 fn of_two_checksums_the_hotter_is_kept() {
     let inputs = ["f:1:0\n 1: 1\n !CFGChecksum: 1\n", "f:5:0\n 2: 5\n !CFGChecksum: 2\n"];
     assert_eq!((merged_text(&inputs).as_str(), merge(&inputs).mismatches.len()), (inputs[1], 1));
-    let merger = SampleMerger::new(true);
-    [inputs[0], "g:1:0\n 1: 1\n"].iter().for_each(|input| drop(merger.add(input.as_bytes(), 1)));
-    assert!(merger.finish().is_err());
+    let merger = Merger::default();
+    let add =
+        |text: &str| Input { path: text.into(), weight: 1, fate: merger.add(text.as_bytes(), 1) };
+    let added = ["g:1:0\n 1: 1\n", inputs[0], inputs[0]].map(add).into();
+    let account = merger.finish().unwrap().account(added);
+    let (input, error) = account.rejected().next().unwrap();
+    assert!(
+        input.path.starts_with('g') && error.to_string().contains("pseudo-probe samples"),
+        "{error}"
+    );
 }
 
 #[test]
 fn static_namesakes_stay_apart_where_the_format_has_files() {
     let in_file = |name: &str, file: &str| {
-        let (mut samples, _) =
-            samples::read(format!("{name}:4:1\n 1: 4\n").as_bytes(), false).unwrap();
+        let (mut samples, _) = read_samples(format!("{name}:4:1\n 1: 4\n").as_bytes()).unwrap();
         samples.functions[0].symbol.file = Some(file.as_bytes().into());
         encode(&samples, SampleFormat::Gcc3)
     };
     let inputs =
         [in_file("f.lto_priv.0", "a.c"), in_file("f.lto_priv.1", "b.c"), in_file("f", "b.c")];
-    let (samples, _) =
-        samples::read(&encode(&merge(&inputs).samples, SampleFormat::Gcc3), true).unwrap();
+    let (samples, _) = read_samples(&encode(&merge(&inputs).samples, SampleFormat::Gcc3)).unwrap();
     assert_eq!(samples.functions.iter().map(|function| function.total).collect::<Vec<_>>(), [4, 8]);
     assert_eq!(merged_text(&inputs), "f:12:3\n 1: 12\n");
 }
@@ -96,12 +104,13 @@ fn bad_sample_input_names_its_cause() {
         (" 1: 1\n".into(), Cause::Damaged, "line 1: expected one space"),
         ("f:1:1\n\t1: 1\n".into(), Cause::Damaged, "line 2: expected one space"),
         ("f:1:1\n 70000: 1\n".into(), Cause::Damaged, "line 2"),
-        ("main\n1\n1\n1\n".into(), Cause::NotAProfile, "NAME:TOTAL:HEAD"),
-        (crate::raw(1, &[]), Cause::Unsupported, "leave out --sample"),
-        (b"adcg*22B\0\0\0\0".into(), Cause::Unsupported, "gcov data"),
+        ("main\n1\n1\n1\n".into(), Cause::Incompatible, "not a sample profile"),
+        ("main\n".into(), Cause::NotAProfile, "NAME:TOTAL:HEAD"),
+        (crate::raw(1, &[]), Cause::Incompatible, "not a sample profile"),
+        (b"adcg*22B\0\0\0\0".into(), Cause::NotAProfile, "gcov data"),
         (encode(&Samples::default(), SampleFormat::Gcc2).repeat(2), Cause::Damaged, "cat"),
     ] {
-        let error = samples::read(&input, true).unwrap_err();
+        let error = read_samples(&input).unwrap_err();
         assert!(error.cause() == cause && error.to_string().contains(text), "{error:?}");
     }
 }
@@ -125,7 +134,7 @@ fn the_command_keeps_the_inputs_format_unless_told() {
     );
     sandbox.fails("profmill merge --sample --extbinary text -o out", &["not supported"]);
     sandbox.fails("profmill show --sample --topn 3 text", &["--topn"]);
-    sandbox.fails("profmill merge out -o x", &["--sample"]);
+    sandbox.fails("profmill merge --instr out -o x", &["--sample"]);
 }
 
 /// A body at `depth` as text, and its total.
@@ -181,20 +190,20 @@ proptest! {
     #[test]
     fn every_format_reads_back_and_folding_loses_no_sample(inputs in inputs(), format in select(&FORMATS[..])) {
         let samples = merge(&inputs).samples;
-        prop_assert_eq!(samples::read(&encode(&samples, format), true).unwrap(), (samples.clone(), format));
+        prop_assert_eq!(read_samples(&encode(&samples, format)).unwrap(), (samples.clone(), format));
         let total = |samples: &Samples| samples.functions.iter().map(|function| function.total).sum::<u64>();
-        prop_assert_eq!(total(&samples), total(&samples::read(inputs.concat().as_bytes(), false).unwrap().0));
+        prop_assert_eq!(total(&samples), total(&read_samples(inputs.concat().as_bytes()).unwrap().0));
     }
 
     #[test]
     fn damage_gives_an_error_or_a_profile(inputs in inputs(), format in select(&FORMATS[..]), place: Index, byte: u8) {
         let mut file = encode(&merge(&inputs).samples, format);
         let place = place.index(file.len().min(600));
-        let cut = samples::read(&file[..place], true);
+        let cut = read_samples(&file[..place]);
         // What is cut from a GCC file's trailer loses no sample.
         prop_assert!(format == SampleFormat::Text || place == 0 || cut.is_err() || cut.unwrap().0 == merge(&inputs).samples);
         file[place] = byte;
-        if let Ok((samples, _)) = samples::read(&file, true) {
+        if let Ok((samples, _)) = read_samples(&file) {
             samples::show(&samples, None, &mut Vec::new()).unwrap();
         }
     }
@@ -202,8 +211,7 @@ proptest! {
 
 #[test]
 fn a_name_that_text_would_misread_is_not_written() {
-    let (samples, _) =
-        samples::read(b"f:3:0\n 1: 1 g:1\n 1: vtables v:1\n 2: h:2\n", false).unwrap();
+    let (samples, _) = read_samples(b"f:3:0\n 1: 1 g:1\n 1: vtables v:1\n 2: h:2\n").unwrap();
     type Place = fn(&mut samples::Body) -> &mut samples::Symbol;
     let places: [(Place, &[&str]); 4] = [
         (|body| &mut body.symbol, &["#f", "\u{feff}f"]),
@@ -239,7 +247,7 @@ fn small_additions_to_a_large_function_are_all_summed() {
         let lines = lines.iter().map(|(line, count)| format!(" {line}: {count}\n"));
         format!("f:{total}:0\n{}", lines.collect::<String>())
     };
-    let merger = SampleMerger::new(false);
+    let merger = Merger::default();
     let mut expected = Vec::from_iter((0..100).map(|line| (line, 1)));
     merger.add(function(&expected).as_bytes(), 1);
     for line in (0..100).rev().step_by(3) {
@@ -247,6 +255,6 @@ fn small_additions_to_a_large_function_are_all_summed() {
         expected[line as usize].1 += 5;
     }
     let mut text = Vec::new();
-    merger.finish().unwrap().output(None).write(&mut text).unwrap();
+    merger.finish().unwrap().into_one().usual_output().write(&mut text).unwrap();
     assert_eq!(String::from_utf8(text).unwrap(), function(&expected));
 }

@@ -65,7 +65,7 @@ fn sums_are_right_in_any_order_and_grouping() {
 
         random.shuffle(&mut files);
         let (first, rest) = files.split_at(random.usize(1..=files.len()));
-        let grouped = [rest, &[gzip(&sum(first).to_bytes())]].concat();
+        let grouped = [rest, &[sum(first).to_bytes()]].concat();
         let apart: Vec<_> = whole.by_program().values().map(Times::to_bytes).collect();
         for other in [grouped, apart, vec![files.concat()]] {
             assert_eq!(sum(&other).to_bytes(), whole.to_bytes(), "seed {seed}");
@@ -169,21 +169,21 @@ fn each_input_has_its_fate_and_each_command_names_the_other() {
     sandbox.write("in/d-newer", newer);
     sandbox.write("in/e-cut", &recursive()[..100]);
     sandbox.write("in/f.damaged", "set aside");
-    let reasons = [
-        "c-counts: not a timer file",
-        "d-newer: it is a timer file of version 2",
-        "e-cut: truncated",
-    ];
+    let reasons = ["d-newer: it is a timer file of version 2", "e-cut: truncated"];
     sandbox.fails("profmill times in --report fates.json", &reasons);
     let fates = sandbox.json("fates.json");
-    assert_eq!(fates["summary"], json!({"merged": 1, "empty": 1, "other_build": 0, "rejected": 3}));
+    assert_eq!(
+        fates["summary"],
+        json!({"merged": 1, "empty": 2, "other_build": 0, "other_kind": 1, "may_repeat": 0, "rejected": 2, "not_a_profile": 0})
+    );
     assert_eq!(fates["inputs"][0]["builds"], json!(["0101010101010101"]));
     sandbox
         .run("profmill times in --failure-mode=all")
-        .says(&["1 of 5 inputs", "f.damaged: the runtime set this damaged pool aside"]);
-    for command in ["merge -o out", "top", "show"] {
+        .says(&["1 of 6 inputs", "f.damaged: the runtime set this damaged pool aside"]);
+    for command in ["merge --instr -o out", "top", "show"] {
         sandbox
             .fails(&format!("profmill {command} in/a-good"), &["a timer file", "profmill times"]);
     }
+    sandbox.fails("profmill times in/c-counts", &["not a timer file", "profmill top"]);
     sandbox.fails("profmill times in/a-good --binary in/c-counts", &["c-counts: it is not an ELF"]);
 }

@@ -13,8 +13,8 @@ mod memcmp;
 
 #[cfg(target_arch = "wasm32")]
 mod wasi {
-    use profmill_analyzer::explore::Intake;
-    use profmill_analyzer::{MergeOptions, Result};
+    use profmill_analyzer::Result;
+    use profmill_analyzer::explore::Loader;
 
     /// A start and a length.
     type Span = [usize; 2];
@@ -39,9 +39,9 @@ mod wasi {
     }
 
     fn merge(piece: &[u8]) -> Result<Vec<u8>> {
-        let mut intake = Intake::new(MergeOptions::default());
-        intake.add("piece", piece, &[])?;
-        intake.finish()?.download.write(Default::default())
+        let mut loader = Loader::default();
+        loader.add_bytes("piece", piece);
+        loader.finish()?.download.write(Default::default())
     }
 
     fn read() -> Vec<u8> {

@@ -5,11 +5,13 @@ mod bridge;
 mod memcmp;
 
 use std::cell::OnceCell;
+use std::io::{Cursor, Read, Seek};
 
 use js_sys::Function;
 use profmill_analyzer::counters::indexed::IndexedVersion;
-use profmill_analyzer::explore::{self, Explorer, Intake, Loaded};
-use profmill_analyzer::{Cause, Correlator, Error, MergeOptions};
+use profmill_analyzer::explore::{self, Explorer, Loaded, Loader, Members};
+use profmill_analyzer::input::{self, Arrival, Rules};
+use profmill_analyzer::{Builds, Cause, Correlator, CounterOptions, Error, MergeOptions};
 use wasm_bindgen::prelude::*;
 
 use self::bridge::{CallbackReader, LARGEST_PIECE, from_js, to_js};
@@ -28,7 +30,7 @@ pub fn llvm_releases() -> Result<JsValue> {
 /// Whether a file in a folder is the likes of `.DS_Store`, which the command passes over.
 #[wasm_bindgen(js_name = isHiddenClutter)]
 pub fn is_hidden_clutter(path: &str) -> bool {
-    profmill_analyzer::is_hidden_clutter(path.as_bytes())
+    input::is_clutter(path)
 }
 
 /// The binaries of profiles that were built with `-profile-correlate`.
@@ -53,18 +55,17 @@ impl Binaries {
 
 /// Adds up profiles of any format and version, and keeps none of their bytes.
 #[wasm_bindgen]
-pub struct Merger(Intake);
+pub struct Merger(Loader);
 
 #[wasm_bindgen]
 impl Merger {
     /// With `build`, only the counts of the build whose hex ID starts so are taken.
     #[wasm_bindgen(constructor)]
     pub fn new(build: Option<String>, binaries: Option<Binaries>) -> Self {
-        Self(Intake::new(MergeOptions {
-            builds: build.map(|build| build.to_ascii_lowercase()),
-            correlators: binaries.unwrap_or_default().0,
-            ..MergeOptions::default()
-        }))
+        let builds = build.map_or(Builds::Together, |id| Builds::Matching(id.to_ascii_lowercase()));
+        let correlators = binaries.unwrap_or_default().0.into();
+        let counters = CounterOptions { correlators, ..CounterOptions::default() };
+        Self(Loader::new(MergeOptions { builds, counters, kind: None }, Rules::default()))
     }
 
     /// Adds a profile, or the members of a zip or tar archive but those whose paths are in
@@ -73,7 +74,7 @@ impl Merger {
     /// A bad file is entered in the account, and throws nothing. But if an archive proves bad once
     /// part of it is counted, this and `finish` throw: start again, and `reject` it.
     pub fn add(&mut self, path: &str, bytes: &[u8], except: Option<Vec<String>>) -> Result<usize> {
-        Ok(self.0.add(path, bytes, &except.unwrap_or_default())?)
+        self.take(path, Cursor::new(bytes), bytes.len() as u64, except)
     }
 
     /// As `add`, for a large file: `read` is asked for one piece after another.
@@ -87,7 +88,7 @@ impl Merger {
         except: Option<Vec<String>>,
     ) -> Result<usize> {
         let reader = CallbackReader::new(read, size as u64, LARGEST_PIECE);
-        Ok(self.0.add_stream(path, size as u64, reader, &except.unwrap_or_default())?)
+        self.take(path, reader, size as u64, except)
     }
 
     /// Enters a file in the account as left out. Returns 1, the number of inputs gained.
@@ -98,6 +99,21 @@ impl Merger {
     /// Ends the merge, and frees this object.
     pub fn finish(self) -> Result<Profile> {
         Ok(Profile(Explored::new(self.0.finish()?, |_| OnceCell::new())))
+    }
+}
+
+impl Merger {
+    fn take(
+        &mut self,
+        path: &str,
+        file: impl Read + Seek,
+        size: u64,
+        except: Option<Vec<String>>,
+    ) -> Result<usize> {
+        let members = Members { except: except.as_deref().unwrap_or_default(), keep: None };
+        let gained =
+            self.0.add(Arrival { path, weight: 1, folder: None }, || Ok((file, size)), members);
+        self.0.failure_of(path).map_or(Ok(gained), |error| Err(error.into()))
     }
 }
 

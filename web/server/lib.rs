@@ -17,10 +17,6 @@ static BUILD: Dir = include_dir!("$CARGO_MANIFEST_DIR/build");
 const POLICY: &str = include_str!("../content-security-policy.txt").trim_ascii();
 const OWN_CONNECTIONS: &str = "connect-src 'self'";
 
-/// Folders with a great many files, none of which is a profile, a program or its source. One on
-/// each line; the page passes over them too.
-pub const SKIPPED_FOLDERS: &str = include_str!("../skipped-folders.txt");
-
 /// What to tell a user if the page is not [`is_built`].
 pub const HOW_TO_BUILD: &str = "this profmill was built without its viewer: \
     run `cargo xtask viewer` in its checkout, then build or install it again";

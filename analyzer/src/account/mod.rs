@@ -1,5 +1,7 @@
-//! What became of each input.
+//! What became of each input, in words that every family of profile shares.
 
+pub mod fate;
+pub mod format;
 pub mod kind;
 
 use std::fmt;
@@ -7,73 +9,12 @@ use std::fmt;
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
-use crate::account::kind::Kind;
+use self::fate::{Counted, Fate, Input, Mismatch, Role};
+use self::format::Format;
+use self::kind::Kind;
 use crate::binary::build_id::BuildId;
-use crate::counters::merge::{Merge, Mismatch};
-use crate::error::{Cause, Error, error};
-use crate::input::format::Format;
+use crate::error::{Cause, Error};
 use crate::symbols::name::Name;
-
-/// What became of one input.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Fate {
-    /// All of it was added.
-    Merged(Counted),
-    /// It had no profile in it, as when its program was killed before it wrote anything.
-    Empty,
-    /// It is from a build that was not asked for.
-    OtherBuild,
-    /// None of it was added.
-    Rejected(Error),
-}
-
-/// What a merged input held.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Counted {
-    /// Its format.
-    pub format: Format,
-    /// The version of that format; zero for text.
-    pub version: u32,
-    /// What its counters mean, if it has any.
-    pub kind: Option<Kind>,
-    /// The builds that it has counts of.
-    pub builds: Vec<BuildId>,
-    /// The sum of its counters, times its weight.
-    pub total: u128,
-    /// Its functions that were left out for a counter above 2^56.
-    pub dropped: Vec<Name>,
-}
-
-impl Counted {
-    pub(crate) fn new(format: Format, version: u32, kind: Option<Kind>) -> Self {
-        Self { format, version, kind, builds: Vec::new(), total: 0, dropped: Vec::new() }
-    }
-}
-
-/// One input of a merge.
-#[derive(Clone, Debug)]
-pub struct Input {
-    /// What its user calls it.
-    pub path: String,
-    /// How many times it was to count.
-    pub weight: u64,
-    /// What [`Merger::add`](crate::Merger::add) said of it.
-    pub fate: Fate,
-}
-
-impl Input {
-    /// About the bytes that it takes in an account.
-    pub(crate) fn memory_size(&self) -> usize {
-        let fate = match &self.fate {
-            Fate::Merged(counted) => {
-                counted.builds.iter().map(|id| size_of_val(id) + id.as_bytes().len()).sum()
-            }
-            Fate::Rejected(error) => error.to_string().len(),
-            Fate::Empty | Fate::OtherBuild => 0,
-        };
-        size_of::<Self>() + self.path.len() + fate
-    }
-}
 
 /// How many inputs met each fate. It displays as a phrase for a summary line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -84,12 +25,18 @@ pub struct Tally {
     pub empty: usize,
     /// Inputs from builds that were not asked for.
     pub other_build: usize,
-    /// Inputs that were left out.
+    /// Inputs of families that were not asked for.
+    pub other_kind: usize,
+    /// Inputs that were left out so that no run counts twice.
+    pub may_repeat: usize,
+    /// Inputs whose counts are lost.
     pub rejected: usize,
+    /// Files that are no profiles, and so are not in the [`Self::total`].
+    pub not_a_profile: usize,
 }
 
 /// The fate of every input of a finished merge. It serializes as the merge report.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Account {
     /// In the order given.
     pub inputs: Vec<Input>,
@@ -100,28 +47,6 @@ pub struct Account {
 }
 
 impl Account {
-    /// Settles the account: only now is it known which inputs were of the losing kinds.
-    pub fn new(mut inputs: Vec<Input>, merge: &Merge) -> Self {
-        for input in &mut inputs {
-            if let (Fate::Merged(Counted { kind: Some(kind), .. }), Some(winner)) =
-                (&input.fate, merge.winning_kind)
-                && *kind != winner
-            {
-                input.fate = Fate::Rejected(error!(
-                    Incompatible,
-                    "its {kind} counters cannot be added to the {winner} counters of the other \
-                     inputs; merge them apart, or use --by-build-id"
-                ));
-            }
-        }
-        let results = merge.results.iter();
-        Self {
-            inputs,
-            mismatches: results.clone().flat_map(|result| result.mismatches.clone()).collect(),
-            saturated: results.flat_map(|result| result.saturated.clone()).collect(),
-        }
-    }
-
     /// Counts the inputs by fate.
     pub fn tally(&self) -> Tally {
         let mut tally = Tally::default();
@@ -130,6 +55,9 @@ impl Account {
                 Fate::Merged(_) => &mut tally.merged,
                 Fate::Empty => &mut tally.empty,
                 Fate::OtherBuild => &mut tally.other_build,
+                Fate::OtherKind => &mut tally.other_kind,
+                Fate::MayRepeat(_) => &mut tally.may_repeat,
+                Fate::NotAProfile(_) => &mut tally.not_a_profile,
                 Fate::Rejected(_) => &mut tally.rejected,
             } += 1;
         }
@@ -144,7 +72,7 @@ impl Account {
         })
     }
 
-    /// The inputs that were left out, each with the reason.
+    /// The inputs whose counts are lost, each with the reason.
     pub fn rejected(&self) -> impl Iterator<Item = (&Input, &Error)> {
         self.inputs.iter().filter_map(|input| match &input.fate {
             Fate::Rejected(error) => Some((input, error)),
@@ -154,9 +82,19 @@ impl Account {
 }
 
 impl Tally {
-    /// All the inputs.
+    /// All the inputs that are, or should have been, profiles.
     pub fn total(self) -> usize {
-        self.merged + self.empty + self.other_build + self.rejected
+        self.merged + self.not_merged().iter().map(|(count, _)| count).sum::<usize>()
+    }
+
+    fn not_merged(self) -> [(usize, &'static str); 5] {
+        [
+            (self.empty, "empty"),
+            (self.other_build, "of other builds"),
+            (self.other_kind, "of other kinds"),
+            (self.may_repeat, "left out"),
+            (self.rejected, "rejected"),
+        ]
     }
 }
 
@@ -164,16 +102,8 @@ impl fmt::Display for Tally {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let plural = if self.total() == 1 { "" } else { "s" };
         write!(formatter, "{} of {} input{plural}", self.merged, self.total())?;
-        let others = [
-            (self.empty, "empty"),
-            (self.other_build, "of other builds"),
-            (self.rejected, "rejected"),
-        ];
-        let others = others
-            .iter()
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, what)| format!("{count} {what}"));
-        match others.collect::<Vec<_>>().join(", ") {
+        let others = self.not_merged().into_iter().filter(|(count, _)| *count > 0);
+        match Vec::from_iter(others.map(|(count, what)| format!("{count} {what}"))).join(", ") {
             others if others.is_empty() => Ok(()),
             others => write!(formatter, " ({others})"),
         }
@@ -202,9 +132,17 @@ enum RowFate<'a> {
     },
     Empty,
     OtherBuild,
+    OtherKind,
+    MayRepeat {
+        reason: String,
+    },
+    NotAProfile {
+        role: Role,
+    },
     Rejected {
         cause: Cause,
         reason: String,
+        offset: Option<u64>,
     },
 }
 
@@ -224,9 +162,14 @@ impl Serialize for Account {
                 },
                 Fate::Empty => RowFate::Empty,
                 Fate::OtherBuild => RowFate::OtherBuild,
-                Fate::Rejected(error) => {
-                    RowFate::Rejected { cause: error.cause(), reason: error.to_string() }
-                }
+                Fate::OtherKind => RowFate::OtherKind,
+                Fate::MayRepeat(repeat) => RowFate::MayRepeat { reason: repeat.to_string() },
+                &Fate::NotAProfile(role) => RowFate::NotAProfile { role },
+                Fate::Rejected(error) => RowFate::Rejected {
+                    cause: error.cause(),
+                    reason: error.to_string(),
+                    offset: error.offset(),
+                },
             };
             Row { path: &input.path, weight: input.weight, fate }
         });

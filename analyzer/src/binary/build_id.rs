@@ -4,12 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use itertools::Itertools;
 use serde::{Serialize, Serializer};
-use xxhash_rust::xxh3::xxh3_128;
 
-use crate::account::kind::Kind;
-use crate::binary::device::Device;
 use crate::error::Result;
 use crate::support::cursor::Cursor;
 use crate::support::inflation::Inflation;
@@ -20,6 +16,35 @@ use crate::support::inflation::Inflation;
 pub struct BuildId {
     bytes: Bytes,
     device: Option<Arc<str>>,
+}
+
+/// Which builds a merge takes, and whether it keeps them apart.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Builds {
+    /// All of them, added together.
+    #[default]
+    Together,
+    /// All of them, with a result for each.
+    Apart,
+    /// The same, but what does not say which build its counts are of is added together, in a
+    /// result with no build. For [`Self::Apart`] that is a bad input.
+    ApartIfKnown,
+    /// Those whose ID [starts with](BuildId::starts_with) this, with a result for each.
+    Matching(String),
+}
+
+impl Builds {
+    pub(crate) fn wants(&self, build: &BuildId) -> bool {
+        match self {
+            Self::Together | Self::Apart | Self::ApartIfKnown => true,
+            Self::Matching(prefix) => build.starts_with(prefix),
+        }
+    }
+
+    /// What the result that has the counts of `build` is kept under.
+    pub(crate) fn key(&self, build: &BuildId) -> Option<BuildId> {
+        (*self != Self::Together).then(|| build.clone())
+    }
 }
 
 impl BuildId {
@@ -33,12 +58,9 @@ impl BuildId {
         &self.bytes
     }
 
-    /// Whether `prefix` picks this build: it is empty, or hex digits that start a host build's ID,
-    /// or those, a dash and the start of an architecture.
+    /// Whether `prefix` picks this build: it is hex digits that start a host build's ID, or those,
+    /// a dash and the start of an architecture.
     pub fn starts_with(&self, prefix: &str) -> bool {
-        if prefix.is_empty() {
-            return true;
-        }
         let (digits, device) = prefix
             .split_once('-')
             .map_or((prefix, None), |(digits, device)| (digits, Some(device)));
@@ -49,29 +71,9 @@ impl BuildId {
         same_device && hex::encode(&self.bytes).starts_with(digits)
     }
 
-    /// The builds that a profile of this kind with these binary IDs has counts of.
-    pub(crate) fn of_profile(
-        ids: &[Self],
-        kind: Kind,
-        functions: impl Iterator<Item = [u64; 3]>,
-    ) -> Vec<Self> {
-        let mut builds: Vec<Self> =
-            ids.iter().filter(|id| Device::marked_by(id).is_none()).unique().cloned().collect();
-        if builds.is_empty() {
-            builds.push(Self::fingerprint(kind, functions));
-        }
-        let device = kind.device().map(|device| Arc::from(device.slug()));
-        builds.into_iter().map(|build| Self { device: device.clone(), ..build }).collect()
-    }
-
-    /// Stands in for a binary ID where the linker made none. Each function is its name's MD5,
-    /// its hash and its number of counters. Their order does not matter, so a raw profile
-    /// and its full merge have the same fingerprint.
-    fn fingerprint(kind: Kind, functions: impl Iterator<Item = [u64; 3]>) -> Self {
-        let hash = |words: [u64; 3]| xxh3_128(words.map(u64::to_le_bytes).as_flattened());
-        let kind = kind.flags().version_word(0);
-        let sum = functions.map(hash).fold(hash([kind, 0, 0]), u128::wrapping_add);
-        Self::new(&sum.to_be_bytes())
+    /// The build of this binary's code for a GPU.
+    pub(crate) fn on_device(self, architecture: Option<Arc<str>>) -> Self {
+        Self { device: architecture, ..self }
     }
 
     /// Reads a binary IDs section, which raw and indexed files lay out alike.

@@ -29,7 +29,7 @@ impl Device {
         Self::new(str::from_utf8(id.as_bytes().strip_prefix(MARKER)?).ok()?)
     }
 
-    fn new(name: &str) -> Option<Self> {
+    pub(crate) fn new(name: &str) -> Option<Self> {
         let is_plain =
             name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b":+-_".contains(&byte));
         ArrayString::from(name).ok().filter(|name| is_plain && !name.is_empty()).map(Self)

@@ -6,13 +6,14 @@ pub mod dwarf;
 
 use foldhash::HashSet;
 use itertools::Itertools;
-use object::{Object, ObjectSection, ReadRef};
+use object::{FileKind, Object, ObjectSection, ReadRef};
 use profmill_layout::ByteOrder;
 
 use crate::binary::build_id::BuildId;
 use crate::error::{Error, Result, bail, error};
-use crate::input::format::DETECT_BYTES;
 use crate::support::inflation::Inflation;
+
+pub(crate) const WASM_MAGIC: &[u8] = b"\0asm";
 
 /// A section that instrumentation adds, under its usual name and its name on Windows.
 #[derive(Clone, Copy)]
@@ -117,16 +118,30 @@ pub(crate) fn damaged(cause: impl std::fmt::Display) -> Error {
 /// Whether a file that starts with `head` is an executable or library, and so not a profile.
 pub fn is_binary(head: &[u8]) -> bool {
     // A text profile may start with "MZ" too, but has no zero bytes.
-    let is_pe = head.starts_with(b"MZ") && head.iter().take(DETECT_BYTES).any(|&byte| byte == 0);
+    let is_pe = head.starts_with(b"MZ") && head.iter().take(64).any(|&byte| byte == 0);
     is_pe
-        || object::FileKind::parse(head).is_ok_and(|kind| {
+        || FileKind::parse(head).is_ok_and(|kind| {
             use object::FileKind::*;
             matches!(kind, Elf32 | Elf64 | MachO32 | MachO64 | MachOFat32 | MachOFat64)
         })
 }
 
+/// Whether a file that starts with `head` is of a kind that can hold a coverage mapping.
+pub(crate) fn may_have_mapping(head: &[u8]) -> bool {
+    let is_object = |kind| matches!(kind, FileKind::Archive | FileKind::Coff | FileKind::CoffBig);
+    // Of a COFF object, two bytes are all the magic there is, and text may start with those.
+    is_binary(head)
+        || head.starts_with(WASM_MAGIC)
+        || FileKind::parse(head)
+            .is_ok_and(|kind| is_object(kind) && (kind == FileKind::Archive || head.contains(&0)))
+}
+
 impl BuildId {
     /// The ID that the profiles of this ELF, PE or Mach-O binary carry.
+    ///
+    /// # Errors
+    ///
+    /// It is no such binary, is damaged, or has no ID.
     pub fn of_binary(bytes: &[u8]) -> Result<Self> {
         Binary::parse(bytes)?.id()?.ok_or_else(|| {
             error!(NeedsBinary, "it has no build ID: link it with -Wl,--build-id, or on Windows with lld's /build-id")

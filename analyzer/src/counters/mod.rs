@@ -1,13 +1,16 @@
 //! Instrumentation profiles: the counters that `-fprofile-generate` and coverage builds write.
 
+mod builds;
 pub mod indexed;
 pub(crate) mod merge;
 pub(crate) mod overlap;
 pub(crate) mod profile;
 pub(crate) mod raw;
-pub(crate) mod read;
+mod read;
 pub(crate) mod show;
 mod sort;
 pub(crate) mod summary;
 pub mod text;
 pub(crate) mod values;
+
+pub(crate) use read::read;

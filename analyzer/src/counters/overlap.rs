@@ -10,7 +10,7 @@ use itertools::{EitherOrBoth, Itertools};
 use profmill_layout::ValueKind;
 use rayon::prelude::*;
 
-use crate::counters::merge::Table;
+use crate::counters::merge::ByName;
 use crate::counters::profile::{Function, Profile};
 use crate::counters::values::Sites;
 use crate::support::print::put;
@@ -62,7 +62,7 @@ pub fn overlap(
     let mut program = Comparison { base: base.sums, test: test.sums, ..Comparison::default() };
     for (path, sums) in [(base_path, program.base), (test_path, program.test)] {
         if sums[0] < 1.0 {
-            return writeln!(out, "Sum of edge counts for profile {path} is 0.");
+            return writeln!(out, "RunSum of edge counts for profile {path} is 0.");
         }
     }
     let names: LazyCell<HashSet<u64>, _> =
@@ -118,12 +118,12 @@ struct Side<'a> {
 
 impl<'a> Side<'a> {
     /// The repeats that a raw file can have are added up into `added_up`.
-    fn new(profile: &'a Profile, options: &OverlapOptions, added_up: &'a OnceLock<Table>) -> Self {
+    fn new(profile: &'a Profile, options: &OverlapOptions, added_up: &'a OnceLock<ByName>) -> Self {
         let side = Self::of(profile.pass(options.context_sensitive).collect());
         if side.by_name_and_hash.len() == side.functions.len() {
             return side;
         }
-        let mut table = Table::default();
+        let mut table = ByName::default();
         table.add_functions(side.functions.into_iter().cloned().collect(), 1);
         table.add_waiting();
         Self::of(added_up.get_or_init(|| table).functions.iter().collect())

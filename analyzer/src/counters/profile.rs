@@ -1,7 +1,8 @@
 use foldhash::HashMap;
 use profmill_layout::{Flags, ValueKind};
 
-use crate::account::kind::Kind;
+use crate::account::format::Format;
+use crate::account::kind::CounterKind;
 use crate::binary::build_id::BuildId;
 use crate::binary::device::Device;
 use crate::counters::values::Sites;
@@ -24,6 +25,17 @@ pub struct Profile {
     pub traces: Vec<Trace>,
     /// How many traces `traces` was sampled from.
     pub traces_seen: u64,
+}
+
+/// One file's profile, exactly as it stands there: unsorted, and with any repeats.
+#[derive(Clone, Debug)]
+pub struct ProfileFile {
+    /// The file's format.
+    pub format: Format,
+    /// The version of that format; zero for text.
+    pub version: u32,
+    /// What it holds.
+    pub profile: Profile,
 }
 
 /// The counts of one function with one shape of control flow.
@@ -192,10 +204,10 @@ impl Function {
 
 impl Profile {
     /// What its counters mean.
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> CounterKind {
         let has_uniformity =
             || self.functions.iter().any(|function| function.extras().has_uniformity());
-        Kind::new(self.flags, Device::of(&self.binary_ids, has_uniformity))
+        CounterKind::new(self.flags, Device::of(&self.binary_ids, has_uniformity))
     }
 
     /// The functions of an IR profile's ordinary or context-sensitive pass.
@@ -207,10 +219,10 @@ impl Profile {
     }
 
     /// Looks up the names behind call targets, vtables and traces.
-    pub fn symbols(&self) -> Symbols<'_> {
+    pub fn symbols(&self) -> NamesByMd5<'_> {
         let functions = self.functions.iter().map(|function| &function.name);
         let names = functions.chain(&self.vtable_names).chain(&self.other_names);
-        Symbols(names.map(|name| (name.md5(), name)).collect())
+        NamesByMd5(names.map(|name| (name.md5(), name)).collect())
     }
 
     /// Drops every name that never ran, as `--sparse` does. The functions must be sorted.
@@ -233,9 +245,9 @@ impl Profile {
 
 /// The names of a profile by their [`Name::md5`].
 #[derive(Default)]
-pub struct Symbols<'a>(HashMap<u64, &'a Name>);
+pub struct NamesByMd5<'a>(HashMap<u64, &'a Name>);
 
-impl<'a> Symbols<'a> {
+impl<'a> NamesByMd5<'a> {
     /// The name with this MD5, if the profile has it.
     pub fn get(&self, md5: u64) -> Option<&'a Name> {
         self.0.get(&md5).copied()

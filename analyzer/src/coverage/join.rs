@@ -12,7 +12,7 @@ use super::mcdc::Bitmap;
 use super::model::{File, Function};
 use crate::binary::build_id::BuildId;
 use crate::counters::indexed::since;
-use crate::counters::merge::Merged;
+use crate::counters::merge::CounterMerge;
 use crate::counters::profile;
 use crate::error::{Error, Result, bail};
 use crate::symbols::name::Name;
@@ -101,7 +101,7 @@ impl Counts<'_> {
 
 impl Coverage {
     /// Counts each function. One that the profile does not have has not run.
-    pub fn new(mappings: Mappings, merged: &Merged) -> Result<Self> {
+    pub fn new(mappings: Mappings, merged: &CounterMerge) -> Result<Self> {
         let profile = &merged.profile;
         if profile.flags.has(Flags::IR) {
             bail!(

@@ -18,7 +18,7 @@
 //! let mapping = mappings.read(std::fs::File::open("program")?)?;
 //! mappings.add("program".into(), mapping);
 //!
-//! let coverage = Coverage::new(mappings, &merger.finish()?.into_one())?;
+//! let coverage = Coverage::new(mappings, &merger.finish()?.into_one().into_counters()?)?;
 //! let all = coverage.select(coverage.files());
 //! all.write_lcov(ExportOptions::default(), &mut std::io::stdout())?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -56,7 +56,7 @@ pub use listing::{BranchStyle, Listing, ListingOptions, SourceProblem};
 pub use mappings::{Mapping, Mappings};
 pub use model::{File, Function};
 pub use paths::without_dots;
-pub use sections::{build_ids, may_have_mapping};
+pub use sections::build_ids;
 pub use share::{Share, Totals};
 pub use table::TableOptions;
 pub use totals::Selection;

@@ -11,10 +11,8 @@ use profmill_layout::ByteOrder;
 use wasmparser::{KnownCustom, Parser, Payload};
 
 use crate::binary::build_id::BuildId;
-use crate::binary::{Binary, SectionName, damaged, is_binary};
+use crate::binary::{Binary, SectionName, WASM_MAGIC, damaged, may_have_mapping};
 use crate::error::{Result, bail, error};
-
-const WASM_MAGIC: &[u8] = b"\0asm";
 
 /// What one executable, object or archive member has.
 pub(super) struct Sections<'a> {
@@ -24,16 +22,6 @@ pub(super) struct Sections<'a> {
     pub names: Vec<&'a [u8]>,
     pub file_lists: Vec<&'a [u8]>,
     pub functions: Vec<&'a [u8]>,
-}
-
-/// Whether a file that starts with `head` is of a kind that can hold a coverage mapping.
-pub fn may_have_mapping(head: &[u8]) -> bool {
-    let is_object = |kind| matches!(kind, FileKind::Archive | FileKind::Coff | FileKind::CoffBig);
-    // Of a COFF object, two bytes are all the magic there is, and text may start with those.
-    is_binary(head)
-        || head.starts_with(WASM_MAGIC)
-        || FileKind::parse(head)
-            .is_ok_and(|kind| is_object(kind) && (kind == FileKind::Archive || head.contains(&0)))
 }
 
 /// The IDs that the profiles of a linked binary may carry: one for each architecture in it.

@@ -2,12 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::account::Account;
+use crate::account::fate::Input;
 use crate::counters::indexed::IndexedVersion;
-use crate::counters::merge::{Merge, Merged};
 use crate::counters::profile::Profile;
-use crate::error::{Result, bail, error};
-use crate::merge::output::Output;
-use crate::samples::{SampleFormat, SampleMerge, Samples};
+use crate::error::{Result, bail};
+use crate::merge::merged::{Merge, Merged};
+use crate::merge::output::{Output, OutputFormat};
+use crate::samples::Samples;
 
 /// Which format to write. The default is that of the inputs' compiler.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -33,42 +35,47 @@ pub struct Preview {
 }
 
 /// A finished merge.
-pub struct Download(Contents);
-
-enum Contents {
-    Counters(Merged),
-    /// The profile is for reports. Unlike the merge, it still has the clones.
-    Samples(SampleMerge, Profile),
+pub struct Download {
+    merged: Merged,
+    /// What reports are made from, unless the merge is of counters. Unlike a merge of samples,
+    /// it still has the clones. Times have none.
+    listing: Profile,
 }
 
 impl Download {
-    pub(super) fn of_counters(merge: Merge) -> Result<Self> {
-        if merge.results.len() > 1 {
-            bail!(Incompatible, "{} builds have an ID that starts so", merge.results.len());
-        }
-        let mut merged = merge.into_one();
-        merged.profile.vtable_names.clear();
-        Ok(Self(Contents::Counters(merged)))
+    pub(super) fn new(mut merge: Merge, inputs: Vec<Input>) -> Result<(Self, Account)> {
+        let listing = match &mut merge.results[..] {
+            [Merged::Samples(merge)] => merge.samples.to_profile(),
+            [Merged::Counters(merge)] => {
+                merge.profile.vtable_names.clear();
+                Profile::default()
+            }
+            [] | [Merged::Timers { .. }] => Profile::default(),
+            several => bail!(Incompatible, "{} builds have an ID that starts so", several.len()),
+        };
+        merge.fold_clones();
+        let account = merge.account(inputs);
+        Ok((Self { merged: merge.into_one(), listing }, account))
     }
 
-    pub(super) fn of_samples(folded: SampleMerge, unfolded: &SampleMerge) -> Self {
-        Self(Contents::Samples(folded, unfolded.samples.to_profile()))
+    /// The merge.
+    pub fn merged(&self) -> &Merged {
+        &self.merged
     }
 
     pub(super) fn profile(&self) -> &Profile {
-        match &self.0 {
-            Contents::Counters(Merged { profile, .. }) | Contents::Samples(_, profile) => profile,
-        }
+        if let Merged::Counters(merge) = &self.merged { &merge.profile } else { &self.listing }
     }
 
     pub(super) fn samples(&self) -> Option<&Samples> {
-        match &self.0 {
-            Contents::Counters(_) => None,
-            Contents::Samples(merge, _) => Some(&merge.samples),
-        }
+        if let Merged::Samples(merge) = &self.merged { Some(&merge.samples) } else { None }
     }
 
     /// See [`Preview`].
+    ///
+    /// # Errors
+    ///
+    /// The merge cannot be written so.
     pub fn preview(&self, encoding: Encoding) -> Result<Preview> {
         let output = self.output(encoding)?;
         let description = match output {
@@ -80,6 +87,7 @@ impl Download {
                 Some(version) => format!("AutoFDO v{version}, which GCC reads."),
                 None => "Samples as text, which clang and rustc read.".into(),
             },
+            Output::Timers(_) => "A timer file, which profmill reads.".into(),
         };
         let is_a_guess = matches!(output, Output::Indexed { is_a_guess: true, .. });
         Ok(Preview {
@@ -91,18 +99,19 @@ impl Download {
     }
 
     /// The file's bytes.
+    ///
+    /// # Errors
+    ///
+    /// The merge cannot be written so.
     pub fn write(&self, encoding: Encoding) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        let written = self.output(encoding)?.write(&mut bytes);
-        written.map_err(|cause| error!(Unsupported, "cannot write the merge: {cause}"))?;
-        Ok(bytes)
+        self.output(encoding)?.to_bytes()
     }
 
     fn output(&self, Encoding { llvm, text }: Encoding) -> Result<Output<'_>> {
-        Ok(match &self.0 {
-            Contents::Samples(merge, _) => merge.output(text.then_some(SampleFormat::Text)),
-            Contents::Counters(merged) => merged
-                .output(text, llvm.filter(|_| !text).map(IndexedVersion::for_llvm).transpose()?),
+        self.merged.output(match llvm {
+            _ if text => OutputFormat::Text,
+            Some(llvm) => OutputFormat::Indexed(IndexedVersion::for_llvm(llvm)?),
+            None => OutputFormat::AsInputs,
         })
     }
 }

@@ -2,12 +2,11 @@
 //! answer queries a page at a time. All the answers serialize.
 //!
 //! ```
-//! use profmill_analyzer::MergeOptions;
-//! use profmill_analyzer::explore::{Explorer, Intake, Query};
+//! use profmill_analyzer::explore::{Explorer, Loader, Query};
 //!
-//! let mut intake = Intake::new(MergeOptions::default());
-//! intake.add("run.proftext", b"main\n1\n1\n1\nparse\n2\n1\n40\n", &[])?;
-//! let loaded = intake.finish()?;
+//! let mut loader = Loader::default();
+//! loader.add_bytes("run.proftext", b"main\n1\n1\n1\nparse\n2\n1\n40\n");
+//! let loaded = loader.finish()?;
 //!
 //! let query = Query { search: "PARSE".into(), ..Query::default() };
 //! let page = Explorer::new(&loaded.download).functions(query, 0, 50);
@@ -20,7 +19,7 @@ mod covered;
 mod detail;
 mod download;
 mod hotness;
-mod intake;
+mod loader;
 mod scopes;
 mod search;
 mod sources;
@@ -37,7 +36,7 @@ pub use covered::{CoverageFormat, Covered, FileQuery, Location};
 pub use detail::{Detail, Record, SampledLine, SizeRange};
 pub use download::{Download, Encoding, Preview};
 pub use hotness::Hotness;
-pub use intake::{Build, Intake, Loaded};
+pub use loader::{Build, Keep, Loaded, Loader, Members};
 pub use scopes::Scoping;
 pub use sources::match_sources;
 pub use table::{Column, Query, Row};
@@ -47,8 +46,8 @@ pub use timed::{
 pub use treemap::{Tile, TileGroup, Treemap};
 
 use self::table::FunctionTable;
-use crate::account::kind::Kind;
-use crate::counters::profile::Symbols;
+use crate::account::kind::CounterKind;
+use crate::counters::profile::NamesByMd5;
 use crate::report::{Grouping, Ranking, clamped};
 use crate::samples::Samples;
 
@@ -58,14 +57,14 @@ pub struct Explorer<'a> {
     /// What the ranking's profile was made from, if it is of samples.
     samples: Option<&'a Samples>,
     table: OnceCell<FunctionTable>,
-    symbols: OnceCell<Symbols<'a>>,
+    symbols: OnceCell<NamesByMd5<'a>>,
 }
 
 /// A profile in a few figures.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Outline {
     /// What the counters mean; `None` for a sample profile.
-    pub kind: Option<Kind>,
+    pub kind: Option<CounterKind>,
     /// Whether it is of GPU code, whose counts may be sampled.
     pub on_gpu: bool,
     /// Whether it says how often functions were called.

@@ -7,15 +7,15 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Group, Label, Ranking, clamped, share};
-use crate::account::kind::Kind;
-use crate::counters::profile::{Function, Symbols};
+use crate::account::kind::CounterKind;
+use crate::counters::profile::{Function, NamesByMd5};
 use crate::symbols::clones::Origin;
 
 /// The hottest functions of a profile.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Top {
     /// What the counters mean.
-    pub kind: Kind,
+    pub kind: CounterKind,
     /// The sum of all counters.
     pub total_counts: u64,
     /// How many functions there are.
@@ -173,7 +173,7 @@ impl Group<'_> {
 
 impl Ranking<'_> {
     /// See [`TopRow::targets`]. `symbols` are those of this ranking's profile.
-    pub(crate) fn targets(&self, group: &Group, symbols: &Symbols) -> Vec<Target> {
+    pub(crate) fn targets(&self, group: &Group, symbols: &NamesByMd5) -> Vec<Target> {
         let mut calls: BTreeMap<Option<&[u8]>, u64> = BTreeMap::new();
         for seen in
             group.records.iter().flat_map(|record| &record.sites(ValueKind::CallTarget).values)

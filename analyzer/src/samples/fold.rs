@@ -2,12 +2,30 @@
 
 use bstr::ByteSlice;
 
-use super::{Body, Inlined, Symbol};
+use super::{Body, Inlined, Samples, Symbol};
 use crate::symbols::clones::Origin;
+
+impl Samples {
+    /// Adds every clone to its parent, and tells whether there may have been any.
+    pub(super) fn fold_clones(&mut self) -> bool {
+        let may_be_clone = |symbol: &Symbol| {
+            symbol.is_context() || Origin::of(&symbol.name).parent.len() < symbol.name.len()
+        };
+        let has_clones = self.any_body(|body| {
+            may_be_clone(&body.symbol)
+                || body.targets.iter().any(|target| may_be_clone(&target.symbol))
+        });
+        if has_clones {
+            self.functions.iter_mut().for_each(Body::fold_clones);
+            self.normalize();
+        }
+        has_clones
+    }
+}
 
 impl Body {
     /// Gives every clone its parent's name, so that [`Self::normalize`] adds them.
-    pub(super) fn fold_clones(&mut self) {
+    fn fold_clones(&mut self) {
         self.visit_mut(&mut |body| {
             if fold(&mut body.symbol) {
                 body.head = 0;

@@ -12,6 +12,13 @@ use crate::support::inflation::Inflation;
 /// What early converters wrote in place of version 1: the GCC release "4.7".
 const VERSION_407: u32 = u32::from_be_bytes(*b"407*");
 
+/// gcov's data has the same magic number, and then a GCC release in four letters as its version.
+pub(crate) fn starts_as_profile(head: &[u8]) -> bool {
+    let is_ours =
+        |&version: &[u8; 4]| matches!(u32::from_le_bytes(version), 0..=0xffff | VERSION_407);
+    head.strip_prefix(GCC_MAGIC).is_some_and(|rest| rest.first_chunk().is_none_or(is_ours))
+}
+
 pub(super) fn read(bytes: &[u8], inflation: &mut Inflation) -> Result<(Samples, SampleFormat)> {
     let mut cursor = Cursor::new(bytes, ByteOrder::Little);
     cursor.u32("header")?;
@@ -19,7 +26,7 @@ pub(super) fn read(bytes: &[u8], inflation: &mut Inflation) -> Result<(Samples, 
     let Some(format) = SampleFormat::gcc(if version == VERSION_407 { 1 } else { version }) else {
         bail!(
             Unsupported,
-            "it is gcov data, or AutoFDO version {version}; this profmill reads AutoFDO versions 1 to 3"
+            "it is AutoFDO version {version}; this profmill reads AutoFDO versions 1 to 3"
         );
     };
     cursor.u32("header")?;

@@ -13,7 +13,7 @@ pub(super) fn write(samples: &Samples, version: u32, out: &mut impl Write) -> io
         body.checksum.is_some() || body.symbol.is_context() || !body.vtables.is_empty()
     }) {
         return Err(io::Error::other(
-            "GCC's format cannot hold pseudo-probes, calling contexts or vtables; write --text",
+            "GCC's format cannot hold pseudo-probes, calling contexts or vtables; write text",
         ));
     }
     let (mut symbols, mut counts) = (Vec::new(), Vec::new());

@@ -1,26 +1,25 @@
-use std::collections::BTreeSet;
+//! Adds up sample profiles.
+
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
 use foldhash::HashMap;
 
 use super::{Body, SampleFormat, Samples, Symbol};
-use crate::account::{Account, Counted, Fate, Input};
-use crate::counters::merge::{Conflict, Mismatch};
+use crate::account::fate::{Conflict, Counted, Fate, Mismatch};
+use crate::account::format::Format;
+use crate::account::kind::{Kind, SampleKind};
 use crate::error::{Result, bail};
-use crate::input::format::Format;
 use crate::support::inflation::Inflation;
 use crate::support::parallel::lock;
 use crate::symbols::name::Name;
 
-/// Adds up sample profiles, from any number of threads and in any order.
-pub struct SampleMerger {
-    fold_clones: bool,
-    sum: Mutex<Sum>,
-}
+#[derive(Default)]
+pub(crate) struct SampleMerger(Mutex<BTreeMap<SampleKind, SampleSum>>);
 
 #[derive(Default)]
-struct Sum {
+struct SampleSum {
     functions: HashMap<(Symbol, Option<u64>), Growing>,
     formats: BTreeSet<SampleFormat>,
 }
@@ -54,10 +53,12 @@ impl Growing {
     }
 }
 
-/// What a [`SampleMerger`] made.
+/// A merge of sample profiles.
 pub struct SampleMerge {
     /// The sum.
     pub samples: Samples,
+    /// How they are located.
+    pub kind: SampleKind,
     /// Text if any input was, and otherwise the newest of the inputs' formats.
     pub format: SampleFormat,
     /// The functions that had several checksums. Of each, the hottest version is kept.
@@ -67,74 +68,90 @@ pub struct SampleMerge {
 }
 
 impl SampleMerger {
-    /// With `fold_clones`, each clone is added to its parent.
-    pub fn new(fold_clones: bool) -> Self {
-        Self { fold_clones, sum: Mutex::default() }
-    }
-
-    /// Adds one input `weight` times, or none of it.
-    pub fn add(&self, bytes: &[u8], weight: u64) -> Fate {
-        self.add_within(bytes, weight, &mut Inflation::of(bytes))
-    }
-
-    /// As [`Merger::add_inflated`](crate::Merger::add_inflated).
-    pub fn add_inflated(&self, plain: &[u8], stored_size: usize, weight: u64) -> Fate {
-        self.add_within(plain, weight, &mut Inflation::of_size(stored_size as u64))
-    }
-
-    pub(crate) fn add_within(&self, bytes: &[u8], weight: u64, inflation: &mut Inflation) -> Fate {
-        let (mut samples, format) = match super::read_within(bytes, self.fold_clones, inflation) {
-            Ok((samples, _)) if samples.functions.is_empty() => return Fate::Empty,
-            Ok(read) => read,
-            Err(error) => return Fate::Rejected(error),
+    pub fn add(
+        &self,
+        format: Format,
+        bytes: &[u8],
+        weight: u64,
+        inflation: &mut Inflation,
+    ) -> Result<Fate> {
+        let (mut samples, own_format) = super::read(format, bytes, inflation)?;
+        let Some(first) = samples.functions.first() else { return Ok(Fate::Empty) };
+        let kind = SampleKind {
+            context_sensitive: first.symbol.is_context(),
+            pseudo_probes: first.checksum.is_some(),
+            for_gcc: own_format != SampleFormat::Text,
         };
+        if samples.functions.iter().any(|it| it.symbol.is_context() != kind.context_sensitive) {
+            bail!(
+                Incompatible,
+                "it holds both context-sensitive samples and others, which cannot be added"
+            );
+        }
         inflation.kept = inflation.held();
         if weight != 1 {
             samples.functions.iter_mut().for_each(|function| function.scale(weight));
         }
-        let mut counted = match format.gcc_version() {
-            Some(version) => Counted::new(Format::AutoFdo, version, None),
-            None => Counted::new(Format::SampleText, 0, None),
-        };
+        let version = own_format.gcc_version().unwrap_or(0);
+        let mut counted = Counted::new(format, version, Some(Kind::Samples(kind)));
         counted.total = samples.functions.iter().map(|function| u128::from(function.total)).sum();
-        let mut sum = lock(&self.sum);
-        sum.formats.insert(format);
+
+        let mut sums = lock(&self.0);
+        let sum = sums.entry(SampleKind { for_gcc: false, ..kind }).or_default();
+        sum.formats.insert(own_format);
         for function in samples.functions {
             match sum.functions.entry((function.symbol.clone(), function.checksum)) {
                 Entry::Vacant(slot) => _ = slot.insert(Growing::new(function)),
                 Entry::Occupied(mut slot) => slot.get_mut().add(function),
             }
         }
-        Fate::Merged(counted)
+        Ok(Fate::Merged(counted))
     }
 
-    /// Ends the merge. It fails if the inputs locate their samples in different ways.
-    pub fn finish(self) -> Result<SampleMerge> {
-        let Sum { functions, formats } = std::mem::take(&mut *lock(&self.sum));
+    /// The merge of the kind that `wins`, if there were any inputs of it.
+    pub fn finish(self, wins: impl Fn(SampleKind) -> bool) -> Option<SampleMerge> {
+        let sums = std::mem::take(&mut *lock(&self.0));
+        let (kind, SampleSum { functions, formats }) =
+            sums.into_iter().find(|&(kind, _)| wins(kind))?;
         let mut samples =
             Samples { functions: functions.into_values().map(Growing::finish).collect() };
         samples.functions.sort_unstable_by(|a, b| a.key().cmp(&b.key()));
-        let differ = |test: fn(&Body) -> bool| {
-            samples.functions.iter().any(test) && !samples.functions.iter().all(test)
-        };
-        if differ(|function| function.checksum.is_some()) {
-            bail!(
-                Incompatible,
-                "pseudo-probe profiles cannot be added to line profiles; merge them apart"
-            );
-        }
-        if differ(|function| function.symbol.is_context()) {
-            bail!(
-                Incompatible,
-                "context-sensitive sample profiles cannot be added to others; merge them apart"
-            );
-        }
         // A function must not be split between inputs that know its file and inputs that do not.
         if formats.len() > 1 && formats.contains(&SampleFormat::Gcc3) {
             samples = samples.coarsened(SampleFormat::Text).into_owned();
         }
+        let format = *formats.last()?;
+        let kind = SampleKind { for_gcc: format != SampleFormat::Text, ..kind };
+        let mut merge = SampleMerge { samples, kind, format, ..SampleMerge::default() };
+        merge.settle();
+        Some(merge)
+    }
+}
 
-        let mut mismatched = BTreeSet::new();
+impl Default for SampleMerge {
+    /// The merge of nothing.
+    fn default() -> Self {
+        Self {
+            samples: Samples::default(),
+            kind: SampleKind::default(),
+            format: SampleFormat::Text,
+            mismatches: Vec::new(),
+            saturated: Vec::new(),
+        }
+    }
+}
+
+impl SampleMerge {
+    pub(crate) fn fold_clones(&mut self) {
+        if self.samples.fold_clones() {
+            self.settle();
+        }
+    }
+
+    /// Keeps one version of each function, and lists what was lost.
+    fn settle(&mut self) {
+        let samples = &mut self.samples;
+        let mut mismatched = BTreeSet::from_iter(self.mismatches.drain(..).map(|it| it.function));
         let mut keep_hotter = |other: &mut Body, kept: &mut Body| {
             let same = other.symbol == kept.symbol;
             if same {
@@ -153,22 +170,10 @@ impl SampleMerger {
                 });
             });
         }
+        let mismatch = |function| Mismatch { function, conflict: Conflict::Checksum };
+        self.mismatches = mismatched.into_iter().map(mismatch).collect();
         let saturated = samples.functions.iter().filter(|function| function.total == u64::MAX);
-        Ok(SampleMerge {
-            format: formats.last().copied().unwrap_or(SampleFormat::Text),
-            mismatches: mismatched
-                .into_iter()
-                .map(|function| Mismatch { function, conflict: Conflict::Checksum })
-                .collect(),
-            saturated: saturated.map(|function| Name::new(function.symbol.name.to_vec())).collect(),
-            samples,
-        })
-    }
-}
-
-impl SampleMerge {
-    /// The account of this merge, which took `inputs`.
-    pub fn account(&self, inputs: Vec<Input>) -> Account {
-        Account { inputs, mismatches: self.mismatches.clone(), saturated: self.saturated.clone() }
+        self.saturated =
+            saturated.map(|function| Name::new(function.symbol.name.to_vec())).collect();
     }
 }

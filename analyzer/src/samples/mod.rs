@@ -1,15 +1,19 @@
 //! Sample profiles, in LLVM's text format and GCC's AutoFDO format. They count samples by
 //! source line, so unlike instrumentation counters, those of a function's clones can be added.
 //!
-//! ```
-//! use profmill_analyzer::samples::SampleMerger;
+//! LLVM defines the first in `llvm/include/llvm/ProfileData/SampleProfReader.h`, and GCC the second
+//! in `gcc/auto-profile.cc`.
 //!
-//! let merger = SampleMerger::new(true);
+//! ```
+//! use profmill_analyzer::Merger;
+//!
+//! let merger = Merger::default();
 //! merger.add(b"parse:10:1\n 1: 10\n", 1);
 //! merger.add(b"parse.isra.0:5:1\n 1: 5\n", 1);
 //!
-//! let mut text = Vec::new();
-//! merger.finish()?.output(None).write(&mut text)?;
+//! let mut merged = merger.finish()?.into_one();
+//! merged.fold_clones();
+//! let text = merged.usual_output().to_bytes()?;
 //! assert_eq!(text, b"parse:15:2\n 1: 15\n");
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -24,17 +28,21 @@ mod show;
 mod text_read;
 mod text_write;
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 
-use flate2::bufread::MultiGzDecoder;
 use serde::Serialize;
 
-pub use merge::{SampleMerge, SampleMerger};
+pub(crate) use gcc_read::starts_as_profile as starts_as_gcc_profile;
+pub use merge::SampleMerge;
+pub(crate) use merge::SampleMerger;
 pub use model::{Body, Inlined, Line, Location, Samples, Symbol, Target};
 pub use show::{SamplesJson, show};
+pub(crate) use text_read::{
+    may_be_profile as may_be_text_profile, starts_as_profile as starts_as_text_profile,
+};
 
-use crate::error::{Result, bail};
-use crate::input::format::{Format, GZIP_MAGIC, is_text};
+use crate::account::format::Format;
+use crate::error::Result;
 use crate::support::inflation::Inflation;
 
 const GCC_MAGIC: &[u8] = b"adcg";
@@ -78,63 +86,26 @@ impl SampleFormat {
     }
 }
 
-/// Whether `bytes`, gzipped or not, start as a sample profile does.
-pub fn recognizes(bytes: &[u8]) -> bool {
-    const ROOM_FOR_COMMENTS: u64 = 64 << 10;
-    let mut inflated = Vec::new();
-    let head = if bytes.starts_with(GZIP_MAGIC) {
-        // What comes before an error is as good a sign as any.
-        let _ = MultiGzDecoder::new(bytes).take(ROOM_FOR_COMMENTS).read_to_end(&mut inflated);
-        &inflated
-    } else {
-        bytes
-    };
-    if is_text(head) { text_read::starts_with_function(head) } else { head.starts_with(GCC_MAGIC) }
-}
-
-/// Refuses a file by its first bytes, as [`check_input_start`](crate::check_input_start) does.
-pub fn check_input_start(head: &[u8]) -> Result<()> {
-    if head.starts_with(GZIP_MAGIC) { Ok(()) } else { is_gcc(head).map(drop) }
-}
-
-fn is_gcc(head: &[u8]) -> Result<bool> {
-    if head.starts_with(GCC_MAGIC) && !is_text(head) {
-        return Ok(true);
-    }
-    match Format::detect(head)? {
-        None | Some(Format::Text) => Ok(false),
-        Some(_) => bail!(
-            Unsupported,
-            "it is an instrumentation profile, not a sample profile: leave out --sample"
-        ),
-    }
-}
-
-/// Reads a sample profile, gzipped or not. With `fold_clones`, each clone is added to its parent.
-pub fn read(bytes: &[u8], fold_clones: bool) -> Result<(Samples, SampleFormat)> {
-    read_within(bytes, fold_clones, &mut Inflation::of(bytes))
-}
-
-fn read_within(
+/// Reads one profile, of one of this family's formats.
+pub(crate) fn read(
+    format: Format,
     bytes: &[u8],
-    fold_clones: bool,
     inflation: &mut Inflation,
 ) -> Result<(Samples, SampleFormat)> {
-    let (bytes, is_gcc) = inflation.gunzip(bytes, is_gcc)?;
-    let (mut samples, format) = if is_gcc {
-        gcc_read::read(&bytes, inflation)?
-    } else {
-        (text_read::read(&bytes, inflation)?, SampleFormat::Text)
+    let (mut samples, format) = match format {
+        Format::AutoFdo => gcc_read::read(bytes, inflation)?,
+        _ => (text_read::read(bytes, inflation)?, SampleFormat::Text),
     };
-    if fold_clones {
-        samples.functions.iter_mut().for_each(Body::fold_clones);
-    }
     samples.normalize();
     Ok((samples, format))
 }
 
 /// Writes `samples`. Functions that `format` cannot tell apart are added together.
 /// `out` gets many small writes, so it should be buffered.
+///
+/// # Errors
+///
+/// `out` fails, or `format` cannot hold something in them, such as a calling context.
 pub fn write(samples: &Samples, format: SampleFormat, out: &mut impl Write) -> io::Result<()> {
     let samples = samples.coarsened(format);
     match format.gcc_version() {

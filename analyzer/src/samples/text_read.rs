@@ -6,8 +6,21 @@ use crate::limits::MAX_INLINE_DEPTH;
 use crate::support::inflation::Inflation;
 use crate::support::lines::{content_lines, decimal, numbered_lines, unexpected};
 
-pub(crate) fn starts_with_function(text: &[u8]) -> bool {
-    content_lines(text).next().is_some_and(|(_, line)| function(line).is_some())
+/// Whether `head` starts as a profile does. The lines of a log may end in a time of day, which
+/// looks like a function's two counts, so something must be indented under the functions.
+pub(crate) fn starts_as_profile(head: &[u8]) -> bool {
+    let is_content = |line: &&[u8]| !matches!(line.trim_ascii_start(), [] | [b'#', ..]);
+    let mut lines = numbered_lines(head).map(|(_, line)| line).filter(is_content);
+    let is_function = |line: &[u8]| !line.starts_with(b" ") && function(line).is_some();
+    let is_entry = |line: &[u8]| {
+        line.starts_with(b" ") && entry(&mut Body::default(), line.trim_ascii_start()).is_some()
+    };
+    lines.next().is_some_and(is_function)
+        && lines.find(|line| !is_function(line)).is_some_and(is_entry)
+}
+
+pub(crate) fn may_be_profile(head: &[u8]) -> bool {
+    content_lines(head).next().is_some_and(|(_, line)| function(line).is_some())
 }
 
 /// Depth is the number of spaces that start a line. As in LLVM, too many mean the deepest body.

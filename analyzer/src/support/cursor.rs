@@ -129,7 +129,7 @@ impl<'a> Cursor<'a> {
     /// An error for something impossible that was just read.
     #[cold]
     pub fn damaged(&self, problem: &str) -> Error {
-        error!(Damaged, "damaged near byte {}: {problem}", self.position())
+        error!(Damaged, "damaged near byte {}: {problem}", self.position()).at(self.position())
     }
 
     #[cold]
@@ -144,6 +144,7 @@ impl<'a> Cursor<'a> {
             self.end,
             self.position()
         )
+        .at(self.position())
     }
 }
 

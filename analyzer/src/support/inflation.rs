@@ -4,22 +4,13 @@
 //! share a name or counters. So all of them are measured against the outermost file. Whether an
 //! input is refused depends on that file alone, and never on what was read before it.
 
-use std::borrow::Cow;
-use std::io::{self, Read};
-
-use flate2::bufread::MultiGzDecoder;
-
-use crate::error::{Error, Result, bail, error};
-use crate::input::format::{DETECT_BYTES, GZIP_MAGIC, check_input_size};
-use crate::limits::{
-    ANY_INFLATION_BYTES, HIGH_INFLATION_BYTES, MAX_HIGH_INFLATION, MAX_INFLATION, MAX_INPUT_BYTES,
-};
+use crate::error::{Error, Result, error};
+use crate::limits::{ANY_INFLATION_BYTES, HIGH_INFLATION_BYTES, MAX_HIGH_INFLATION, MAX_INFLATION};
 
 /// What one input has become so far, in bytes.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Inflation {
     most: u64,
-    gunzipped: u64,
     names: u64,
     held: u64,
     /// What it may have added to the memory of a merge. Another run of a known binary adds none.
@@ -40,7 +31,7 @@ impl Inflation {
 
     /// The work that an input of `size` bytes took besides reading it, also if it was refused.
     pub fn work(&self, size: u64) -> u64 {
-        (self.gunzipped + self.names).max(self.held.saturating_sub(size))
+        self.names.max(self.held.saturating_sub(size))
     }
 
     /// What [`Self::hold`] has granted.
@@ -65,31 +56,6 @@ impl Inflation {
         Ok(())
     }
 
-    /// Undoes any gzip compression. `detect` sees the first bytes, so that a large file of
-    /// the wrong sort is refused before it is inflated.
-    pub fn gunzip<'a, T>(
-        &mut self,
-        bytes: &'a [u8],
-        detect: impl Fn(&[u8]) -> Result<T>,
-    ) -> Result<(Cow<'a, [u8]>, T)> {
-        if !bytes.starts_with(GZIP_MAGIC) {
-            return Ok((bytes.into(), detect(bytes)?));
-        }
-        let mut decoder = MultiGzDecoder::new(bytes);
-        let mut plain = Vec::new();
-        decoder.by_ref().take(DETECT_BYTES as u64).read_to_end(&mut plain).map_err(gzip_error)?;
-        if plain.starts_with(GZIP_MAGIC) {
-            bail!(NotAProfile, "not a profile: it is gzipped twice");
-        }
-        let format = detect(&plain)?;
-        let read = decoder.take(self.most.min(MAX_INPUT_BYTES)).read_to_end(&mut plain);
-        self.gunzipped = plain.len() as u64;
-        read.map_err(gzip_error)?;
-        check_input_size(self.gunzipped)?;
-        self.check(self.gunzipped, "it")?;
-        Ok((plain.into(), format))
-    }
-
     /// Asks to inflate `size` more bytes of names.
     pub fn add_names(&mut self, size: u64) -> Result<()> {
         self.check(self.names.saturating_add(size), "its names")?;
@@ -112,13 +78,5 @@ impl Inflation {
             TooLarge,
             "{what} would inflate to over {most} MiB, the limit for a file of this size"
         )
-    }
-}
-
-fn gzip_error(cause: io::Error) -> Error {
-    match cause.kind() {
-        io::ErrorKind::UnexpectedEof => error!(Truncated, "truncated: its gzip stream ends early"),
-        io::ErrorKind::OutOfMemory => error!(TooLarge, "it does not fit in memory once inflated"),
-        _ => error!(Damaged, "damaged: its gzip stream does not decompress ({cause})"),
     }
 }

@@ -5,9 +5,22 @@ use std::io::{self, Write};
 use bstr::ByteSlice;
 
 use crate::error::{Error, error};
-use crate::input::format::{DETECT_BYTES, Format};
+
+/// How many leading bytes must be printable in a file of text.
+const START_BYTES: usize = 64;
+
+/// Files that are not lines of text, though they start so: a static library and a memory profile.
+const LOOKALIKES: [&[u8]; 2] = [b"!<arch>\n", b"---\nHeapProfileRecords"];
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// Whether a file that starts with `head` is text, in any encoding that has ASCII in it.
+pub(crate) fn is_text(head: &[u8]) -> bool {
+    let is_printable = |&byte: &u8| byte != 0xff && (byte >= b' ' || byte.is_ascii_whitespace());
+    head.first() != Some(&0x81)
+        && head.iter().take(START_BYTES).all(is_printable)
+        && !LOOKALIKES.iter().any(|start| head.starts_with(start))
+}
 
 /// The lines of `text` that say something, trimmed, with their numbers.
 /// Blank lines, `#` comments and byte-order marks are passed over.
@@ -56,10 +69,10 @@ pub(crate) fn guard_start(
     out: &mut impl Write,
     write_start: impl FnOnce(&mut &mut [u8]) -> io::Result<()>,
 ) -> io::Result<()> {
-    let mut head = [b' '; DETECT_BYTES];
+    let mut head = [b' '; START_BYTES];
     // It fails once `head` is full, and any other failure will come again.
     let _ = write_start(&mut &mut head[..]);
-    if Format::detect(&head) != Ok(Some(Format::Text)) {
+    if !is_text(&head) {
         out.write_all(
             b"# This comment lets the file start as text, whatever bytes its names have.\n",
         )?;

@@ -13,7 +13,8 @@ mod sum;
 mod symbols;
 mod tree;
 
-pub use read::{check_input_start, is_timer_file, recognizes, series};
+pub(crate) use profmill_layout::times::MAGIC;
+pub use read::series;
 pub use sum::{Figures, Times};
 pub use symbols::Symbols;
 pub use tree::{CallTree, Node, TimedBinary, TimedFunction};

@@ -1,13 +1,9 @@
 //! Checks a timer file, so that adding it cannot fail.
 
-use std::io::Read;
-
-use flate2::bufread::MultiGzDecoder;
 use profmill_layout::ByteOrder;
 use profmill_layout::times::{Binary, Body, Header, MAGIC, NO_PARENT, Path, VERSION};
 
 use crate::error::{Result, bail};
-use crate::input::format::{Format, GZIP_MAGIC};
 use crate::limits::MAX_CALL_PATHS;
 use crate::support::cursor::Cursor;
 use crate::support::inflation::Inflation;
@@ -18,41 +14,11 @@ const ITEM_BYTES: usize = 64;
 /// Linux's `PATH_MAX`. No ID comes near it either.
 const LONGEST_NAME: u32 = 4096;
 
-/// Whether a file that starts with `head` is an uncompressed timer file.
-pub fn is_timer_file(head: &[u8]) -> bool {
-    head.starts_with(&MAGIC)
-}
-
-/// The same for a whole file, which may be gzipped.
-pub fn recognizes(bytes: &[u8]) -> bool {
-    let mut head = [0; MAGIC.len()];
-    is_timer_file(bytes)
-        || bytes.starts_with(GZIP_MAGIC)
-            && MultiGzDecoder::new(bytes).read_exact(&mut head).is_ok_and(|()| head == MAGIC)
-}
-
-/// What a file that the runtime adds runs to shares with its earlier states, and with no other.
-pub fn series(bytes: &[u8]) -> Option<u64> {
-    let header = Header::decode(bytes.first_chunk().filter(|_| is_timer_file(bytes))?);
+/// The random number that the runtime gives a file when it creates it, and keeps as it adds runs.
+/// Two files with one series are the same file at two times. A merge has none.
+pub fn series(head: &[u8]) -> Option<u64> {
+    let header = Header::decode(head.first_chunk().filter(|_| head.starts_with(&MAGIC))?);
     (header.series != 0).then_some(header.series)
-}
-
-/// Refuses a file by its first bytes, so that a large stray one need not be read.
-pub fn check_input_start(head: &[u8]) -> Result<()> {
-    if head.starts_with(GZIP_MAGIC) { Ok(()) } else { detect(head) }
-}
-
-pub(super) fn detect(head: &[u8]) -> Result<()> {
-    if is_timer_file(head) || MAGIC.starts_with(head) {
-        return Ok(());
-    }
-    match Format::detect(head)? {
-        Some(Format::Text) => bail!(NotAProfile, "not a timer file: it is text"),
-        _ => bail!(
-            Incompatible,
-            "not a timer file: it is a profile of counts, which `profmill top` and `merge` read"
-        ),
-    }
 }
 
 pub(super) fn check_path_count(paths: usize) -> Result<()> {
@@ -122,7 +88,7 @@ impl<'a> Part<'a> {
 
 /// Moves `file` past one header, its body and their padding.
 fn next_body<'a>(file: &mut Cursor<'a>) -> Result<Cursor<'a>> {
-    if !is_timer_file(file.rest()) && !MAGIC.starts_with(file.rest()) {
+    if !file.rest().starts_with(&MAGIC) && !MAGIC.starts_with(file.rest()) {
         return Err(file.damaged("something other than a timer file follows"));
     }
     let header = Header::decode(&file.array("a header")?);

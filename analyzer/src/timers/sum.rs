@@ -10,13 +10,14 @@ use profmill_layout::times::{Binary, Body, Header, NO_PARENT, Path, VERSION};
 use serde::Serialize;
 
 use super::forest::{places, preorder, translate};
-use super::read::{Part, check_path_count, detect};
+use super::read::{Part, check_path_count};
+use crate::account::format::Format;
 use crate::binary::build_id::BuildId;
 use crate::error::Result;
-use crate::input::format::Format;
 use crate::support::inflation::Inflation;
 
-use crate::account::{Counted, Fate};
+use crate::account::fate::{Counted, Fate};
+use crate::account::kind::Kind;
 
 /// What was measured of a function, on one path or on all. Sums stop at the largest `u64`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -55,24 +56,28 @@ pub struct Times {
 }
 
 impl Times {
-    /// Adds a file, which may be gzipped, `weight` times: all of it or none.
+    /// Adds a file that is not compressed `weight` times: all of it or none.
     /// The builds of its fate are the programs that ran, and its total is their nanoseconds.
-    pub fn add(&mut self, bytes: &[u8], weight: u64) -> Fate {
-        self.try_add(bytes, weight).unwrap_or_else(Fate::Rejected)
+    pub fn add(&mut self, plain: &[u8], weight: u64) -> Fate {
+        self.add_within(plain, weight, &mut Inflation::of(plain)).unwrap_or_else(Fate::Rejected)
     }
 
-    fn try_add(&mut self, bytes: &[u8], weight: u64) -> Result<Fate> {
-        let mut inflation = Inflation::of(bytes);
-        let (bytes, ()) = inflation.gunzip(bytes, detect)?;
-        let parts = Part::read_all(&bytes, &mut inflation)?;
+    pub(crate) fn add_within(
+        &mut self,
+        plain: &[u8],
+        weight: u64,
+        inflation: &mut Inflation,
+    ) -> Result<Fate> {
+        let (known, parts) = (self.paths.len(), Part::read_all(plain, inflation)?);
         let more: usize = parts.iter().map(|part| part.paths().len()).sum();
         if more == 0 {
             return Ok(Fate::Empty);
         }
         check_path_count(self.paths.len() + more)?;
         self.paths.reserve(more.saturating_sub(self.paths.len()));
-        let mut counted = Counted::new(Format::Times, VERSION as u32, None);
+        let mut counted = Counted::new(Format::Times, VERSION as u32, Some(Kind::Timers));
         parts.iter().for_each(|part| self.add_part(part, weight, &mut counted));
+        inflation.kept += ((self.paths.len() - known) * size_of::<(Step, Figures)>()) as u64;
         counted.builds = counted.builds.into_iter().unique().collect();
         Ok(Fate::Merged(counted))
     }

@@ -9,6 +9,7 @@ use bstr::ByteSlice;
 use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, Command, Parser};
 
+use crate::io::own_name::is_llvm_cov;
 use crate::io::text_file;
 
 const MAX_RESPONSE_FILE_DEPTH: usize = 8;
@@ -91,14 +92,6 @@ pub fn parse<T: Parser>(mut words: impl Iterator<Item = OsString>) -> Result<T> 
     Ok(T::from_arg_matches_mut(&mut matches)?)
 }
 
-/// Whether the command was started under llvm-cov's name, and so stands for `profmill cov`.
-pub fn is_llvm_cov() -> bool {
-    let program = std::env::args_os().next().unwrap_or_default();
-    Path::new(&program)
-        .file_name()
-        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"llvm-cov"))
-}
-
 fn expand_response_files(
     words: Vec<OsString>,
     depth: usize,
@@ -128,8 +121,7 @@ fn expand_response_files(
             *files_read <= MAX_RESPONSE_FILES,
             "{name}: more than {MAX_RESPONSE_FILES} response files"
         );
-        let text = text_file::read(file)?;
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).replace("\r", "\n");
+        let text = text_file::read(file)?.replace("\r", "\n");
         let inner =
             shlex::bytes::split(&text).with_context(|| format!("{name}: a quote is not closed"))?;
         expand_response_files(

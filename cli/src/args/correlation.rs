@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use profmill_analyzer::Correlator;
 
-use crate::args::inputs::{Search, walk};
+use crate::io::folders::{Search, walk};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -31,7 +31,7 @@ impl CorrelationArgs {
         for path in &self.debug_info {
             let bundled = path.join("Contents/Resources/DWARF");
             let files =
-                if bundled.is_dir() { walk(&bundled, Search::Inputs)? } else { vec![path.clone()] };
+                if bundled.is_dir() { walk(&bundled, Search::Usual)? } else { vec![path.clone()] };
             for file in files {
                 correlators.push(read_binary(&file, Correlator::from_debug_info)?);
             }

@@ -3,10 +3,12 @@
 use std::fmt;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use profmill_analyzer::counters::indexed::IndexedVersion;
-use profmill_analyzer::samples::{SampleFormat, SampleMerge};
-use profmill_analyzer::{BuildId, Kind, Merged, Output, Profile};
+use profmill_analyzer::samples::SampleFormat;
+use profmill_analyzer::{
+    BuildId, CounterKind, CounterMerge, Merged, Output, OutputFormat, Profile,
+};
 use regex::bytes::Regex;
 use serde::Serialize;
 
@@ -37,7 +39,7 @@ pub struct EncodingArgs {
     extbinary: bool,
 
     /// Write a sample profile in GCC's AutoFDO format [default: the inputs' format]
-    #[arg(long, requires = "sample")]
+    #[arg(long)]
     gcc: bool,
 
     /// Its version: 1 up to GCC 11, 2 for GCC 12 to 15, 3 for GCC 16 [default: the inputs', or 2]
@@ -66,7 +68,6 @@ pub struct EncodingArgs {
 pub struct Written {
     path: String,
     build: Option<BuildId>,
-    functions: usize,
     #[serde(flatten)]
     contents: Contents,
 }
@@ -76,11 +77,16 @@ pub struct Written {
 enum Contents {
     /// The version is `None` for text.
     Counters {
-        kind: Kind,
+        functions: usize,
+        kind: CounterKind,
         indexed_version: Option<IndexedVersion>,
     },
     Samples {
+        functions: usize,
         sample_format: SampleFormat,
+    },
+    Timers {
+        runs: u64,
     },
 }
 
@@ -91,41 +97,67 @@ impl EncodingArgs {
             && !self.no_function.as_ref().is_some_and(matches)
     }
 
-    /// Cuts `merged` down to what is asked for, and writes that.
-    pub fn stage(&self, merged: &mut Merged, path: &Path) -> Result<(Staged, Written)> {
-        let profile = &mut merged.profile;
-        profile.functions.retain(|function| self.keeps(function.name.as_bytes()));
-        if self.sparse {
-            profile.drop_unrun();
+    /// Cuts `merged` down to what is asked for.
+    fn trim(&self, merged: &mut Merged) {
+        match merged {
+            Merged::Counters(CounterMerge { profile, .. }) => {
+                profile.functions.retain(|function| self.keeps(function.name.as_bytes()));
+                if self.sparse {
+                    profile.drop_unrun();
+                }
+                if !self.keep_vtable_symbols {
+                    profile.vtable_names.clear();
+                }
+            }
+            Merged::Samples(merge) => {
+                merge.samples.functions.retain(|function| self.keeps(&function.symbol.name))
+            }
+            Merged::Timers { .. } => {}
         }
-        if !self.keep_vtable_symbols {
-            profile.vtable_names.clear();
-        }
-        let previous = self.write_prev_version.then(|| IndexedVersion::for_llvm(PREVIOUS_LLVM));
-        let output = merged.output(self.text, previous.transpose()?.or(self.llvm));
-        stage(output, merged.build.clone(), path)
     }
 
-    pub fn stage_samples(&self, merge: &mut SampleMerge, path: &Path) -> Result<(Staged, Written)> {
-        ensure!(
-            !self.extbinary,
-            "--binary: LLVM's binary sample formats are not supported; clang and rustc read --text"
-        );
-        let inputs_gcc = merge.format.gcc_version();
-        let is_gcc =
-            !self.text && (self.gcc || inputs_gcc.is_some() || self.gcov_version.is_some());
-        let gcc =
-            SampleFormat::gcc(self.gcov_version.or(inputs_gcc).unwrap_or(2)).filter(|_| is_gcc);
-        merge.samples.functions.retain(|function| self.keeps(&function.symbol.name));
-        stage(merge.output(gcc.or(Some(SampleFormat::Text))), None, path)
+    pub fn output<'a>(&self, merged: &'a Merged) -> Result<Output<'a>> {
+        let gcc = |inputs: Option<u32>| {
+            let version = self.gcov_version.or(inputs).unwrap_or(2);
+            SampleFormat::gcc(version).map_or(OutputFormat::AsInputs, OutputFormat::Samples)
+        };
+        let has_filter = self.function.is_some() || self.no_function.is_some();
+        let format = match merged {
+            Merged::Samples(_) if self.extbinary => {
+                bail!(
+                    "--binary: LLVM's binary sample formats are not supported; clang and rustc read --text"
+                )
+            }
+            Merged::Timers { .. } if has_filter => {
+                bail!("a timer file has no names to choose functions by")
+            }
+            _ if self.text => OutputFormat::Text,
+            Merged::Samples(merge) if self.gcc || self.gcov_version.is_some() => {
+                gcc(merge.format.gcc_version())
+            }
+            _ if self.gcc => gcc(None),
+            _ if self.write_prev_version => {
+                OutputFormat::Indexed(IndexedVersion::for_llvm(PREVIOUS_LLVM)?)
+            }
+            _ => self.llvm.map_or(OutputFormat::AsInputs, OutputFormat::Indexed),
+        };
+        Ok(merged.output(format)?)
+    }
+
+    /// Writes what is asked for of `merged`.
+    pub fn stage(&self, merged: &mut Merged, path: &Path) -> Result<(Staged, Written)> {
+        self.trim(merged);
+        stage(self.output(merged)?, merged.build().cloned(), path)
     }
 }
 
 fn stage(output: Output, build: Option<BuildId>, path: &Path) -> Result<(Staged, Written)> {
-    let counters = |profile: &Profile, indexed_version| {
-        (profile.functions.len(), Contents::Counters { kind: profile.kind(), indexed_version })
+    let counters = |profile: &Profile, indexed_version| Contents::Counters {
+        functions: profile.functions.len(),
+        kind: profile.kind(),
+        indexed_version,
     };
-    let (functions, contents) = match output {
+    let contents = match output {
         Output::Indexed { profile, version, is_a_guess } => {
             for lost in output.losses() {
                 messages::warning(format_args!(
@@ -141,24 +173,34 @@ fn stage(output: Output, build: Option<BuildId>, path: &Path) -> Result<(Staged,
         }
         Output::Text(profile) => counters(profile, None),
         Output::Samples(samples, sample_format) => {
-            (samples.functions.len(), Contents::Samples { sample_format })
+            Contents::Samples { functions: samples.functions.len(), sample_format }
         }
+        Output::Timers(times) => Contents::Timers { runs: times.runs() },
     };
     let staged = output::stage(path, |out| output.write(out))?;
-    Ok((staged, Written { path: path.display().to_string(), build, functions, contents }))
+    Ok((staged, Written { path: path.display().to_string(), build, contents }))
 }
 
 impl fmt::Display for Written {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}: {}, ", self.path, count(self.functions, "function"))?;
+        let size = match self.contents {
+            Contents::Counters { functions, .. } | Contents::Samples { functions, .. } => {
+                count(functions, "function")
+            }
+            Contents::Timers { runs } => count(runs as usize, "run"),
+        };
+        write!(formatter, "{}: {size}, ", self.path)?;
         match self.contents {
-            Contents::Counters { kind, indexed_version: Some(version) } => write!(
+            Contents::Counters { kind, indexed_version: Some(version), .. } => write!(
                 formatter,
                 "{kind}, indexed {version} (LLVM {} and later)",
                 version.oldest_llvm()
             ),
-            Contents::Counters { kind, indexed_version: None } => write!(formatter, "{kind}, text"),
-            Contents::Samples { sample_format } => match sample_format.gcc_version() {
+            Contents::Counters { kind, indexed_version: None, .. } => {
+                write!(formatter, "{kind}, text")
+            }
+            Contents::Timers { .. } => write!(formatter, "timers"),
+            Contents::Samples { sample_format, .. } => match sample_format.gcc_version() {
                 Some(version) => write!(formatter, "samples, AutoFDO v{version}"),
                 None => write!(formatter, "samples, text"),
             },

@@ -1,40 +1,39 @@
-//! Feeds files to a merger on several threads, and judges the account that results.
+//! The options of every command that merges its inputs.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::path::Path;
 use std::thread;
 
-use anyhow::{Result, anyhow, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
-use profmill_analyzer::samples::{self, SampleMerge, SampleMerger};
+use anyhow::{Result, bail};
+use profmill_analyzer::input::{Intake, Purpose, Repeats, Rules};
 use profmill_analyzer::{
-    Account, Conflict, Fate, Input, Merge, MergeOptions, Merger, check_input_start,
+    Account, CounterOptions, Family, Fate, Input, Merge, MergeOptions, Merger,
 };
-use rayon::prelude::*;
 
-use crate::args::correlation::CorrelationArgs;
-use crate::args::inputs::{self, Source};
-use crate::io::messages::{self, count, some_of};
-use crate::io::read::{Buffer, StartCheck};
+use super::correlation::CorrelationArgs;
+use super::tolerance::ToleranceArgs;
+use crate::io::feed::feed;
+use crate::io::messages::{self, some_of};
+use crate::io::own_name::is_llvm_profdata;
+use crate::io::project::{ProjectFile, ProjectReceiver};
+use crate::io::sources::Source;
 
 /// The steps that the pool shares are short, and each of its threads costs memory.
 const MOST_POOL_THREADS: usize = 8;
+
+const WAYS_ON: &str = "If it holds only runs that the other inputs have, remove it or add \
+    `--repeats skip`. If it holds runs of its own, name it as an input or add `--repeats add`";
 
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Reading inputs")]
 pub struct LoadArgs {
-    /// When bad inputs fail the command; otherwise each is left out whole [default: any]
-    #[arg(long, value_name = "MODE", env = "PROFMILL_FAILURE_MODE")]
-    failure_mode: Option<FailureMode>,
+    #[command(flatten)]
+    tolerance: ToleranceArgs,
 
-    /// Leave out up to N bad inputs, and fail if there are more
-    #[arg(long, value_name = "N", env = "PROFMILL_MAX_REJECTED")]
-    max_rejected: Option<usize>,
-
-    /// Fail unless at least N inputs are merged; empty and bad ones do not count
-    #[arg(long, value_name = "N", env = "PROFMILL_EXPECT_INPUTS")]
-    expect_inputs: Option<usize>,
+    /// What to do with a merge that lies in a folder with runs, and may hold them [default: reports
+    /// skip it, and commands that write or send stop]
+    #[arg(long, value_name = "CHOICE", env = "PROFMILL_REPEATS")]
+    repeats: Option<RepeatChoice>,
 
     /// Leave out a function with a counter above 2^56, and keep the rest of its input
     #[arg(long, env = "PROFMILL_DROP_CORRUPT_RECORDS")]
@@ -49,92 +48,74 @@ pub struct LoadArgs {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum FailureMode {
-    /// If any input is bad
-    Any,
-    /// If no input is good
-    All,
-    /// Never
-    Warn,
+enum RepeatChoice {
+    /// It holds no other runs
+    Skip,
+    /// It holds only other runs
+    Add,
+}
+
+/// What inputs that may be whole projects gave.
+pub struct Project {
+    pub merge: Merge,
+    pub account: Account,
+    pub files: Vec<ProjectFile>,
+    /// For each source, whether it had counts that were taken or lost.
+    pub has_counts: Vec<bool>,
 }
 
 impl LoadArgs {
     /// The options that these arguments set; the rest are defaults.
     pub fn options(&self) -> Result<MergeOptions> {
-        Ok(MergeOptions {
-            correlators: self.correlation.correlators()?,
+        let counters = CounterOptions {
+            correlators: self.correlation.correlators()?.into(),
             drop_corrupt_records: self.drop_corrupt_records,
-            ..MergeOptions::default()
-        })
-    }
-
-    pub fn expects_inputs(&self) -> bool {
-        self.expect_inputs.is_some()
-    }
-
-    pub fn merge(&self, sources: Vec<Source>, options: MergeOptions) -> Result<(Merge, Account)> {
-        let merger = Merger::new(options);
-        let inputs = self
-            .read_all(sources, check_input_start, |bytes, source| merger.add(bytes, source.weight));
-        let merge = merger.finish()?;
-        let account = Account::new(inputs, &merge);
-        Ok((merge, account))
-    }
-
-    pub fn merge_samples(
-        &self,
-        sources: Vec<Source>,
-        fold_clones: bool,
-    ) -> Result<(SampleMerge, Account)> {
-        let merger = SampleMerger::new(fold_clones);
-        let inputs = self.read_all(sources, samples::check_input_start, |bytes, source| {
-            merger.add(bytes, source.weight)
-        });
-        let merge = merger.finish()?;
-        let account = merge.account(inputs);
-        Ok((merge, account))
-    }
-
-    /// Hands each file's bytes to `add`. These threads are not rayon's, because
-    /// `add` may wait for work that it gives to those.
-    pub fn read_all(
-        &self,
-        sources: Vec<Source>,
-        check_start: StartCheck,
-        add: impl Fn(&[u8], &Source) -> Fate + Sync,
-    ) -> Vec<Input> {
-        let threads = self.threads();
-        let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} inputs, {eta} left");
-        let progress =
-            ProgressBar::new(sources.len() as u64).with_style(style.expect("a valid template"));
-        let fates: Vec<OnceLock<Fate>> = sources.iter().map(|_| OnceLock::new()).collect();
-        let (order, next) = (largest_first(&sources), AtomicUsize::new(0));
-        let work = || {
-            let mut buffer = Buffer::default();
-            while let Some(&index) = order.get(next.fetch_add(1, Ordering::Relaxed)) {
-                let (source, fate) = (&sources[index], &fates[index]);
-                let bytes = buffer.read(&source.path, check_start);
-                fate.get_or_init(|| bytes.map_or_else(Fate::Rejected, |bytes| add(bytes, source)));
-                progress.inc(1);
-            }
+            ..CounterOptions::default()
         };
-        thread::scope(|scope| {
-            for _ in 1..threads.min(sources.len()) {
-                scope.spawn(work);
-            }
-            work();
-        });
-        progress.finish_and_clear();
-        let input = |(source, fate): (Source, OnceLock<Fate>)| Input {
-            path: source
-                .path
-                .into_os_string()
-                .into_string()
-                .unwrap_or_else(|path| path.display().to_string()),
-            weight: source.weight,
-            fate: fate.into_inner().expect("every input was read"),
-        };
-        sources.into_iter().zip(fates).map(input).collect()
+        Ok(MergeOptions { counters, ..MergeOptions::default() })
+    }
+
+    pub fn intake(&self, families: &'static [Family], purpose: Purpose) -> Intake {
+        let adds = self.repeats == Some(RepeatChoice::Add);
+        let repeats = if adds { Repeats::Add } else { Repeats::LeaveOut };
+        Intake::new(Rules { families, purpose, repeats })
+    }
+
+    pub fn tolerance(&self) -> &ToleranceArgs {
+        &self.tolerance
+    }
+
+    /// Merges the profiles of `families` in `sources`. The account is settled by
+    /// [`Merge::account`], and then goes to [`Self::judge`] or [`Self::judge_for_writing`].
+    pub fn merge(
+        &self,
+        sources: &[Source],
+        families: &'static [Family],
+        options: &MergeOptions,
+    ) -> Result<(Merge, Vec<Input>)> {
+        let intake = &mut self.intake(families, Purpose::Profiles);
+        let start = || Ok(Merger::new(options.clone()));
+        let (merger, fates) = feed(sources, intake, self.threads(), start)?;
+        Ok((merger.finish()?, fates.into_iter().flatten().collect()))
+    }
+
+    /// As [`Self::merge`], and finds the binaries and source files too.
+    pub fn project(
+        &self,
+        sources: &[Source],
+        families: &'static [Family],
+        options: &MergeOptions,
+    ) -> Result<Project> {
+        let intake = &mut self.intake(families, Purpose::Project);
+        let start = || Ok(ProjectReceiver::new(Merger::new(options.clone())));
+        let (receiver, fates) = feed(sources, intake, self.threads(), start)?;
+        let (merger, files) = receiver.finish(sources, &fates)?;
+        let has_counts =
+            |input: &Input| matches!(input.fate, Fate::Merged(_) | Fate::Empty | Fate::Rejected(_));
+        let has_counts = fates.iter().map(|inputs| inputs.iter().any(has_counts)).collect();
+        let merge = merger.finish()?;
+        let account = merge.account(fates.into_iter().flatten().collect());
+        Ok(Project { merge, account, files, has_counts })
     }
 
     /// The number of threads, which the analyzer's own pool is also held to.
@@ -148,85 +129,71 @@ impl LoadArgs {
         threads
     }
 
-    /// Names every bad input, and fails if there are too many or too few good ones.
+    /// Says what a report leaves out, and fails if that is too much.
     pub fn judge(&self, account: &Account) -> Result<()> {
-        let verdict = self.verdict(account);
-        for (input, error) in account.rejected() {
-            let say = if verdict.is_ok() { messages::warning } else { messages::error };
-            say(format_args!("{}: {error}", input.path));
-        }
-        verdict.map_err(|reason| anyhow!("only {} could be merged{reason}", account.tally()))?;
-        warn_of_losses(account);
-        Ok(())
-    }
-
-    fn verdict(&self, account: &Account) -> Result<()> {
-        let tally = account.tally();
-        let unless_bounded =
-            if self.max_rejected.is_some() { FailureMode::All } else { FailureMode::Any };
-        match self.failure_mode.unwrap_or(unless_bounded) {
-            FailureMode::Any => {
-                ensure!(tally.rejected == 0, "; --failure-mode=all leaves out the bad ones")
-            }
-            FailureMode::All => ensure!(tally.rejected == 0 || tally.merged > 0, ""),
-            FailureMode::Warn => {}
-        }
-        if let Some(most) = self.max_rejected {
-            ensure!(tally.rejected <= most, ", and --max-rejected is {most}");
-        }
-        if let Some(least) = self.expect_inputs {
-            ensure!(tally.merged >= least, ", and --expect-inputs is {least}");
-        }
-        Ok(())
-    }
-}
-
-/// The indices of `sources` by falling size. That brings the runs of each binary together,
-/// so its layout is decoded once however many binaries there are.
-fn largest_first(sources: &[Source]) -> Vec<usize> {
-    let size = |Source { path, size, .. }: &Source| {
-        size.unwrap_or_else(|| std::fs::metadata(path).map_or(0, |metadata| metadata.len()))
-    };
-    let sizes: Vec<u64> = sources.par_iter().with_min_len(256).map(size).collect();
-    let mut order: Vec<usize> = (0..sources.len()).collect();
-    order.sort_by_key(|&index| std::cmp::Reverse(sizes[index]));
-    order
-}
-
-fn warn_of_losses(account: &Account) {
-    let is_set_aside =
-        |input: &&Input| input.fate == Fate::Empty && inputs::is_set_aside(input.path.as_ref());
-    for Input { path, .. } in account.inputs.iter().filter(is_set_aside) {
-        inputs::warn_of_set_aside(path.as_ref());
-    }
-    for (input, counted) in account.merged().filter(|(_, counted)| !counted.dropped.is_empty()) {
-        let functions = some_of(&counted.dropped);
-        messages::warning(format_args!(
-            "{}: left out for a counter above 2^56: {functions}",
-            input.path
-        ));
-    }
-    let conflicts = [
-        (Conflict::Counters, "counter", "records with fewer counters"),
-        (Conflict::Bitmap, "MC/DC bitmap", "smaller bitmaps"),
-        (Conflict::ValueSites, "value site", "values of records with fewer sites"),
-        (Conflict::Checksum, "checksum", "colder versions"),
-    ];
-    for (conflict, what, lost) in conflicts {
-        let mismatches = account.mismatches.iter().filter(|mismatch| mismatch.conflict == conflict);
-        let names: Vec<_> = mismatches.map(|mismatch| &mismatch.function).collect();
-        if !names.is_empty() {
-            messages::warning(format_args!(
-                "{what} mismatch in {} ({}): the inputs are from different builds, and the {lost} were left out",
-                count(names.len(), "function"),
-                some_of(&names)
+        let left_out =
+            account.inputs.iter().filter(|input| matches!(input.fate, Fate::MayRepeat(_)));
+        let left_out = Vec::from_iter(left_out.map(|input| &input.path));
+        if !left_out.is_empty() {
+            let paths = some_of(&left_out);
+            messages::status(format_args!(
+                "left out so that no run counts twice, unless named: {paths}"
             ));
         }
+        let tally = account.tally();
+        if tally.total() == tally.other_kind {
+            let paths = Vec::from_iter(account.inputs.iter().map(|input| &input.path));
+            let wanted = if tally.other_kind > 0 { " of the kind that is wanted" } else { "" };
+            bail!("there are no profiles{wanted} among the inputs, only {}", some_of(&paths));
+        }
+        self.tolerance.judge(account)
     }
-    if !account.saturated.is_empty() {
-        let functions = some_of(&account.saturated);
-        messages::warning(format_args!(
-            "counter overflow: sums stopped at 2^64 - 3 in {functions}"
-        ));
+
+    /// As [`Self::judge`], for a result that will be kept, and so must lack no run.
+    pub fn judge_for_writing(&self, account: &Account) -> Result<()> {
+        self.refuse_repeats(&account.inputs)?;
+        self.judge(account)
+    }
+
+    /// Fails if only the user can say whether an input should count.
+    pub fn refuse_repeats<'a>(&self, inputs: impl IntoIterator<Item = &'a Input>) -> Result<()> {
+        let mut repeats =
+            inputs.into_iter().filter_map(|input| match (&input.fate, self.repeats) {
+                (Fate::MayRepeat(why), None) => Some((input, why)),
+                _ => None,
+            });
+        let Some((input, why)) = repeats.next() else { return Ok(()) };
+        let others = Vec::from_iter(repeats.map(|(input, _)| &input.path));
+        let others = if others.is_empty() {
+            String::new()
+        } else {
+            format!(" So may {}.", some_of(&others))
+        };
+        bail!("{}: {why}.{others} {WAYS_ON}", input.path)
+    }
+
+    /// Deals with an earlier output of the command that lies in an input folder.
+    pub fn settle_old_outputs(
+        &self,
+        sources: &mut Vec<Source>,
+        is_output: impl Fn(&Path) -> bool,
+    ) -> Result<()> {
+        let is_old = |source: &Source| source.found_in.is_some() && is_output(&source.path);
+        let has_bytes = |source: &&Source| source.path.metadata().is_ok_and(|file| file.len() > 0);
+        match (self.repeats, sources.iter().filter(|source| is_old(source)).find(has_bytes)) {
+            (Some(RepeatChoice::Add), _) => {}
+            (None, Some(old)) => {
+                let found = format!(
+                    "{}: it is the output, and lies in an input folder",
+                    old.path.display()
+                );
+                if !is_llvm_profdata() {
+                    bail!("{found}. {WAYS_ON}");
+                }
+                messages::warning(format_args!("{found}, so its old counts are added again"));
+            }
+            _ => sources.retain(|source| !is_old(source)),
+        }
+        Ok(())
     }
 }

@@ -9,3 +9,4 @@ pub mod load;
 pub mod query;
 pub mod remote;
 pub mod selection;
+pub mod tolerance;

@@ -5,15 +5,16 @@ use std::path::Path;
 use std::thread;
 
 use anyhow::{Context, Result};
+use profmill_analyzer::counters::indexed;
 use profmill_analyzer::report::Grouping;
-use profmill_analyzer::{Format, MergeOptions, Profile};
+use profmill_analyzer::{Family, MergeOptions, Profile};
 use serde::Serialize;
 
-use crate::args::inputs::{self, Source};
 use crate::args::load::LoadArgs;
 use crate::args::selection::SelectionArgs;
 use crate::io::output::{self, Writer};
 use crate::io::read::{self, STDIO};
+use crate::io::sources::{Source, list_paths};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -33,7 +34,7 @@ pub struct QueryArgs {
     load: LoadArgs,
 }
 
-#[derive(Default, clap::Args)]
+#[derive(clap::Args)]
 #[group(skip)]
 pub struct ViewArgs {
     /// List clones such as `f.llvm.123` apart from their parents
@@ -44,12 +45,24 @@ pub struct ViewArgs {
     #[arg(long, env = "PROFMILL_CS")]
     cs: bool,
 
-    /// Read sample profiles
+    /// Take sample profiles alone
     #[arg(long, env = "PROFMILL_SAMPLE")]
-    pub sample: bool,
+    sample: bool,
+
+    /// Take instrumentation profiles alone
+    #[arg(long, conflicts_with = "sample")]
+    instr: bool,
 }
 
 impl ViewArgs {
+    pub fn families(&self) -> &'static [Family] {
+        match self {
+            Self { sample: true, .. } => &[Family::Samples],
+            Self { instr: true, .. } => &[Family::Counters],
+            _ => &[Family::Counters, Family::Samples],
+        }
+    }
+
     pub fn grouping(&self) -> Grouping {
         Grouping { fold_clones: !self.no_fold_clones, context_sensitive: self.cs }
     }
@@ -60,37 +73,42 @@ impl QueryArgs {
         if self.limit == 0 { usize::MAX } else { self.limit }
     }
 
-    /// The merge of `sources`. It lasts as long as the command, which saves freeing it.
-    pub fn profile(&self, sources: Vec<Source>, view: &ViewArgs) -> Result<&'static Profile> {
-        let profile = if view.sample {
-            // The report folds the clones, so that it can list them.
-            let (merge, account) = self.load.merge_samples(sources, false)?;
-            self.load.judge(&account)?;
-            merge.samples.to_profile()
-        } else if let Some(profile) = self.already_merged(&sources) {
-            profile
-        } else {
-            let options = MergeOptions { builds: self.selection.prefix()?, ..self.load.options()? };
-            let (merge, account) = self.load.merge(sources, options)?;
-            self.load.judge(&account)?;
-            self.selection.only_result(merge)?.profile
-        };
-        Ok(Box::leak(Box::new(profile)))
+    /// The merge of `sources`, and its family. It lasts as long as the command, which saves
+    /// freeing it.
+    pub fn profile(
+        &self,
+        sources: &[Source],
+        families: &'static [Family],
+    ) -> Result<(&'static Profile, Family)> {
+        if let Some(profile) =
+            families.contains(&Family::Counters).then(|| self.already_merged(sources)).flatten()
+        {
+            return Ok((Box::leak(Box::new(profile)), Family::Counters));
+        }
+        let options = MergeOptions { builds: self.selection.builds()?, ..self.load.options()? };
+        let (merge, inputs) = self.load.merge(sources, families, &options)?;
+        self.load.judge(&merge.account(inputs))?;
+        let merged = self.selection.only_result(merge, families)?;
+        let family = merged.family();
+        Ok((Box::leak(Box::new(merged.into_profile()?)), family))
     }
 
     /// A lone indexed profile needs no merging, which would take longer than the report itself.
     /// If it is bad, the merge says so in the usual way.
     fn already_merged(&self, sources: &[Source]) -> Option<Profile> {
         let [Source { path, weight: 1, .. }] = sources else { return None };
-        let is_indexed = Format::detect(&read::start(path)) == Ok(Some(Format::Indexed));
-        let whole = is_indexed && !self.selection.is_given() && !self.load.expects_inputs();
-        whole.then(|| read::profile(path, Vec::new()).ok())?.map(|file| file.profile)
+        let is_whole = !self.selection.is_given() && !self.load.tolerance().expects_inputs();
+        let (file, size) = is_whole.then(|| read::open_indexed(path))??;
+        Some(indexed::read_in_parallel(file, size).ok()?.profile)
     }
 
-    /// The merge of one file or folder.
-    pub fn profile_at(&self, path: &Path, view: &ViewArgs) -> Result<&'static Profile> {
-        let profile = inputs::expand(vec![(1, path.to_owned())])
-            .and_then(|sources| self.profile(sources, view));
+    /// The merge of one file, folder or archive.
+    pub fn profile_at(
+        &self,
+        path: &Path,
+        families: &'static [Family],
+    ) -> Result<(&'static Profile, Family)> {
+        let profile = list_paths(&[path]).and_then(|sources| self.profile(&sources, families));
         profile.with_context(|| path.display().to_string())
     }
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use profmill_analyzer::{BuildId, Merge, Merged};
+use profmill_analyzer::{BuildId, Builds, Family, Merge, Merged};
 
 use crate::args::correlation::read_binary;
 use crate::io::messages::some_of;
@@ -26,18 +26,21 @@ impl SelectionArgs {
         self.build_id.is_some() || self.binary.is_some()
     }
 
+    pub fn builds(&self) -> Result<Builds> {
+        Ok(self.prefix()?.map_or(Builds::Together, Builds::Matching))
+    }
+
     /// What the IDs of the wanted builds start with, if any build was asked for.
-    pub fn prefix(&self) -> Result<Option<String>> {
+    fn prefix(&self) -> Result<Option<String>> {
         match &self.binary {
             Some(path) => Ok(Some(read_binary(path, BuildId::of_binary)?.to_string())),
             None => Ok(self.build_id.clone()),
         }
     }
 
-    /// The one result of a merge that was given [`Self::prefix`].
-    pub fn only_result(&self, merge: Merge) -> Result<Merged> {
-        let builds: Vec<&BuildId> =
-            merge.results.iter().filter_map(|merged| merged.build.as_ref()).collect();
+    /// The one result of a merge that was given [`Self::builds`], and took `families`.
+    pub fn only_result(&self, merge: Merge, families: &[Family]) -> Result<Merged> {
+        let builds: Vec<&BuildId> = merge.results.iter().filter_map(Merged::build).collect();
         if self.is_given() && builds.len() != 1 {
             let prefix = self.prefix()?.unwrap_or_default();
             if builds.is_empty() {
@@ -45,7 +48,7 @@ impl SelectionArgs {
             }
             bail!("several builds start with {prefix}: {}", some_of(&builds));
         }
-        Ok(merge.into_one())
+        Ok(merge.into_one_or_empty(families[0]))
     }
 }
 

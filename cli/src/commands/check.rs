@@ -2,12 +2,12 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use profmill_analyzer::Profile;
 use profmill_analyzer::report::{Against, Loss, Match, Staleness};
+use profmill_analyzer::{Family, Profile};
 use serde::Serialize;
 
 use crate::args::correlation::read_binary;
-use crate::args::query::{QueryArgs, ViewArgs, both};
+use crate::args::query::{QueryArgs, both};
 use crate::io::read;
 use crate::io::table::{Table, percent};
 
@@ -51,7 +51,9 @@ struct Verdict {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let load = |path: &Path| self.query.profile_at(path, &ViewArgs::default());
+        let load = |path: &Path| {
+            self.query.profile_at(path, &[Family::Counters]).map(|(profile, _)| profile)
+        };
         let new_profile = self.against.as_deref().filter(|path| !read::is_binary(path));
         let (profile, new_profile) =
             both(|| load(&self.profile), || new_profile.map(load).transpose());

@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use profmill_analyzer::report::{Change, Diff, Ranking, Section};
 
 use crate::args::query::{QueryArgs, ViewArgs, both};
@@ -25,12 +25,13 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let rank = |path| {
-            self.query
-                .profile_at(path, &self.view)
-                .map(|profile| Ranking::new(profile, self.view.grouping()))
+            let (profile, family) = self.query.profile_at(path, self.view.families())?;
+            anyhow::Ok((Ranking::new(profile, self.view.grouping()), family))
         };
         let (base, new) = both(|| rank(&self.base), || rank(&self.new));
-        let diff = Diff::new(&base?, &new?, self.query.limit())?;
+        let ((base, base_family), (new, new_family)) = (base?, new?);
+        ensure!(base_family == new_family, "samples cannot be compared with counters");
+        let diff = Diff::new(&base, &new, self.query.limit())?;
         self.query.print(&diff, |out| write_text(&diff, out))
     }
 }

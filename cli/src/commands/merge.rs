@@ -3,16 +3,20 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use profmill_analyzer::{Account, Merge, MergeOptions, Merged, Name, TraceLimits, content_lines};
+use profmill_analyzer::{
+    Account, Builds, Family, Merge, MergeOptions, Merged, Name, TraceLimits, content_lines,
+};
 use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::args::encoding::{EncodingArgs, Written};
-use crate::args::inputs::{InputArgs, Source};
+use crate::args::inputs::InputArgs;
 use crate::args::load::LoadArgs;
 use crate::args::selection::SelectionArgs;
 use crate::io::output::Staged;
+use crate::io::own_name::is_llvm_profdata;
 use crate::io::read::STDIO;
+use crate::io::sources::Source;
 use crate::io::{messages, output, text_file};
 use crate::watch::{WatchArgs, Watcher};
 
@@ -37,7 +41,7 @@ pub struct Args {
     #[arg(long, env = "PROFMILL_BY_BUILD_ID")]
     by_build_id: bool,
 
-    /// Merge sample profiles, adding clones such as `f.isra.0` to their parents
+    /// Take sample profiles alone. A merge of those adds clones such as `f.isra.0` to their parents
     #[arg(long, conflicts_with_all = ["instr", "remapping_file", "write_prev_version", "keep_vtable_symbols"])]
     sample: bool,
 
@@ -65,7 +69,7 @@ pub struct Args {
     #[arg(long)]
     dump_input_file_list: bool,
 
-    /// Merge instrumentation profiles, as by default
+    /// Take instrumentation profiles alone, as by default under the name llvm-profdata
     #[arg(long)]
     instr: bool,
 
@@ -113,35 +117,31 @@ impl Args {
             "give a file to write with -o, or ask for --text"
         );
 
-        // The results are never freed: doing that piece by piece takes as long as writing them.
-        if self.sample {
-            ensure!(
-                !self.by_build_id && !self.selection.is_given(),
-                "sample profiles have no build IDs"
-            );
-            let (merge, account) = self.load.merge_samples(sources, !self.no_fold_clones)?;
-            let stage = |()| {
-                Ok(vec![self.encoding.stage_samples(Box::leak(Box::new(merge)), &self.output)?])
-            };
-            self.publish(self.load.judge(&account).and_then(stage), &account)
-        } else {
-            let (merge, account) = self.load.merge(sources, self.options()?)?;
-            self.publish(self.load.judge(&account).and_then(|()| self.stage(merge)), &account)
+        ensure!(
+            !self.sample || !self.by_build_id && !self.selection.is_given(),
+            "sample profiles have no build IDs"
+        );
+        let (mut merge, inputs) = self.load.merge(&sources, self.families(), &self.options()?)?;
+        if !self.no_fold_clones {
+            merge.fold_clones();
         }
+        let account = merge.account(inputs);
+        let staged = self.load.judge_for_writing(&account).and_then(|()| self.stage(merge));
+        self.publish(staged, &account)
     }
 
+    /// The results are never freed: doing that piece by piece takes as long as writing them.
     fn stage(&self, merge: Merge) -> Result<Vec<(Staged, Written)>> {
         if !self.by_build_id {
-            let merged = Box::leak(Box::new(self.selection.only_result(merge)?));
+            let merged = Box::leak(Box::new(self.selection.only_result(merge, self.families())?));
             return Ok(vec![self.encoding.stage(merged, &self.output)?]);
         }
         std::fs::create_dir_all(&self.output)
             .with_context(|| format!("cannot make the folder {}", self.output.display()))?;
-        let extension = if self.encoding.text { "proftext" } else { "profdata" };
         let stage = |merged: &mut Merged| {
-            let build = merged.build.as_ref().context("builds were kept apart")?;
-            let path = self.output.join(format!("{build}.{extension}"));
-            self.encoding.stage(merged, &path)
+            let build = merged.build().context("builds were kept apart")?;
+            let name = format!("{build}{}", self.encoding.output(merged)?.extension());
+            self.encoding.stage(merged, &self.output.join(name))
         };
         merge.results.leak().par_iter_mut().map(stage).collect()
     }
@@ -179,34 +179,38 @@ impl Args {
             [one] => one.to_string(),
             many => format!("{}: {}", self.output.display(), messages::count(many.len(), "build")),
         };
-        messages::status(format_args!("merged {} into {result}", account.tally()));
+        let tally = account.tally();
+        let others = match tally.not_a_profile {
+            0 => String::new(),
+            1 => "; 1 other file is not a profile".into(),
+            files => format!("; {files} other files are not profiles"),
+        };
+        messages::status(format_args!("merged {tally} into {result}{others}"));
     }
 
     fn run_watch(self) -> Result<()> {
-        let others = [
-            self.by_build_id,
-            self.selection.is_given(),
-            self.sample,
-            self.remapping_file.is_some(),
-        ];
         ensure!(self.inputs.is_empty(), "--watch takes its inputs from its folder alone");
         ensure!(
-            others == [false; 4],
-            "--watch does not go with --by-build-id, --build-id, --binary, --sample or --remapping-file"
+            !self.by_build_id && !self.selection.is_given() && self.remapping_file.is_none(),
+            "--watch does not go with --by-build-id, --build-id, --binary or --remapping-file"
         );
-        let merge =
-            |sources, kind| self.load.merge(sources, MergeOptions { kind, ..self.options()? });
-        let stage = |merged: &mut Merged| self.encoding.stage(merged, &self.output);
+        let stage = |merged: &mut Merged| {
+            if !self.no_fold_clones {
+                merged.fold_clones();
+            }
+            self.encoding.stage(merged, &self.output)
+        };
         let watcher = Watcher {
             args: &self.watch,
+            load: &self.load,
+            families: self.families(),
+            options: self.options()?,
             output: &self.output,
             report: self.report.as_deref(),
-            traces: self.traces(),
-            merge: &merge,
             stage: &stage,
         };
         let (written, account) = watcher.run()?;
-        let (written, verdict) = ([written], self.load.judge(&account));
+        let (written, verdict) = ([written], self.load.tolerance().judge(&account));
         self.write_report(verdict.is_ok(), &written, &account)?;
         self.summarize(&written, &account);
         verdict
@@ -214,53 +218,56 @@ impl Args {
 
     fn sources(&mut self) -> Result<Vec<Source>> {
         let mut sources = std::mem::take(&mut self.inputs).sources()?;
-        let is = |source: &Source, path: &Path| {
-            source.path.file_name() == path.file_name() && output::is_same_file(&source.path, path)
-        };
         if let Some(report) = &self.report {
-            sources.retain(|source| !(source.found && is(source, report)));
-            let clash = *report == self.output || sources.iter().any(|source| is(source, report));
+            let is_report = |source: &Source| output::is_itself(&source.path, report);
+            sources.retain(|source| !(source.found_in.is_some() && is_report(source)));
+            let clash = *report == self.output || sources.iter().any(is_report);
             ensure!(!clash, "--report {} would overwrite a profile", report.display());
         }
-        let is_old_output = |source: &&Source| {
-            let in_output_folder = || {
-                source
-                    .path
-                    .parent()
-                    .is_some_and(|folder| output::is_same_file(folder, &self.output))
-            };
-            let is_per_build = self.by_build_id
-                && source.path.extension().is_some_and(|extension| extension == "profdata");
-            source.found && (is(source, &self.output) || is_per_build && in_output_folder())
+        let is_of_a_build = |path: &Path| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let (id, rest) = name.split_at(name.find(['-', '.']).unwrap_or(0));
+            id.len() >= 16
+                && id.bytes().all(|digit| digit.is_ascii_hexdigit())
+                && [".profdata", ".proftext", ".proftimes"].iter().any(|end| rest.ends_with(end))
+                && path.parent().is_some_and(|folder| output::is_same_file(folder, &self.output))
         };
-        if let Some(old) = sources.iter().find(is_old_output) {
-            messages::warning(format_args!(
-                "{} is in an input folder, so its old counts are added again; delete it first for a fresh merge",
-                old.path.display()
-            ));
-        }
+        // The output may be a link to a file of another name.
+        let output = self.output.canonicalize().unwrap_or_default();
+        self.load.settle_old_outputs(&mut sources, |path| {
+            if self.by_build_id {
+                is_of_a_build(path)
+            } else {
+                output::is_itself(path, &output) || output::is_itself(path, &self.output)
+            }
+        })?;
         Ok(sources)
     }
 
-    fn traces(&self) -> TraceLimits {
-        TraceLimits {
-            traces: self.temporal_profile_trace_reservoir_size,
-            length: self.temporal_profile_max_trace_length,
+    fn families(&self) -> &'static [Family] {
+        match () {
+            _ if self.sample => &[Family::Samples],
+            _ if self.instr || self.remapping_file.is_some() || is_llvm_profdata() => {
+                &[Family::Counters]
+            }
+            _ => Family::ALL,
         }
     }
 
     fn options(&self) -> Result<MergeOptions> {
-        Ok(MergeOptions {
-            builds: self.selection.prefix()?.or(self.by_build_id.then(String::new)),
-            renames: self
-                .remapping_file
-                .as_deref()
-                .map(read_renames)
-                .transpose()?
-                .unwrap_or_default(),
-            traces: self.traces(),
-            ..self.load.options()?
-        })
+        let mut options = self.load.options()?;
+        options.builds = match self.selection.builds()? {
+            Builds::Together if self.by_build_id => Builds::Apart,
+            builds => builds,
+        };
+        if let Some(path) = &self.remapping_file {
+            options.counters.renames = read_renames(path)?;
+        }
+        options.counters.traces = TraceLimits {
+            traces: self.temporal_profile_trace_reservoir_size,
+            length: self.temporal_profile_max_trace_length,
+        };
+        Ok(options)
     }
 }
 

@@ -1,16 +1,18 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use profmill_analyzer::input::Content;
 use profmill_analyzer::samples::{self, SamplesJson};
-use profmill_analyzer::{ShowJson, ShowOptions, show, show_indexed};
+use profmill_analyzer::{Family, ShowJson, ShowOptions, read_samples, show, show_indexed};
 
 use crate::args::correlation::CorrelationArgs;
+use crate::io::own_name::is_llvm_profdata;
 use crate::io::read::{self, STDIO};
 use crate::io::{messages, output};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A raw, indexed or text profile; `-` is stdin
+    /// An instrumentation or sample profile; `-` is stdin
     profile: PathBuf,
 
     /// The file to write; `-` is stdout
@@ -101,7 +103,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["instr", "ic_targets", "memop_sizes", "show_vtables", "text", "covered", "showcs", "value_cutoff", "list_below_cutoff", "topn", "hot_func_list", "detailed_summary", "detailed_summary_cutoffs", "binary_ids", "profile_version", "temporal_profile_traces", "binary_file", "debug_info"])]
     sample: bool,
 
-    /// Read an instrumentation profile, as by default
+    /// Refuse anything but an instrumentation profile
     #[arg(long)]
     instr: bool,
 
@@ -119,7 +121,8 @@ impl Args {
             messages::warning("--function adds nothing to --all-functions");
         }
         let json = self.show_format.as_ref().map_or(self.json, |format| format == "json");
-        if self.sample {
+        let is_sampled = || matches!(read::sniff(&self.profile), Some(Content::Profile(format)) if format.family() == Family::Samples);
+        if self.sample || !self.instr && !is_llvm_profdata() && is_sampled() {
             return self.show_samples(json);
         }
         let correlators = self.correlation.correlators()?;
@@ -163,8 +166,7 @@ impl Args {
     }
 
     fn show_samples(&self, json: bool) -> Result<()> {
-        let read = read::whole(&self.profile, samples::check_input_start)
-            .and_then(|bytes| samples::read(&bytes, false));
+        let read = read::whole(&self.profile).and_then(|bytes| read_samples(&bytes));
         let (samples, _) = read.with_context(|| self.profile.display().to_string())?;
         let only = self.function.as_deref().filter(|_| !self.all_functions);
         if json {

@@ -2,24 +2,24 @@ use std::cmp::Reverse;
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
 use profmill_analyzer::limits::MAX_FOLDED_STACK_DEPTH;
-use profmill_analyzer::timers::{self, CallTree, Symbols, TimedFunction, Times};
-use profmill_analyzer::{Account, BuildId};
+use profmill_analyzer::timers::{CallTree, Symbols, TimedFunction, Times};
+use profmill_analyzer::{Account, BuildId, Family, Fate, Input, MergeOptions};
 use regex::Regex;
 
-use crate::args::inputs::{self, InputArgs, Search};
+use crate::args::inputs::InputArgs;
 use crate::args::load::LoadArgs;
+use crate::io::folders::{Search, walk};
 use crate::io::messages::{self, count, some_of};
 use crate::io::output;
 use crate::io::read::{self, STDIO};
 use crate::io::table::{Table, number, percent};
 
 #[derive(clap::Args)]
-#[command(mut_arg("paths", |arg| arg.help("Timer files, or folders of them; `-` is stdin")))]
+#[command(mut_arg("paths", |arg| arg.help("Timer files, or folders or archives of them; `-` is stdin")))]
 #[command(mut_args(hide_if_for_counters))]
 pub struct Args {
     #[command(flatten)]
@@ -118,26 +118,28 @@ impl Args {
 
     fn merge(&mut self) -> Result<(Times, Account)> {
         let mut sources = std::mem::take(&mut self.inputs).sources()?;
-        for aside in sources.extract_if(.., |it| it.found && inputs::is_set_aside(&it.path)) {
-            inputs::warn_of_set_aside(&aside.path);
+        let is_output =
+            |path: &Path| self.output.is_file() && output::is_same_file(path, &self.output);
+        let is_merge = self.format == Format::Proftimes;
+        if is_merge {
+            self.load.settle_old_outputs(&mut sources, is_output)?;
         }
-        let is_output = |source: &&inputs::Source| output::is_same_file(&source.path, &self.output);
-        let overwritten = sources.iter().find(is_output).filter(|_| self.output.is_file());
-        if let Some(source) = overwritten {
-            ensure!(
-                self.format == Format::Proftimes && !source.found,
-                "{} is both an input and the output",
-                source.path.display()
-            );
-        }
-        let times = Mutex::new(Times::default());
-        let inputs = self.load.read_all(sources, timers::check_input_start, |bytes, source| {
-            times.lock().expect("no panic").add(bytes, source.weight)
-        });
-        let account = Account { inputs, mismatches: Vec::new(), saturated: Vec::new() };
+        let (merge, inputs) =
+            self.load.merge(&sources, &[Family::Timers], &MergeOptions::default())?;
+        let account = merge.account(inputs);
         self.report.iter().try_for_each(|path| output::write_json(path, &account))?;
-        self.load.judge(&account)?;
-        Ok((times.into_inner().expect("no panic"), account))
+        if is_merge {
+            self.load.judge_for_writing(&account)?;
+        } else {
+            let is_wanted = |input: &&Input| !matches!(input.fate, Fate::NotAProfile(_));
+            if let Some(input) =
+                account.inputs.iter().filter(is_wanted).find(|it| is_output(it.path.as_ref()))
+            {
+                bail!("{} is both an input and the output", input.path);
+            }
+            self.load.judge(&account)?;
+        }
+        Ok((merge.into_one_or_empty(Family::Timers).into_times()?, account))
     }
 
     fn name(&self, times: &Times) -> Result<CallTree> {
@@ -231,8 +233,7 @@ fn given_symbols(path: &Path, times: &Times) -> Result<Vec<Symbols<'static>>> {
         });
         return Ok(vec![symbols?]);
     }
-    let binaries =
-        inputs::walk(path, Search::Inputs)?.into_iter().filter(|file| read::is_binary(file));
+    let binaries = walk(path, Search::Usual)?.into_iter().filter(|file| read::is_binary(file));
     let found: Vec<_> = binaries.filter_map(|file| symbols_of(&file, has_run).ok()?.ok()).collect();
     ensure!(!found.is_empty(), "{}: it has none of the builds {}", path.display(), ran());
     Ok(found)

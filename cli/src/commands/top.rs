@@ -1,8 +1,8 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use profmill_analyzer::Flags;
 use profmill_analyzer::report::{Label, Ranking, Top};
+use profmill_analyzer::{Family, Flags};
 use regex::Regex;
 
 use crate::args::inputs::InputArgs;
@@ -31,7 +31,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let profile = self.query.profile(self.inputs.sources()?, &self.view)?;
+        let (profile, family) =
+            self.query.profile(&self.inputs.sources()?, self.view.families())?;
         let ranking = Ranking::new(profile, self.view.grouping());
         let top = match &self.filter {
             Some(pattern) => {
@@ -42,11 +43,17 @@ impl Args {
             }
             None => Top::new(&ranking, self.query.limit()),
         };
-        self.query.print(&top, |out| write_text(&top, ranking.knows_calls(), self.view.sample, out))
+        self.query.print(&top, |out| write_text(&top, &ranking, family, out))
     }
 }
 
-fn write_text(top: &Top, knows_calls: bool, sampled: bool, out: &mut impl Write) -> io::Result<()> {
+fn write_text(
+    top: &Top,
+    ranking: &Ranking,
+    family: Family,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let (knows_calls, sampled) = (ranking.knows_calls(), family == Family::Samples);
     let on_gpu = top.kind.device().is_some();
     let (unit, note) = match () {
         _ if sampled => ("samples", ""),

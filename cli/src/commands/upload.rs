@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use profmill_analyzer::{Merged, threads};
 use profmill_service::api::{About, UploadQuery};
 use profmill_service::client::{Client, Failure};
 use profmill_service::limits::{MAX_BINARY_IDS_PER_UPLOAD, MAX_LABELS_PER_UPLOAD};
-use profmill_service::{BuildKey, Label, Total, parallel};
+use profmill_service::{BuildKey, Label, unwritten_binary_ids};
 
+use crate::args::inputs::InputArgs;
 use crate::args::load::LoadArgs;
 use crate::args::remote::RemoteArgs;
 use crate::io::messages::{self, count};
@@ -20,9 +22,8 @@ const AT_ONCE: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Profiles and timer files, or folders of them
-    #[arg(value_name = "INPUT", required = true)]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    inputs: InputArgs,
 
     /// Labels to find the builds by, such as project=app,commit=4f2a
     #[arg(long, value_name = "NAME=VALUE", env = "PROFMILL_LABEL", value_delimiter = ',')]
@@ -52,30 +53,30 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
         let most = MAX_LABELS_PER_UPLOAD;
         ensure!(self.label.len() <= most, "give at most {most} labels");
         ensure!(self.build != Some(BuildKey::unsorted()), "that key is the service's own");
-        let files = upload::files(&self.paths)?;
+        let sources = std::mem::take(&mut self.inputs).sources()?;
         let client = self.remote.client()?;
         let about = client.about()?;
         let home = self.journal.clone().map_or_else(upload::default_home, Ok)?;
         let mut journal = Journal::open(&home, &about.store)?;
 
-        let tracker = journal.tracker(self.copies);
-        let mut news = News::gather(&files, tracker, self.build.as_ref(), &self.load)?;
+        let tracker = || journal.tracker(self.copies);
+        let mut news = News::gather(&sources, tracker, self.build.as_ref(), &self.load)?;
         let totals = std::mem::take(&mut news.totals);
         let builds = totals.len();
         if totals.iter().any(
-            |(_, total)| matches!(total, Total::Instrumented(merged) if merged.version_is_a_guess),
+            |(_, total)| matches!(total, Merged::Counters(merged) if merged.version_is_a_guess),
         ) {
             messages::status(
                 "so small a program hardly shows its clang; for clang 19 to 21, download with --llvm 19",
             );
         }
         let numbered = Vec::from_iter((1..).zip(totals));
-        let parcels = parallel::map(AT_ONCE, &numbered, |(number, (build, total))| {
-            let mut binary_id = total.binary_ids();
+        let parcels = threads::map(AT_ONCE, &numbered, |(number, (build, total))| {
+            let mut binary_id = unwritten_binary_ids(total);
             binary_id.truncate(MAX_BINARY_IDS_PER_UPLOAD);
             let (label, more) = (self.label.clone(), *number < builds);
             let query = UploadQuery { build: Some(build.clone()), label, binary_id, more };
@@ -124,7 +125,7 @@ impl Args {
         };
         let (first, last) = run.split_at(run.len().saturating_sub(1));
         for parcels in [first, last] {
-            let builds = match parallel::map(AT_ONCE, parcels, send) {
+            let builds = match threads::map(AT_ONCE, parcels, send) {
                 Ok(builds) => builds.concat(),
                 Err(Unsent::Refused) => return Ok(false),
                 Err(Unsent::Failed(error)) => return Err(error),
@@ -150,8 +151,8 @@ impl From<anyhow::Error> for Unsent {
     }
 }
 
-fn compress(total: &Total) -> Result<Vec<u8>> {
+fn compress(total: &Merged) -> Result<Vec<u8>> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(&total.to_stored()?)?;
+    encoder.write_all(&total.usual_output().to_bytes()?)?;
     Ok(encoder.finish()?)
 }

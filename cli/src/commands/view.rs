@@ -12,13 +12,14 @@ use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 
-use profmill_service::{http, random_name, server};
+use profmill_service::{http, server};
 use profmill_viewer::{HOW_TO_BUILD, Host, HostedFile};
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 use tokio_util::io::ReaderStream;
 
-use crate::args::inputs::{Search, walk};
+use crate::io::folders::{Search, walk};
 use crate::io::messages;
+use crate::io::random::random_name;
 use crate::io::read::STDIO;
 
 const PIECE_BYTES: usize = 1 << 20;
@@ -47,7 +48,7 @@ impl Args {
         for argument in &self.paths {
             let folder = Some(argument).filter(|path| path.is_dir());
             let found = match folder {
-                Some(folder) => walk(folder, Search::Project)?,
+                Some(folder) => walk(folder, Search::Usual)?,
                 None => vec![argument.clone()],
             };
             ensure!(!found.is_empty(), "there are no files in {}", argument.display());

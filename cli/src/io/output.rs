@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use profmill_analyzer::input::OWN_PREFIX;
 use serde::Serialize;
 use tempfile::TempPath;
 
@@ -13,9 +14,6 @@ use crate::io::read::STDIO;
 /// Large enough to make system calls rare, small enough to stay in the second-level cache.
 const BUFFER_BYTES: usize = 256 << 10;
 
-/// Starts the name of an output that is still being written.
-pub const TEMPORARY_PREFIX: &str = ".profmill-";
-
 pub type Writer = BufWriter<Box<dyn Write>>;
 
 /// A result that is written in full but not yet in its place. Dropping it leaves no trace.
@@ -23,13 +21,20 @@ pub type Writer = BufWriter<Box<dyn Write>>;
 pub struct Staged(Option<(TempPath, PathBuf)>);
 
 impl Staged {
+    /// Where its bytes are now, unless they went to a pipe or a device.
+    pub fn path(&self) -> Option<&Path> {
+        self.0.as_ref().map(|(temporary, _)| &**temporary)
+    }
+
     /// As [`Self::publish`], and the file then survives a crash of the machine.
     pub fn publish_durably(self) -> Result<()> {
         let Some((temporary, path)) = &self.0 else { return Ok(()) };
-        let (path, sync) = (path.clone(), |path: &Path| File::open(path)?.sync_all());
-        sync(temporary).with_context(|| cannot_write(&path))?;
+        let path = path.clone();
+        File::open(temporary)
+            .and_then(|file| file.sync_all())
+            .with_context(|| cannot_write(&path))?;
         self.publish()?;
-        sync(path.parent().unwrap_or(&path)).with_context(|| cannot_write(&path))
+        sync_folder(path.parent().unwrap_or(&path)).with_context(|| cannot_write(&path))
     }
 
     pub fn publish(self) -> Result<()> {
@@ -75,13 +80,18 @@ fn open(path: &Path) -> io::Result<(Box<dyn Write>, Staged)> {
     let path = if old.is_some() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
     let folder = path.parent().unwrap_or(&path);
     let temporary = tempfile::Builder::new()
-        .prefix(TEMPORARY_PREFIX)
+        .prefix(OWN_PREFIX)
         .make_in(folder, |path| File::create_new(path))?;
     let (file, temporary) = temporary.into_parts();
     if let Some(old) = old {
         file.set_permissions(old.permissions())?;
     }
     Ok((Box::new(file), Staged(Some((temporary, path)))))
+}
+
+/// Makes the names in `folder` survive a crash of the machine. Only Unix has a call for that.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(Path::new(".").join(folder))?.sync_all() } else { Ok(()) }
 }
 
 fn cannot_write(path: &Path) -> String {
@@ -96,4 +106,9 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
 /// Whether two paths name one existing file.
 pub fn is_same_file(a: &Path, b: &Path) -> bool {
     a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+}
+
+/// As [`is_same_file`], but only under one name, which is quick to rule out.
+pub fn is_itself(a: &Path, b: &Path) -> bool {
+    a.file_name() == b.file_name() && is_same_file(a, b)
 }

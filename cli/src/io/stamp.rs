@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 /// Differs after any write to a file, if the one before was at least a clock tick earlier.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stamp {
     pub size: u64,
     pub modified: Option<SystemTime>,
@@ -16,7 +16,7 @@ pub struct Stamp {
 }
 
 /// Stays the same while a file is rewritten or moved, but not if it is deleted and made again.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Identity {
     inode: u64,
     pub born: Option<SystemTime>,

@@ -1,22 +1,30 @@
 //! The small text files that steer a command: lists, response files and remappings.
 
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use profmill_analyzer::{Cause, Error};
+use anyhow::{Context, Result, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::io::read;
+use super::read;
 
-/// The bytes of `path`, or of stdin for `-`.
+/// Room for the paths of a million files.
+const MAX_BYTES: u64 = 256 << 20;
+
+/// The text of `path`, or of stdin for `-`. A byte-order mark says that it is UTF-16, as from
+/// PowerShell. Without one its bytes stay as they are, since paths need not be UTF-8.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
-    let text = read::whole(path, check).and_then(|text| check(&text).map(|()| text));
-    text.with_context(|| path.display().to_string())
-}
-
-fn check(text: &[u8]) -> Result<(), Error> {
-    if text.contains(&0) {
-        let message = "it is UTF-16 or binary; save it as UTF-8 text".into();
-        return Err(Error::new(Cause::Unsupported, message));
-    }
-    Ok(())
+    let read = || {
+        let mut decoder = DecodeReaderBytesBuilder::new();
+        let decoder = decoder.utf8_passthru(true).strip_bom(true).build(read::open(path)?);
+        let (mut decoder, mut text) = (BufReader::new(decoder).take(MAX_BYTES + 1), Vec::new());
+        decoder.read_until(0, &mut text)?;
+        ensure!(
+            text.last() != Some(&0),
+            "it is binary, or UTF-16 with no byte-order mark; save it as UTF-8"
+        );
+        ensure!(text.len() as u64 <= MAX_BYTES, "it is over the limit of {} MiB", MAX_BYTES >> 20);
+        Ok(text)
+    };
+    read().with_context(|| path.display().to_string())
 }

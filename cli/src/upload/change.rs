@@ -3,12 +3,13 @@
 //! a `%m` file. A timer file is always added to, and says itself whether it was started anew.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
-use profmill_analyzer::{Fate, timers};
+use profmill_analyzer::input::Opened;
+use profmill_analyzer::{Cause, Error, Fate, timers};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
@@ -42,12 +43,28 @@ pub enum Change {
     Grown(Vec<u8>),
 }
 
+/// What a file's bytes and stamp cannot say.
+pub(super) struct Circumstances {
+    /// A `%m` file that was replaced may be a later copy of the same file.
+    pub copies: bool,
+    /// The last upload did not finish, so the same bytes from a pipe are the same run.
+    pub is_retry: bool,
+}
+
+/// Where a profile came from.
+pub enum Place {
+    /// The real path of the file or of its archive, and that file's stamp.
+    File(PathBuf, Stamp),
+    Pipe,
+}
+
 pub struct Tracker<'a> {
     known: &'a BTreeMap<String, Sent>,
     by_identity: Mutex<HashMap<Identity, Vec<&'a String>>>,
     snapshots: Snapshots,
-    copies: bool,
-    seen: Mutex<Vec<(String, Sent)>>,
+    circumstances: Circumstances,
+    /// Each under the path that the account has, and the one that the journal has.
+    seen: Mutex<Vec<(String, (String, Sent))>>,
 }
 
 impl Sent {
@@ -57,36 +74,55 @@ impl Sent {
 }
 
 impl<'a> Tracker<'a> {
-    pub(super) fn new(known: &'a BTreeMap<String, Sent>, data: PathBuf, copies: bool) -> Self {
+    pub(super) fn new(
+        known: &'a BTreeMap<String, Sent>,
+        data: PathBuf,
+        circumstances: Circumstances,
+    ) -> Self {
         let mut by_identity: HashMap<Identity, Vec<&String>> = HashMap::new();
         for (path, sent) in known {
             by_identity.entry(sent.stamp.identity).or_default().push(path);
         }
         let (by_identity, snapshots) = (Mutex::new(by_identity), Snapshots::new(data));
-        Self { known, by_identity, snapshots, copies, seen: Mutex::default() }
+        Self { known, by_identity, snapshots, circumstances, seen: Mutex::default() }
     }
 
     /// Hands what is new in a file to `add`, and remembers the file if that was merged.
     pub fn track(
         &self,
-        path: &Path,
-        stamp: Stamp,
-        bytes: &[u8],
-        add: impl FnOnce(Change) -> Result<Fate>,
+        place: &Place,
+        profile: Opened,
+        add: impl FnOnce(Opened, Change) -> Result<Fate>,
     ) -> Result<Fate> {
-        let name = path.to_str().context("its path is not UTF-8; rename it")?;
+        let Opened { path: label, bytes, was_packed, .. } = profile;
+        let member = &label[profile.arrival.path.len()..];
+        let (file, stamp) = match place {
+            Place::File(path, stamp) => (path.to_str(), *stamp),
+            Place::Pipe => (Some("-"), Stamp::default()),
+        };
+        let Some(name) = &file.map(|file| format!("{file}{member}")) else {
+            let reason = "its path is not UTF-8, so the journal cannot hold it; rename it";
+            return Ok(Fate::Rejected(Error::new(Cause::Unsupported, reason.into())));
+        };
         let pool = POOL_NAME.captures(name.rsplit(['/', '\\']).next().unwrap_or(name));
         let pool =
             timers::series(bytes).map(|it| it.to_string()).or(pool.map(|it| it[1].to_owned()));
         let hash = hash(bytes);
-        let moved_from = self.old_path(name, stamp, &hash);
-        let earlier = self.known.get(moved_from.map_or(name, String::as_str));
-        let change = match earlier {
-            Some(earlier) => self.change(earlier, stamp, bytes, &hash)?,
-            None => Change::From(0),
+        let may_have_moved = member.is_empty() && matches!(place, Place::File(..));
+        let moved_from = may_have_moved.then(|| self.old_path(name, stamp, &hash)).flatten();
+        let earlier = self.known.get(moved_from.unwrap_or(name));
+        let change = match (earlier, place) {
+            (Some(earlier), Place::Pipe) if self.circumstances.is_retry && earlier.hash == hash => {
+                Change::None
+            }
+            (None, _) | (_, Place::Pipe) => Change::From(0),
+            // No program writes a packed file in place, and packing a run again makes no new run.
+            (Some(earlier), _) if was_packed && earlier.stamp == stamp => Change::None,
+            (Some(earlier), _) if !member.is_empty() && earlier.hash == hash => Change::None,
+            (Some(earlier), _) => self.change(earlier, stamp, bytes, &hash)?,
         };
         let unchanged = earlier.filter(|_| matches!(change, Change::None));
-        let fate = add(change)?;
+        let fate = add(profile, change)?;
         if !matches!(fate, Fate::Merged(_)) {
             return Ok(fate);
         }
@@ -97,7 +133,7 @@ impl<'a> Tracker<'a> {
         };
         let (time, size, moved_from) = (SystemTime::now(), bytes.len(), moved_from.cloned());
         let sent = Sent { time, stamp, size, hash, snapshot, moved_from };
-        self.seen.lock().expect("no panic").push((name.into(), sent));
+        self.seen.lock().expect("no panic").push((label.into(), (name.into(), sent)));
         Ok(fate)
     }
 
@@ -120,7 +156,7 @@ impl<'a> Tracker<'a> {
 
     fn change(&self, earlier: &Sent, stamp: Stamp, bytes: &[u8], hash_now: &str) -> Result<Change> {
         let same_file = earlier.stamp.identity == stamp.identity
-            || self.copies
+            || self.circumstances.copies
             || timers::series(bytes).is_some();
         let pool = earlier.snapshot.as_ref().filter(|_| same_file);
         if earlier.hash == hash_now {
@@ -144,9 +180,10 @@ impl<'a> Tracker<'a> {
     }
 
     /// The files to remember, whose snapshots are now safely stored.
-    pub fn finish(self) -> Result<Vec<(String, Sent)>> {
+    pub fn finish(self, was_counted: impl Fn(&str) -> bool) -> Result<Vec<(String, Sent)>> {
         self.snapshots.finish()?;
-        Ok(self.seen.into_inner().expect("no panic"))
+        let seen = self.seen.into_inner().expect("no panic").into_iter();
+        Ok(seen.filter(|(path, _)| was_counted(path)).map(|(_, sent)| sent).collect())
     }
 }
 

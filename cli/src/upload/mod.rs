@@ -17,14 +17,14 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use profmill_service::api::UploadQuery;
-use profmill_service::random_name;
-use profmill_service::store::sync_folder;
 use serde::{Deserialize, Serialize};
 
-pub use self::news::{News, files};
+pub use self::news::News;
 
-use self::change::{Sent, Tracker};
+use self::change::{Circumstances, Sent, Tracker};
 use crate::io::messages;
+use crate::io::output::sync_folder;
+use crate::io::random::random_name;
 
 const FORMAT: u32 = 1;
 const STATE: &str = "journal.json";
@@ -100,7 +100,9 @@ impl Journal {
 
     /// With `copies`, a `%m` file that was replaced may be a later copy of the same file.
     pub fn tracker(&self, copies: bool) -> Tracker<'_> {
-        Tracker::new(&self.state.files, self.folder.join(DATA), copies)
+        let mut parcels = self.state.outbox.iter().flatten();
+        let is_retry = parcels.any(|parcel| self.payload(parcel).exists());
+        Tracker::new(&self.state.files, self.folder.join(DATA), Circumstances { copies, is_retry })
     }
 
     pub fn payload(&self, parcel: &Parcel) -> PathBuf {
@@ -122,7 +124,10 @@ impl Journal {
         }
         known.extend(news.sent);
         let is_recent = |time: SystemTime| time.elapsed().unwrap_or_default() < REMEMBER_MISSING;
-        known.retain(|path, sent| is_recent(sent.time) || Path::new(path).exists());
+        // The path of a member of an archive goes on from that of a file.
+        known.retain(|path, sent| {
+            is_recent(sent.time) || Path::new(path).ancestors().any(Path::is_file)
+        });
         outbox.push(parcels);
         for run in outbox.iter_mut() {
             run.retain(|parcel| !matches!(data.join(&parcel.key).try_exists(), Ok(false)));

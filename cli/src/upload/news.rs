@@ -1,19 +1,20 @@
 //! Merges the counts that have not been sent.
 
-use std::collections::{BTreeMap, HashSet};
-use std::path::PathBuf;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Mutex, OnceLock};
 
-use anyhow::{Result, anyhow, ensure};
-use profmill_analyzer::samples::{self, SampleMerger};
-use profmill_analyzer::timers::{self, Times};
-use profmill_analyzer::{Account, Counted, Fate, Format, Merge, MergeOptions, Merged, Merger};
-use profmill_service::{BuildKey, Total, check_start, samples_need_a_key};
+use anyhow::{Context, Result, anyhow, ensure};
+use profmill_analyzer::input::{Opened, Purpose, Receiver};
+use profmill_analyzer::{
+    Builds, Counted, Family, Fate, Format, Input, Merge, MergeOptions, Merged, Merger,
+};
+use profmill_service::BuildKey;
 
-use super::change::{Change, Sent, Tracker};
+use super::change::{Change, Place, Sent, Tracker};
 use super::subtract::subtract;
-use crate::args::inputs::{self, Source};
 use crate::args::load::LoadArgs;
+use crate::io::feed::feed;
+use crate::io::sources::Source;
 use crate::io::stamp::Stamp;
 
 /// The fate of a file that was sent before. It counts towards `--expect-inputs`.
@@ -27,55 +28,55 @@ const SENT_BEFORE: Fate = Fate::Merged(Counted {
 });
 
 pub struct News {
-    pub totals: Vec<(BuildKey, Total)>,
+    pub totals: Vec<(BuildKey, Merged)>,
     pub new_files: usize,
     pub old_files: usize,
     pub(super) sent: Vec<(String, Sent)>,
 }
 
-/// The files at or under `paths`, each once, by real path.
-pub fn files(paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, Stamp>> {
-    let sources = inputs::expand(paths.iter().map(|path| (1, path.clone())).collect())?;
-    let describe = |Source { path, .. }: Source| {
-        ensure!(path.is_file(), "{} is no file, so a rerun could not know it", path.display());
-        Ok((path.canonicalize()?, Stamp::of(&path)?))
-    };
-    sources.into_iter().map(describe).collect()
-}
-
-struct Mergers {
+struct NewsReceiver<'a, 'b> {
+    /// By the path that the intake knows.
+    places: &'b HashMap<String, Place>,
+    tracker: Tracker<'a>,
     now: Merger,
     /// What was sent of the files that have grown.
     earlier: Merger,
-    /// Only with a key to count them under.
-    samples: Option<SampleMerger>,
-    /// Likewise now and earlier.
-    times: Mutex<[Times; 2]>,
+    earlier_inputs: Mutex<Vec<Input>>,
+    /// A failure of the journal, which is no fault of an input.
+    trouble: OnceLock<anyhow::Error>,
 }
 
-impl Mergers {
-    fn add(&self, bytes: &[u8], change: Change) -> Result<Fate> {
-        let is_timed = timers::recognizes(bytes);
-        let add = |bytes: &[u8], is_earlier: bool| match (is_timed, is_earlier) {
-            (true, _) => {
-                self.times.lock().expect("no panic")[usize::from(is_earlier)].add(bytes, 1)
-            }
-            (false, true) => self.earlier.add(bytes, 1),
-            (false, false) => self.now.add(bytes, 1),
-        };
+impl Receiver for NewsReceiver<'_, '_> {
+    fn add(&self, profile: Opened) -> Fate {
+        let (path, place) = (profile.path, &self.places[profile.arrival.path]);
+        let fate =
+            self.tracker.track(place, profile, |profile, change| self.add_change(profile, change));
+        fate.unwrap_or_else(|error| {
+            self.trouble.get_or_init(|| error.context(path.to_owned()));
+            Fate::Empty
+        })
+    }
+}
+
+impl NewsReceiver<'_, '_> {
+    fn add_change(&self, profile: Opened, change: Change) -> Result<Fate> {
+        let (path, bytes, weight) = (profile.path, profile.bytes, profile.arrival.weight);
         Ok(match change {
             Change::None => SENT_BEFORE,
-            _ if samples::recognizes(bytes) => match &self.samples {
-                Some(samples) => samples.add(bytes, 1),
-                None => Fate::Rejected(samples_need_a_key()),
-            },
-            Change::From(start) => add(&bytes[start..], false),
+            Change::From(0) => Receiver::add(&self.now, profile),
+            Change::From(start) => self.now.add(&bytes[start..], weight),
             Change::Grown(old) => {
-                let fate = add(bytes, false);
-                if matches!(fate, Fate::Merged(_))
-                    && let Fate::Rejected(error) = add(&old, true)
-                {
-                    return Err(anyhow!(error).context("its earlier counts"));
+                let fate = Receiver::add(&self.now, profile);
+                if matches!(fate, Fate::Merged(_)) {
+                    let fate = self.earlier.add(&old, weight);
+                    if let Fate::Rejected(error) = fate {
+                        return Err(anyhow!(error).context("its earlier counts"));
+                    }
+                    self.earlier_inputs.lock().expect("no panic").push(Input {
+                        path: path.into(),
+                        weight,
+                        fate,
+                    });
                 }
                 fate
             }
@@ -85,86 +86,72 @@ impl Mergers {
 
 impl News {
     /// With `key`, all builds are added together.
-    pub fn gather(
-        files: &BTreeMap<PathBuf, Stamp>,
-        tracker: Tracker,
+    pub fn gather<'a>(
+        sources: &[Source],
+        tracker: impl Fn() -> Tracker<'a>,
         key: Option<&BuildKey>,
         load: &LoadArgs,
     ) -> Result<Self> {
-        let merger = || {
-            let builds = key.is_none().then(String::new);
-            load.options().map(|options| Merger::new(MergeOptions { builds, ..options }))
-        };
-        let samples = key.map(|_| SampleMerger::new(false));
-        let mergers =
-            Mergers { now: merger()?, earlier: merger()?, samples, times: Mutex::default() };
-        let trouble = OnceLock::new();
-        let sources = files.iter().map(|(path, stamp)| Source::stamped(path, stamp));
-        let inputs = load.read_all(sources.collect(), check_start, |bytes, source| {
-            let add = |change| mergers.add(bytes, change);
-            tracker.track(&source.path, files[&source.path], bytes, add).unwrap_or_else(|error| {
-                trouble.get_or_init(|| error.context(source.path.display().to_string()));
-                Fate::Empty
+        let places = sources.iter().map(place).collect::<Result<_>>()?;
+        let builds = if key.is_some() { Builds::Together } else { Builds::Apart };
+        let options = MergeOptions { builds, ..load.options()? };
+        let start = || {
+            Ok(NewsReceiver {
+                places: &places,
+                tracker: tracker(),
+                now: Merger::new(options.clone()),
+                earlier: Merger::new(options.clone()),
+                earlier_inputs: Mutex::default(),
+                trouble: OnceLock::new(),
             })
-        });
-        trouble.into_inner().map_or(Ok(()), Err)?;
-        let old_files = inputs.iter().filter(|input| input.fate == SENT_BEFORE).count();
-        let (now, earlier) = (mergers.now.finish()?, mergers.earlier.finish()?);
-        let account = Account::new(inputs, &now);
-        load.judge(&account)?;
+        };
+        let intake = &mut load.intake(Family::ALL, Purpose::Profiles);
+        let (receiver, fates) = feed(sources, intake, load.threads(), start)?;
+        receiver.trouble.into_inner().map_or(Ok(()), Err)?;
+        let (now, earlier) = (receiver.now.finish()?, receiver.earlier.finish()?);
+        let account = now.account(fates.into_iter().flatten().collect());
+        load.judge_for_writing(&account)?;
+        let earlier_account =
+            earlier.account(receiver.earlier_inputs.into_inner().expect("no panic"));
+        ensure!(
+            earlier_account.tally().rejected == 0,
+            "the inputs are of several kinds; upload them apart"
+        );
 
-        let mut sent = tracker.finish()?;
-        let outvoted: HashSet<&String> = account.rejected().map(|(input, _)| &input.path).collect();
-        sent.retain(|(path, _)| !outvoted.contains(path));
+        let counted: HashSet<&str> = account.merged().map(|(input, _)| &*input.path).collect();
+        let sent = receiver.tracker.finish(|path| counted.contains(path))?;
+        let old_files = account.inputs.iter().filter(|input| input.fate == SENT_BEFORE).count();
         let new_files = account.tally().merged - old_files;
-        let mut totals = difference(now, &earlier, key)?;
-        let samples = mergers.samples.map(SampleMerger::finish).transpose()?;
-        if let Some((key, merge)) = key.zip(samples.filter(|sum| !sum.samples.functions.is_empty()))
-        {
-            ensure!(
-                totals.is_empty(),
-                "samples cannot be added to counters; give each their own key"
-            );
-            totals.push((key.clone(), Total::Sampled(merge)));
-        }
-        let [mut times, earlier] = mergers.times.into_inner().expect("no panic");
-        times.subtract(&earlier);
-        match key {
-            Some(key) if !times.is_empty() => {
-                ensure!(
-                    totals.is_empty(),
-                    "times cannot be added to counts; give each their own key"
-                );
-                totals.push((key.clone(), Total::Timed(times)));
-            }
-            _ => {
-                for (program, times) in times.by_program().into_iter().filter(|it| !it.1.is_blank())
-                {
-                    totals.push((BuildKey::of_times(&program)?, Total::Timed(times)));
-                }
-            }
-        }
-        Ok(Self { totals, new_files, old_files, sent })
+        Ok(Self { totals: difference(now, &earlier, key)?, new_files, old_files, sent })
     }
+}
+
+fn place(source: &Source) -> Result<(String, Place)> {
+    let path = source.path.to_string_lossy().into_owned();
+    if source.piped.is_some() {
+        return Ok((path, Place::Pipe));
+    }
+    let file =
+        source.path.canonicalize().and_then(|real| Ok(Place::File(real, Stamp::of(&source.path)?)));
+    Ok((path.clone(), file.context(path)?))
 }
 
 fn difference(
     now: Merge,
     earlier: &Merge,
     key: Option<&BuildKey>,
-) -> Result<Vec<(BuildKey, Total)>> {
-    ensure!(earlier.winning_kind.is_none(), "the inputs are of several kinds; upload them apart");
-    let identity = |merged: &Merged| (merged.build.clone(), merged.profile.kind());
+) -> Result<Vec<(BuildKey, Merged)>> {
+    let identity = |merged: &Merged| (merged.build().cloned(), merged.kind());
     let earlier: BTreeMap<_, _> = earlier.results.iter().map(|old| (identity(old), old)).collect();
-    let total = |mut merged: Merged| {
+    let mut totals = Vec::new();
+    for mut merged in now.results {
         if let Some(old) = earlier.get(&identity(&merged)) {
-            subtract(&mut merged.profile, &old.profile);
+            subtract(&mut merged, old);
         }
-        let key = match key {
-            Some(key) => key.clone(),
-            None => BuildKey::of(&merged)?,
-        };
-        Ok((key, Total::Instrumented(merged)))
-    };
-    now.results.into_iter().map(total).collect()
+        // One timer file holds many programs, of which few may have run again.
+        if !matches!(&merged, Merged::Timers { times, .. } if times.is_blank()) {
+            totals.push((key.cloned().map_or_else(|| BuildKey::of(&merged), Ok)?, merged));
+        }
+    }
+    Ok(totals)
 }

@@ -9,8 +9,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
-use profmill_service::random_name;
 use serde::{Deserialize, Serialize};
+
+use crate::io::random::random_name;
 
 const BLOCK: usize = 32;
 

@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
-use profmill_analyzer::{Function, Profile, SiteValue, Sites, read, timers};
+use profmill_analyzer::input::{Content, identify};
+use profmill_analyzer::{Format, Function, Merged, Profile, SiteValue, Sites, read, timers};
 
 /// Stands for any call target without a name.
 const UNKNOWN_TARGET: u64 = 0;
 
 /// Whether `new` has the functions of `old`, and no counter that is lower.
 pub fn has_grown(old: &[u8], new: &[u8]) -> bool {
-    if timers::recognizes(old) || timers::recognizes(new) {
+    if [old, new].iter().any(|bytes| identify("", bytes) == Content::Profile(Format::Times)) {
         return timers::series(old).is_some_and(|series| timers::series(new) == Some(series));
     }
     let grown = |(old, new): (&Function, &Function)| {
@@ -27,8 +28,20 @@ fn shape(function: &Function) -> (u64, u64, usize) {
     (function.name.md5(), function.hash, function.counters.len())
 }
 
+/// Takes out of `merged` the counts of `earlier`, which is of its kind.
+pub fn subtract(merged: &mut Merged, earlier: &Merged) {
+    match (merged, earlier) {
+        (Merged::Counters(now), Merged::Counters(old)) => {
+            subtract_counters(&mut now.profile, &old.profile)
+        }
+        (Merged::Timers { times, .. }, Merged::Timers { times: old, .. }) => times.subtract(old),
+        // No program adds to a sample profile in place.
+        (Merged::Counters(_) | Merged::Samples(_) | Merged::Timers { .. }, _) => {}
+    }
+}
+
 /// MC/DC bitmaps stay as they are: adding one twice changes nothing.
-pub fn subtract(profile: &mut Profile, earlier: &Profile) {
+fn subtract_counters(profile: &mut Profile, earlier: &Profile) {
     let earlier: HashMap<_, _> = earlier.functions.iter().map(|old| (shape(old), old)).collect();
     for function in &mut profile.functions {
         let Some(&old) = earlier.get(&shape(function)) else { continue };

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use crate::io::random::random_name;
 use crate::io::stamp::Stamp;
 
 const CLAIMED_PREFIX: &str = "profmill-claimed-";
@@ -59,10 +60,11 @@ fn claim(path: &Path) -> io::Result<Option<PathBuf>> {
     if !os::try_lock_out_writers(&file)? || Stamp::of(path).ok() != Some(file.metadata()?.into()) {
         return Ok(None);
     }
-    let claimed =
-        path.with_file_name(format!("{CLAIMED_PREFIX}{:032x}.profraw", fastrand::u128(..)));
-    fs::rename(path, &claimed)?;
-    Ok(Some(claimed))
+    let claimed = path.with_file_name(format!("{CLAIMED_PREFIX}{}.profraw", random_name()));
+    match fs::rename(path, &claimed) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        renamed => renamed.map(|()| Some(claimed)),
+    }
 }
 
 #[cfg(target_os = "linux")]

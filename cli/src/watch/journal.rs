@@ -1,96 +1,65 @@
-//! The counts of the files that a watch has deleted, in a hidden folder beside its output.
+//! What a watch must remember, in a hidden folder beside its output: the counts of the files that
+//! it has deleted, and what it left in the output.
 //!
-//! The file is one line of JSON, the [`Header`], and then an indexed profile.
+//! The file is one line of JSON, the [`Header`], and then a profile.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
-use profmill_analyzer::counters::indexed;
-use profmill_analyzer::{Fate, Kind, MergeOptions, Merged, Merger, TraceLimits};
+use profmill_analyzer::Merge;
+use profmill_analyzer::input::OWN_PREFIX;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
 
-use crate::io::output::{self, TEMPORARY_PREFIX};
+use super::subtotal::{ALL_TRACES, Subtotal, merge};
+use crate::io::output::{self, Staged};
 
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 
-const ALL_TRACES: TraceLimits = TraceLimits { traces: usize::MAX, length: usize::MAX };
-
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Header {
     version: u32,
     /// The names of the last files that were counted, which may not have been deleted yet.
     #[serde(default)]
     counted: BTreeSet<String>,
+    /// The digests of the output before and after the last change, since a kill may come between
+    /// this file and that one. Version 1 has none.
+    #[serde(default)]
+    outputs: Vec<String>,
 }
 
-/// A merge so far, as an indexed profile of the version that its compiler reads.
-#[derive(Clone, Default)]
-pub struct Sum {
-    bytes: Vec<u8>,
-    pub kind: Option<Kind>,
+/// What an earlier watch left.
+#[derive(PartialEq)]
+pub enum Legacy {
+    Nothing,
+    /// A journal that does not say what was in the output.
+    CountsAlone,
+    Whole,
 }
 
 pub struct Journal {
     path: PathBuf,
-    counted: BTreeSet<String>,
-    pub sum: Sum,
+    output: PathBuf,
+    header: Header,
+    pub deleted: Subtotal,
     _lock: File,
 }
 
-impl Sum {
-    fn of(merged: &Merged) -> Result<Self> {
-        let mut bytes = Vec::new();
-        indexed::write(&merged.profile, merged.version, &mut bytes)?;
-        Ok(Self {
-            bytes,
-            kind: (!merged.profile.functions.is_empty()).then(|| merged.profile.kind()),
-        })
-    }
-
-    fn merge(parts: &[&[u8]], traces: TraceLimits) -> Result<Merged> {
-        let merger = Merger::new(MergeOptions { traces, ..MergeOptions::default() });
-        for part in parts {
-            if let Fate::Rejected(error) = merger.add(part, 1) {
-                return Err(error.into());
-            }
-        }
-        Ok(merger.finish()?.into_one())
-    }
-
-    pub fn merged(&self) -> Result<Merged> {
-        Self::merge(&[&self.bytes], ALL_TRACES)
-    }
-
-    /// Adds `more`, which must be of this sum's kind, and returns the new sum.
-    pub fn add(&mut self, more: Merged, traces: TraceLimits) -> Result<Merged> {
-        let merged = Self::merge(&[&self.bytes, &Self::of(&more)?.bytes], traces)?;
-        *self = Self::of(&merged)?;
-        Ok(merged)
-    }
-}
-
 impl Journal {
-    fn folder(output: &Path) -> PathBuf {
-        let name = output.file_name().unwrap_or_default().to_string_lossy();
-        output.with_file_name(format!("{TEMPORARY_PREFIX}watch-{name}"))
-    }
-
-    pub fn exists_for(output: &Path) -> bool {
-        Self::folder(output).exists()
-    }
-
     /// Whoever removed the output wants a fresh start, so the journal counts only beside it.
     pub fn open(output: &Path) -> Result<Self> {
-        let folder = Self::folder(output);
+        let name = output.file_name().unwrap_or_default().to_string_lossy();
+        let folder = output.with_file_name(format!("{OWN_PREFIX}watch-{name}"));
         fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
         let mut journal = Self {
             path: folder.join("journal"),
-            counted: BTreeSet::new(),
-            sum: Sum::default(),
+            output: output.into(),
+            header: Header::default(),
+            deleted: Subtotal::of(&Merge::default().into_one())?,
             _lock: lock(&folder)?,
         };
         for leftover in fs::read_dir(&folder)?.flatten().map(|entry| entry.path()) {
@@ -109,43 +78,86 @@ impl Journal {
     fn read(&mut self) -> Result<()> {
         let bytes = fs::read(&self.path)?;
         let (header, profile) = bytes.split_once_str("\n").context("it is damaged")?;
-        let header: Header = serde_json::from_slice(header)?;
-        ensure!(
-            header.version == FORMAT_VERSION,
-            "it has format {}, from a newer profmill",
-            header.version
-        );
-        ensure!(!profile.is_empty(), "it is damaged");
-        (self.counted, self.sum) = (header.counted, Sum::of(&Sum::merge(&[profile], ALL_TRACES)?)?);
+        self.header = serde_json::from_slice(header)?;
+        let version = self.header.version;
+        ensure!(version <= FORMAT_VERSION, "it has format {version}, from a newer profmill");
+        ensure!(version > 0 && !profile.is_empty(), "it is damaged");
+        self.deleted = Subtotal::of(&merge(&[profile], ALL_TRACES)?.into_one())?;
         Ok(())
     }
 
-    /// Makes `sum` the journal's. It includes the `claimed` files, whose names are never reused.
-    pub fn commit(&mut self, sum: Sum, claimed: &[PathBuf]) -> Result<()> {
+    pub fn legacy(&self) -> Legacy {
+        match self.header.version {
+            0 => Legacy::Nothing,
+            1 => Legacy::CountsAlone,
+            _ => Legacy::Whole,
+        }
+    }
+
+    /// Takes the output as it is now for one that may be replaced.
+    pub fn adopt_output(&mut self) -> Result<()> {
+        self.header.outputs = Vec::from_iter(digest(&self.output)?);
+        Ok(())
+    }
+
+    /// Whether the output has something in it that no watch put there.
+    pub fn is_output_foreign(&self) -> Result<bool> {
+        Ok(digest(&self.output)?.is_some_and(|now| !self.header.outputs.contains(&now)))
+    }
+
+    /// Makes `deleted` the journal's, and then `staged` the output. `deleted` includes the `claimed`
+    /// files, whose names are never reused.
+    pub fn commit(&mut self, deleted: Subtotal, claimed: &[PathBuf], staged: Staged) -> Result<()> {
+        let outputs = [Some(&*self.output), staged.path()].into_iter().flatten().map(digest);
         let header = Header {
             version: FORMAT_VERSION,
             counted: claimed.iter().map(|path| name(path)).collect(),
+            outputs: outputs.filter_map(Result::transpose).collect::<Result<_>>()?,
         };
-        let staged = output::stage(&self.path, |out| {
+        let journal = output::stage(&self.path, |out| {
             serde_json::to_writer(&mut *out, &header)?;
             out.write_all(b"\n")?;
-            out.write_all(&sum.bytes)
+            out.write_all(&deleted.bytes)
         });
-        staged?.publish_durably()?;
-        (self.counted, self.sum) = (header.counted, sum);
-        Ok(())
+        journal?.publish_durably()?;
+        (self.header, self.deleted) = (header, deleted);
+        staged.publish_durably()
+    }
+
+    /// Makes its folder again, which goes when a watched folder that holds it is cleaned.
+    pub fn restore_folder(&self) -> io::Result<()> {
+        self.path.parent().map_or(Ok(()), fs::create_dir_all)
+    }
+
+    /// Whether the last commit counted this file.
+    pub fn has_counted(&self, file: &Path) -> bool {
+        self.header.counted.contains(&name(file))
     }
 
     /// Deletes those of `files` that the last commit counted. The next one will not list them,
     /// so they must be gone for good first.
-    pub fn delete_counted(&self, files: Vec<PathBuf>) -> Result<()> {
+    pub fn delete_counted(&self, files: &[PathBuf]) -> Result<()> {
+        let unless_gone = |done: io::Result<()>| match done {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            done => done,
+        };
         let mut folders = BTreeSet::new();
-        for file in files.iter().filter(|file| self.counted.contains(&name(file))) {
-            fs::remove_file(file).with_context(|| format!("cannot delete {}", file.display()))?;
+        for file in files.iter().filter(|file| self.has_counted(file)) {
+            unless_gone(fs::remove_file(file))
+                .with_context(|| format!("cannot delete {}", file.display()))?;
             folders.extend(file.parent());
         }
-        folders.into_iter().try_for_each(|folder| Ok(File::open(folder)?.sync_all()?))
+        folders.into_iter().try_for_each(|folder| Ok(unless_gone(output::sync_folder(folder))?))
     }
+}
+
+/// `None` if there is nothing in it to lose.
+fn digest(file: &Path) -> Result<Option<String>> {
+    if !file.is_file() {
+        return Ok(None);
+    }
+    let bytes = fs::read(file).with_context(|| file.display().to_string())?;
+    Ok((!bytes.is_empty()).then(|| format!("{:032x}", xxh3_128(&bytes))))
 }
 
 fn name(path: &Path) -> String {

@@ -86,7 +86,8 @@ impl Coverage {
         if let Fate::Rejected(error) = merger.add(profile, 1) {
             return Err(JsError::new(&format!("the profile: {error}")));
         }
-        let coverage = coverage::Coverage::new(mappings, &merger.finish()?.into_one())?;
+        let coverage =
+            coverage::Coverage::new(mappings, &merger.finish()?.into_one().into_counters()?)?;
         match coverage.fit().doubt(&paths) {
             Some(doubt) if coverage.fit().is_wrong_binary => Err(JsError::new(&doubt)),
             doubt => Ok(Self { joined: Joined::new(coverage, |it| Covered::new(it)), doubt }),

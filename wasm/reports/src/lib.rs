@@ -10,9 +10,9 @@ mod memcmp;
 mod times;
 
 use js_sys::Function;
-use profmill_analyzer::coverage::{build_ids, may_have_mapping};
-use profmill_analyzer::timers::is_timer_file;
-use profmill_analyzer::{DETECT_BYTES, Format, is_hidden_clutter};
+use profmill_analyzer::Format;
+use profmill_analyzer::coverage::build_ids;
+use profmill_analyzer::input::{self, Content, HEAD_BYTES};
 use wasm_bindgen::prelude::*;
 
 use self::bridge::{CallbackReader, to_js};
@@ -28,18 +28,18 @@ const SMALLEST_PIECE: u64 = 64 << 10;
 /// How many leading bytes `identify` needs.
 #[wasm_bindgen(js_name = headBytes)]
 pub fn head_bytes() -> usize {
-    DETECT_BYTES
+    HEAD_BYTES
 }
 
 /// What a file that starts with `head` is. Only raw and indexed profiles can be told for sure.
 /// Clutter is the likes of `.DS_Store`, which the command passes over in a folder.
 #[wasm_bindgen(unchecked_return_type = r#""profile" | "times" | "binary" | "clutter" | undefined"#)]
 pub fn identify(path: &str, head: &[u8]) -> Option<String> {
-    let sort = match Format::detect(head) {
-        _ if is_hidden_clutter(path.as_bytes()) => "clutter",
-        Ok(Some(Format::Raw | Format::Indexed)) => "profile",
-        _ if is_timer_file(head) => "times",
-        _ if may_have_mapping(head) => "binary",
+    let sort = match input::identify(path, head) {
+        _ if input::is_clutter(path) => "clutter",
+        Content::Profile(Format::Raw | Format::Indexed) => "profile",
+        Content::Profile(Format::Times) => "times",
+        Content::Binary(_) => "binary",
         _ => return None,
     };
     Some(sort.into())

@@ -1,7 +1,7 @@
 use profmill_analyzer::explore::Timed;
 use profmill_analyzer::timers::{self, Symbols, Times};
 use profmill_analyzer::words::some_of;
-use profmill_analyzer::{Account, BuildId, Cause, Error, Fate, Input};
+use profmill_analyzer::{Account, BuildId, Cause, Error, Family, Fate, Input, input};
 use wasm_bindgen::prelude::*;
 
 use crate::Result;
@@ -25,7 +25,11 @@ impl TimesMerger {
 
     /// Adds a timer file. A bad one is entered in the account, and throws nothing.
     pub fn add(&mut self, path: String, bytes: &[u8]) {
-        self.inputs.push(Input { path, weight: 1, fate: self.times.add(bytes, 1) });
+        let fate = match input::open(bytes, &[Family::Timers]) {
+            Ok(opened) => opened.map_or(Fate::Empty, |(plain, _)| self.times.add(&plain, 1)),
+            Err(error) => Fate::Rejected(error),
+        };
+        self.inputs.push(Input { path, weight: 1, fate });
     }
 
     /// Enters a file in the account as left out.
@@ -38,7 +42,7 @@ impl TimesMerger {
     #[wasm_bindgen(unchecked_return_type = "Account")]
     pub fn account(&self) -> Result<JsValue> {
         let inputs = self.inputs.clone();
-        to_js(&Account { inputs, mismatches: Vec::new(), saturated: Vec::new() })
+        to_js(&Account { inputs, ..Account::default() })
     }
 
     /// The build IDs of the programs and libraries that ran, in hex.

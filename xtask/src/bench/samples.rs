@@ -4,7 +4,7 @@
 use std::io::Write;
 
 use anyhow::Result;
-use profmill_analyzer::{Function, Origin, Symbols, ValueKind};
+use profmill_analyzer::{Function, NamesByMd5, Origin, ValueKind};
 use xshell::Shell;
 
 use super::programs::{self, PGO};
@@ -22,7 +22,7 @@ pub fn prepare(shell: &Shell) -> Result<()> {
         for run in runs {
             merger.add(&shell.read_binary_file(run)?, 1);
         }
-        let profile = merger.finish()?.into_one().profile;
+        let profile = merger.finish()?.into_one().into_profile()?;
         let (symbols, mut text) = (profile.symbols(), Vec::new());
         for functions in profile.functions.chunks(3) {
             for (position, function) in functions.iter().enumerate() {
@@ -48,7 +48,7 @@ fn name(name: &[u8]) -> String {
 fn write_lines(
     function: &Function,
     indent: &str,
-    symbols: &Symbols,
+    symbols: &NamesByMd5,
     text: &mut Vec<u8>,
 ) -> Result<()> {
     let mut sites = function.sites(ValueKind::CallTarget).iter();

@@ -47,7 +47,7 @@ pub fn prepare_million(shell: &Shell) -> Result<()> {
     }
     let merger = Merger::default();
     merger.add(&shell.read_binary_file(format!("{COVERAGE}/000.profraw"))?, 1);
-    let mut merged = merger.finish()?.into_one();
+    let mut merged = merger.finish()?.into_one().into_counters()?;
     let originals = std::mem::take(&mut merged.profile.functions);
     for copy in 10..32 {
         merged.profile.functions.extend(originals.iter().map(|function| Function {

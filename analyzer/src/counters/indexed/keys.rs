@@ -5,7 +5,7 @@ use std::sync::RwLock;
 
 use foldhash::HashSet;
 
-use super::Record;
+use super::IndexedRecord;
 use crate::error::{Result, bail};
 use crate::symbols::md5_lanes::md5_of_each;
 use crate::symbols::name::Name;
@@ -17,9 +17,10 @@ pub(crate) struct CheckedKeys(RwLock<HashSet<u64>>);
 
 impl CheckedKeys {
     /// Refuses `records` if one is not stored under the MD5 of its name.
-    pub fn check(&self, records: &[Record]) -> Result<()> {
+    pub fn check(&self, records: &[IndexedRecord]) -> Result<()> {
         let checked = self.0.read().expect("another thread panicked");
-        let digest = |record: &Record| checked.hasher().hash_one((record.name_md5, record.name));
+        let digest =
+            |record: &IndexedRecord| checked.hasher().hash_one((record.name_md5, record.name));
         let digests: Vec<u64> = records.iter().map(digest).collect();
         // The profiles of one program have all the same names, which one look-up shows.
         let of_all = checked.hasher().hash_one(&digests);

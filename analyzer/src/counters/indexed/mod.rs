@@ -10,7 +10,7 @@ mod version;
 mod write;
 
 pub(crate) use keys::CheckedKeys;
-pub(crate) use read::{File, Record};
+pub(crate) use read::{File, IndexedRecord};
 pub(crate) use stream::Stream;
 pub use stream::read;
 pub use stretches::read_in_parallel;

@@ -15,12 +15,12 @@ use crate::symbols::name_section;
 /// A checked indexed profile whose names and counters are still in the input.
 pub(crate) struct File<'a> {
     pub version: u32,
-    pub records: Vec<Record<'a>>,
+    pub records: Vec<IndexedRecord<'a>>,
     /// All but the functions.
     pub rest: Profile,
 }
 
-pub(crate) struct Record<'a> {
+pub(crate) struct IndexedRecord<'a> {
     pub name: &'a [u8],
     pub name_md5: u64,
     pub hash: u64,
@@ -28,7 +28,7 @@ pub(crate) struct Record<'a> {
     pub extras: Option<Box<Extras>>,
 }
 
-impl<'a> Record<'a> {
+impl<'a> IndexedRecord<'a> {
     pub fn counters(&self) -> impl ExactSizeIterator<Item = u64> + Clone + use<'a> {
         self.counters.iter().map(|&counter| u64::from_le_bytes(counter))
     }
@@ -219,7 +219,7 @@ pub(super) fn read_bucket<'a>(
     buckets: &mut Cursor<'a>,
     version: u32,
     inflation: &mut Inflation,
-    mut visit: impl FnMut(Record<'a>),
+    mut visit: impl FnMut(IndexedRecord<'a>),
 ) -> Result<u64> {
     let names = buckets.u16("a bucket")?;
     if names == 0 {
@@ -243,9 +243,9 @@ pub(super) fn read_bucket<'a>(
             let counters = data.words(count, "counters")?;
             let extras = read_extras(&mut data, version, inflation)?;
             // Each record gets a copy of the name.
-            let size = size_of::<(Record, Function)>() + name.len() + size_of_val(counters);
+            let size = size_of::<(IndexedRecord, Function)>() + name.len() + size_of_val(counters);
             inflation.hold(1, size + extras.as_deref().map_or(0, Extras::memory_size))?;
-            visit(Record { name, name_md5, hash, counters, extras });
+            visit(IndexedRecord { name, name_md5, hash, counters, extras });
             if data.is_empty() {
                 break;
             }

@@ -5,10 +5,11 @@ use std::io::{Read, Take};
 use profmill_layout::{ByteOrder, Flags};
 
 use super::read::{Header, most_records, read_bucket};
+use crate::account::format::Format;
+use crate::counters::profile::ProfileFile;
 use crate::counters::profile::{Function, Profile};
-use crate::counters::read::ProfileFile;
-use crate::error::{Cause, Result, error};
-use crate::input::format::{Format, check_input_size};
+use crate::error::{Cause, Error, Result};
+use crate::limits::check_input_size;
 use crate::support::cursor::Cursor;
 use crate::support::inflation::Inflation;
 use crate::symbols::name::NameArena;
@@ -16,7 +17,7 @@ use crate::symbols::name::NameArena;
 /// Large enough to make system calls rare, small enough to stay in the second-level cache.
 const WINDOW_BYTES: usize = 128 << 10;
 
-/// As [`read`](crate::counters::read), for an indexed profile of `size` bytes that is not gzipped.
+/// As [`read`](crate::read), for an indexed profile of `size` bytes that is not compressed.
 /// It takes about half the memory.
 pub fn read(source: impl Read, size: u64) -> Result<ProfileFile> {
     let mut stream = Stream::new(source, size)?;
@@ -157,6 +158,6 @@ impl<R: Read> Window<R> {
         let most = self.source.limit().min(most as u64);
         self.bytes.reserve(most as usize);
         let read = self.source.by_ref().take(most).read_to_end(&mut self.bytes);
-        read.map_err(|cause| error!(Unreadable, "cannot read it: {cause}"))
+        read.map_err(|cause| Error::unreadable(&cause))
     }
 }

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::read::most_records;
 use super::stream::{Stream, read};
 use crate::counters::profile::Profile;
-use crate::counters::read::ProfileFile;
+use crate::counters::profile::ProfileFile;
 use crate::error::Result;
 use crate::support::inflation::Inflation;
 use crate::support::parallel::lock;

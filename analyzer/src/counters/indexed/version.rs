@@ -8,9 +8,9 @@ use profmill_layout::{Flags, ValueKind};
 use serde::Serialize;
 
 use super::since;
+use crate::account::format::Format;
 use crate::counters::profile::{Function, Profile};
 use crate::error::{Result, bail};
-use crate::input::format::Format;
 
 /// An indexed format version that can be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -28,7 +28,7 @@ pub fn write(profile: &Profile, version: IndexedVersion, out: &mut impl Write) -
         if flags.has(Flags::CONTEXT_SENSITIVE) { &[false, true] } else { &[false] };
     let (summaries, table): (Vec<u64>, _) = rayon::join(
         || passes.iter().flat_map(|&pass| summary_words(profile, pass)).collect(),
-        || Table::new(profile, version, 8 * (header_words + passes.len() * SUMMARY_WORDS)),
+        || NameTable::new(profile, version, 8 * (header_words + passes.len() * SUMMARY_WORDS)),
     );
 
     let mut trailer = Vec::new();
@@ -86,7 +86,7 @@ fn summary_words(profile: &Profile, context_sensitive: bool) -> Vec<u64> {
 }
 
 /// The hash table, measured before it is written because offsets come first in the file.
-struct Table<'a> {
+struct NameTable<'a> {
     version: u32,
     /// In file order.
     items: Vec<Item<'a>>,
@@ -102,7 +102,7 @@ struct Item<'a> {
     data_size: usize,
 }
 
-impl<'a> Table<'a> {
+impl<'a> NameTable<'a> {
     fn new(profile: &'a Profile, version: u32, start: usize) -> Self {
         let item = |namesakes: &'a [Function]| Item {
             namesakes,

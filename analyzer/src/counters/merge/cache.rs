@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use foldhash::HashMap;
 
-use crate::counters::raw::{Context, Layout, Part, Run, Signature, Sum};
+use crate::counters::raw::{Context, Layout, Part, Run, RunSum, Signature};
 use crate::error::Result;
 use crate::support::inflation::Inflation;
 use crate::support::parallel::lock;
@@ -39,7 +39,7 @@ pub(super) struct Entry {
     /// Others wait while one thread decodes. A failure is not kept: it may be for its input's size.
     decoding: Mutex<()>,
     /// A thread takes a sum out while it adds, so there are as many as threads ever met here.
-    sums: Mutex<Vec<Sum>>,
+    sums: Mutex<Vec<RunSum>>,
 }
 
 impl LayoutCache {
@@ -157,13 +157,13 @@ impl Entry {
     /// Returns how many of its values were new.
     pub fn add(&self, run: &Run, weight: u64) -> usize {
         let idle = lock(&self.sums).pop();
-        let known = idle.as_ref().map_or(0, Sum::num_values);
+        let known = idle.as_ref().map_or(0, RunSum::num_values);
         let sum = match idle {
             Some(mut sum) => {
                 sum.add(run, weight);
                 sum
             }
-            None => Sum::of(run, weight),
+            None => RunSum::of(run, weight),
         };
         let new = sum.num_values() - known;
         lock(&self.sums).push(sum);
@@ -171,8 +171,8 @@ impl Entry {
     }
 
     /// The layout and the sum of its runs, unless none was added.
-    pub fn into_sum(self) -> Option<(Layout, Sum)> {
-        let sum = self.sums.into_inner().ok()?.into_iter().reduce(Sum::absorb)?;
+    pub fn into_sum(self) -> Option<(Layout, RunSum)> {
+        let sum = self.sums.into_inner().ok()?.into_iter().reduce(RunSum::absorb)?;
         Some((self.layout.into_inner()?, sum))
     }
 }

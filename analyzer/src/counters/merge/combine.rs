@@ -5,23 +5,8 @@
 
 use std::cmp::Ordering;
 
-use serde::Serialize;
-
+use crate::account::fate::Conflict;
 use crate::counters::profile::Extras;
-
-/// How records of one name and hash disagreed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Conflict {
-    /// In their number of counters, or in being pseudo-counts. Whole records were left out.
-    Counters,
-    /// In the size of their MC/DC bitmaps. The smaller bitmaps were left out.
-    Bitmap,
-    /// In their number of value sites. The values of those with fewer were left out.
-    ValueSites,
-    /// In the checksums of a sample profile. All but the hottest were left out.
-    Checksum,
-}
 
 pub(super) fn scale_extras(extras: &mut Extras, weight: u64) {
     extras.sites.iter_mut().for_each(|sites| sites.scale(weight));

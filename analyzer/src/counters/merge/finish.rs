@@ -1,4 +1,4 @@
-//! The end of a merge: picks one kind, settles conflicts, sorts, and chooses the version.
+//! The end of a merge: settles conflicts, sorts, and chooses the version.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -7,10 +7,11 @@ use std::sync::Arc;
 use itertools::Itertools;
 use profmill_layout::ValueKind;
 use rayon::prelude::*;
-use serde::Serialize;
 
-use super::{Conflict, Merger, Table};
-use crate::account::kind::Kind;
+use super::CounterMerger;
+use super::by_name::{ByName, Names};
+use crate::account::fate::{Conflict, Mismatch};
+use crate::account::kind::CounterKind;
 use crate::binary::build_id::BuildId;
 use crate::counters::indexed::IndexedVersion;
 use crate::counters::profile::{Function, Profile};
@@ -20,17 +21,8 @@ use crate::limits::MAX_COUNT;
 use crate::support::parallel::lock;
 use crate::symbols::name::Name;
 
-/// What a [`Merger`] made.
-#[derive(Default)]
-pub struct Merge {
-    /// One result, or one for each build in order of ID if builds were kept apart.
-    pub results: Vec<Merged>,
-    /// The kind that was asked for, or the commonest if there were several. No other is counted.
-    pub winning_kind: Option<Kind>,
-}
-
-/// One merged profile.
-pub struct Merged {
+/// A merge of instrumentation profiles.
+pub struct CounterMerge {
     /// Its build, if builds were kept apart.
     pub build: Option<BuildId>,
     /// Ready to write.
@@ -45,56 +37,36 @@ pub struct Merged {
     pub saturated: Vec<Name>,
 }
 
-/// A function whose records had one hash but not one shape.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Mismatch {
-    /// Its name.
-    pub function: Name,
-    /// What differed.
-    pub conflict: Conflict,
-}
-
-impl Merge {
-    /// The result of a merge that did not keep builds apart: an empty profile if nothing was added.
-    pub fn into_one(self) -> Merged {
-        self.results
-            .into_iter()
-            .next()
-            .unwrap_or_else(|| Table::default().finish(None, &BTreeMap::new()))
+impl Default for CounterMerge {
+    /// The merge of nothing.
+    fn default() -> Self {
+        ByName::default().finish(None, &BTreeMap::new())
     }
 }
 
-impl Merger {
-    /// Ends the merge. It fails only if builds are kept apart and one has profiles of two kinds.
-    pub fn finish(self) -> Result<Merge> {
+impl CounterMerger {
+    /// A result for each build that was kept apart, in order of ID, of the kinds that `wins`.
+    pub fn finish(self, wins: impl Fn(CounterKind) -> bool) -> Result<Vec<CounterMerge>> {
         for entry in self.layouts.drain() {
-            self.fold(entry, false);
+            self.retire(entry, Names::Shared);
         }
-        let votes = lock(&self.inputs_by_kind).clone();
-        let commonest = votes
-            .iter()
-            .max_by_key(|&(kind, inputs)| (inputs, kind.device().is_none()))
-            .map(|(&kind, _)| kind);
-        let winning_kind = self
-            .options
-            .kind
-            .or(commonest.filter(|_| votes.len() > 1 && self.options.builds.is_none()));
-
         let tables = std::mem::take(&mut *lock(&self.tables));
         let tables = tables.into_iter().filter_map(|(group, table)| {
-            let lost = group.kind.zip(winning_kind).is_some_and(|(kind, winner)| kind != winner);
+            let lost = !group.kind.is_none_or(&wins);
             Some((group, Arc::into_inner(table)?.into_inner().ok()?)).filter(|_| !lost)
         });
         let mut by_build = Vec::new();
         for (build, tables) in &tables.chunk_by(|(group, _)| group.build.clone()) {
             // The table without a kind comes first, and has only binary IDs to give.
-            let mut chosen: Option<(Option<Kind>, Table)> = None;
+            let mut chosen: Option<(Option<CounterKind>, ByName)> = None;
             for (group, mut table) in tables {
                 match (chosen, group.kind, &build) {
-                    (Some((Some(one), _)), Some(other), Some(build)) => {
+                    (Some((Some(one), _)), Some(other), build) => {
+                        let holder =
+                            build.as_ref().map_or("a merge".into(), |id| format!("build {id}"));
                         bail!(
                             Incompatible,
-                            "build {build} has both {one} and {other} profiles, which cannot be added"
+                            "{holder} has both {one} and {other} profiles, which cannot be added"
                         )
                     }
                     (Some((_, kindless)), ..) => table.binary_ids.extend(kindless.binary_ids),
@@ -104,13 +76,13 @@ impl Merger {
             }
             by_build.extend(chosen.map(|(_, table)| (build, table)));
         }
-        let finish = |(build, table): (_, Table)| table.finish(build, &self.options.renames);
-        Ok(Merge { results: by_build.into_par_iter().map(finish).collect(), winning_kind })
+        let finish = |(build, table): (_, ByName)| table.finish(build, &self.options.renames);
+        Ok(by_build.into_par_iter().map(finish).collect())
     }
 }
 
-impl Table {
-    fn finish(mut self, build: Option<BuildId>, renames: &BTreeMap<Vec<u8>, Name>) -> Merged {
+impl ByName {
+    fn finish(mut self, build: Option<BuildId>, renames: &BTreeMap<Vec<u8>, Name>) -> CounterMerge {
         let mut mismatches = self.take_mismatches();
         if !renames.is_empty() {
             let mut functions = self.take_functions();
@@ -162,7 +134,7 @@ impl Table {
         let (version, version_is_a_guess) = self.origins.choose(&profile);
         let (mismatches, saturated) =
             (mismatches.into_iter().collect(), saturated.into_iter().collect());
-        Merged { build, profile, version, version_is_a_guess, mismatches, saturated }
+        CounterMerge { build, profile, version, version_is_a_guess, mismatches, saturated }
     }
 
     fn take_mismatches(&mut self) -> BTreeSet<Mismatch> {

@@ -7,7 +7,7 @@ use profmill_layout::{Flags, RecordLayout};
 use crate::binary::build_id::BuildId;
 use crate::binary::{Binary, SectionName, damaged, dwarf};
 use crate::counters::raw::{NameIndex, Part, Placement, Records};
-use crate::error::{Result, bail, error};
+use crate::error::{Remedy, Result, bail, error};
 use crate::support::inflation::Inflation;
 use crate::symbols::name::Name;
 use crate::symbols::name_section;
@@ -143,18 +143,22 @@ pub(crate) fn placements(
         (Some(correlator), _) => correlator.placements(part),
         (None, _) if !part.is_correlated() => Ok(Vec::new()),
         (None, _) if correlators.is_empty() => {
-            let debug_info = part.flags.has(Flags::DEBUG_INFO_CORRELATED);
-            bail!(
+            let error = error!(
                 NeedsBinary,
-                "it has counters but not their functions, which are in the binary{}: give that with {}",
-                build(),
-                if debug_info { "--debug-info" } else { "--binary-file or --debug-info" }
-            )
+                "it has counters but not their functions, which are in the binary{}",
+                build()
+            );
+            let debug_info = part.flags.has(Flags::DEBUG_INFO_CORRELATED);
+            Err(error.with_remedy(if debug_info {
+                Remedy::GiveDebugInfo
+            } else {
+                Remedy::GiveBinary
+            }))
         }
-        (None, _) => bail!(
-            NeedsBinary,
-            "the binary that wrote it{} is not the one given with --binary-file or --debug-info",
-            build()
-        ),
+        (None, _) => {
+            let error =
+                error!(NeedsBinary, "the binary that wrote it{} is not the one given", build());
+            Err(error.with_remedy(Remedy::GiveBinary))
+        }
     }
 }

@@ -6,10 +6,11 @@ use profmill_layout::HeaderField::*;
 use profmill_layout::{Flags, RecordLayout};
 
 use super::Part;
-use super::records::Record;
-use crate::account::kind::Kind;
+use super::records::RawRecord;
+use crate::account::kind::CounterKind;
 use crate::binary::build_id::BuildId;
 use crate::binary::device::Device;
+use crate::counters::builds::builds_of;
 use crate::counters::profile::{Extras, Function, Uniform};
 use crate::counters::raw::correlate::{self, Correlator};
 use crate::error::{Result, bail, error};
@@ -24,7 +25,7 @@ const LAYOUT_BYTES: usize = 1024;
 /// What decoding a layout may draw on besides the part itself.
 #[derive(Default)]
 pub(crate) struct Context {
-    pub correlators: Vec<Correlator>,
+    pub correlators: Arc<[Correlator]>,
     pub chunks: ChunkCache,
 }
 
@@ -44,7 +45,7 @@ pub(crate) struct Placement {
 pub(crate) struct Layout {
     pub flags: Flags,
     pub binary_ids: Vec<BuildId>,
-    pub kind: Kind,
+    pub kind: CounterKind,
     pub build: BuildId,
     pub functions: Vec<Placement>,
     /// The index and site numbers of each function that has a value block, in file order.
@@ -96,12 +97,11 @@ impl Layout {
         let vtable_names = name_section::decode(part.vtable_names, inflation)?;
         let tiled = tiles(&functions, flags, (part.counters.len() - skew) / flags.counter_size());
         let with_sites = (0..).zip(&functions).map(|(index, function)| (index, function.num_sites));
-        let kind = Kind::new(flags, Device::of(&binary_ids, || !part.uniform.is_empty()));
+        let kind = CounterKind::new(flags, Device::of(&binary_ids, || !part.uniform.is_empty()));
         let shape = |function: &Placement| {
             [function.name.md5(), function.hash, function.counts(flags).len() as u64]
         };
-        let build =
-            BuildId::of_profile(&binary_ids, kind, functions.iter().map(shape)).swap_remove(0);
+        let build = builds_of(&binary_ids, kind, functions.iter().map(shape)).swap_remove(0);
         Ok(Self {
             flags,
             binary_ids,
@@ -142,7 +142,7 @@ impl Placement {
     }
 
     /// The name and sizes that `record` gives, with every offset zero.
-    pub fn unplaced(record: &Record, names: &NameIndex) -> Result<Self> {
+    pub fn unplaced(record: &RawRecord, names: &NameIndex) -> Result<Self> {
         let md5 = record.name_md5();
         let name = names.0.get(&md5).ok_or_else(|| {
             error!(

@@ -5,7 +5,7 @@
 //! - a [`Signature`] proves by comparing bytes that a part has a layout seen before;
 //! - a [`Layout`] says which function owns which counters, and is decoded once;
 //! - a [`Run`] is what one part counted, checked and ready to add;
-//! - a [`Sum`] adds up the runs of one layout, and joins them to names at the end.
+//! - a [`RunSum`] adds up the runs of one layout, and joins them to names at the end.
 
 pub mod correlate;
 mod layout;
@@ -22,7 +22,7 @@ pub(crate) use part::Part;
 pub(crate) use records::Records;
 pub(crate) use run::{Run, trace};
 pub(crate) use signature::Signature;
-pub(crate) use sum::Sum;
+pub(crate) use sum::RunSum;
 
 use profmill_layout::ByteOrder;
 
@@ -46,7 +46,7 @@ pub(crate) fn read(
         let layout = Layout::decode(&part, context, inflation)?;
         let run = Run::read(&part, &layout, &mut cursor, inflation)?;
         profile.flags |= layout.flags;
-        profile.functions.extend(Sum::of(&run, 1).functions(&layout));
+        profile.functions.extend(RunSum::of(&run, 1).functions(&layout));
         profile.binary_ids.extend(layout.binary_ids.iter().cloned());
         profile.vtable_names.extend(layout.vtable_names.iter().cloned());
         first_calls.extend(run.first_calls);

@@ -12,7 +12,7 @@ pub(crate) struct Records<'a> {
 }
 
 /// One function record.
-pub(crate) struct Record<'a> {
+pub(crate) struct RawRecord<'a> {
     section: &'a Records<'a>,
     index: usize,
     bytes: &'a [u8],
@@ -24,9 +24,9 @@ impl<'a> Records<'a> {
     }
 
     #[inline]
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = Record<'_>> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = RawRecord<'_>> {
         let records = self.bytes.chunks_exact(self.layout.stride).enumerate();
-        records.map(|(index, bytes)| Record { section: self, index, bytes })
+        records.map(|(index, bytes)| RawRecord { section: self, index, bytes })
     }
 }
 
@@ -39,7 +39,7 @@ pub(super) fn pointer_at(bytes: &[u8], offset: usize, target: Target) -> u64 {
     }
 }
 
-impl Record<'_> {
+impl RawRecord<'_> {
     #[inline]
     pub fn name_md5(&self) -> u64 {
         self.section.target.order.u64(array_at(self.bytes, RecordLayout::NAME_REF))

@@ -11,7 +11,7 @@ use crate::counters::values::{SiteValue, Sites};
 use crate::support::simd;
 
 /// The sum of some runs of one layout, in the layout's own order.
-pub(crate) struct Sum {
+pub(crate) struct RunSum {
     runs: u64,
     counters: Vec<u64>,
     uniform: Vec<u64>,
@@ -30,7 +30,7 @@ struct ValueKey {
     value: u64,
 }
 
-impl Sum {
+impl RunSum {
     pub fn of(run: &Run, weight: u64) -> Self {
         let mut sum = Self {
             runs: 0,

@@ -2,13 +2,13 @@ use profmill_layout::{Flags, ValueKind};
 use serde::Serialize;
 
 use super::ShowOptions;
-use crate::account::kind::Kind;
+use crate::account::format::Format;
+use crate::account::kind::CounterKind;
 use crate::binary::build_id::BuildId;
-use crate::counters::profile::{Function, Symbols};
-use crate::counters::read::ProfileFile;
+use crate::counters::profile::ProfileFile;
+use crate::counters::profile::{Function, NamesByMd5};
 use crate::counters::summary::Summary;
 use crate::counters::values::SiteValue;
-use crate::input::format::Format;
 use crate::symbols::name::Name;
 
 /// A profile's summary and its selected functions, to serialize. Hashes are hex strings,
@@ -17,7 +17,7 @@ use crate::symbols::name::Name;
 pub struct ShowJson<'a> {
     format: Format,
     version: Option<u32>,
-    kind: Kind,
+    kind: CounterKind,
     context_sensitive: bool,
     binary_ids: &'a [BuildId],
     summary: Summary,
@@ -86,7 +86,7 @@ impl<'a> ShowJson<'a> {
 }
 
 impl<'a> FunctionJson<'a> {
-    fn new(function: &'a Function, symbols: &Symbols<'a>) -> Self {
+    fn new(function: &'a Function, symbols: &NamesByMd5<'a>) -> Self {
         let sites = |kind: ValueKind| {
             let value = |&SiteValue { value, count, .. }: &SiteValue| match kind {
                 ValueKind::MemorySize => ValueJson::Size { size: value, count },

@@ -7,18 +7,18 @@ use profmill_layout::{Flags, ValueKind};
 
 use super::ShowOptions;
 use super::sites::SiteReport;
-use crate::counters::profile::{Function, Profile, Pseudo, Symbols};
-use crate::counters::read::ProfileFile;
+use crate::account::format::Format;
+use crate::counters::profile::ProfileFile;
+use crate::counters::profile::{Function, NamesByMd5, Profile, Pseudo};
 use crate::counters::summary::{Summary, Summing};
 use crate::counters::text;
-use crate::input::format::Format;
 use crate::support::print::put;
 use crate::symbols::name::Name;
 
 /// The list of functions, and what it gathers for the totals below it.
 pub(super) struct Listing<'a> {
     options: &'a ShowOptions,
-    symbols: &'a Symbols<'a>,
+    symbols: &'a NamesByMd5<'a>,
     flags: Flags,
     summing: Summing<'a>,
     shown: u64,
@@ -32,7 +32,7 @@ impl<'a> Listing<'a> {
     pub fn start(
         options: &'a ShowOptions,
         flags: Flags,
-        symbols: &'a Symbols<'a>,
+        symbols: &'a NamesByMd5<'a>,
         out: &mut impl Write,
     ) -> io::Result<Self> {
         if options.list_below_cutoff && !options.text {
@@ -98,7 +98,7 @@ impl<'a> Listing<'a> {
                     function.name,
                     ": (Max = ",
                     peak,
-                    " Sum = ",
+                    " RunSum = ",
                     function.total() as u64,
                     ")\n"
                 );
@@ -223,7 +223,8 @@ impl<'a> Listing<'a> {
             }
         }
         if options.hot_func_list {
-            let no_cutoff = || io::Error::other("--hot-func-list needs a cutoff of 990000 or more");
+            let no_cutoff =
+                || io::Error::other("the list of hot functions needs a cutoff of 990000 or more");
             let threshold = summary.hot_threshold().ok_or_else(no_cutoff)?;
             writeln!(out, "# Hot count threshold: {threshold}")?;
             for (name, _) in self.peaks.iter().take_while(|&&(_, peak)| peak >= threshold) {
@@ -253,7 +254,7 @@ fn show_cutoffs(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
     Ok(())
 }
 
-fn show_traces(profile: &Profile, symbols: &Symbols, out: &mut impl Write) -> io::Result<()> {
+fn show_traces(profile: &Profile, symbols: &NamesByMd5, out: &mut impl Write) -> io::Result<()> {
     writeln!(
         out,
         "Temporal Profile Traces (samples={} seen={}):",

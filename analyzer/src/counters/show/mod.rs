@@ -10,8 +10,8 @@ pub use json::ShowJson;
 
 use self::listing::Listing;
 use crate::counters::indexed;
-use crate::counters::profile::{Function, Symbols};
-use crate::counters::read::ProfileFile;
+use crate::counters::profile::ProfileFile;
+use crate::counters::profile::{Function, NamesByMd5};
 use crate::counters::summary::DEFAULT_CUTOFFS;
 use crate::error::Result;
 
@@ -78,7 +78,7 @@ impl ShowOptions {
 /// ```
 pub fn show(file: &ProfileFile, options: &ShowOptions, out: &mut impl Write) -> io::Result<()> {
     let profile = &file.profile;
-    let symbols = if options.needs_symbols() { profile.symbols() } else { Symbols::default() };
+    let symbols = if options.needs_symbols() { profile.symbols() } else { NamesByMd5::default() };
     let mut listing = Listing::start(options, profile.flags, &symbols, out)?;
     profile.functions.iter().try_for_each(|function| listing.add(function, out))?;
     listing.finish(file, out)
@@ -97,7 +97,7 @@ pub fn show_indexed(
     if options.needs_symbols() {
         return Ok(show(&indexed::read(source, size)?, options, out));
     }
-    let (mut stream, symbols) = (indexed::Stream::new(source, size)?, Symbols::default());
+    let (mut stream, symbols) = (indexed::Stream::new(source, size)?, NamesByMd5::default());
     stream.skips_names = !options.needs_names();
     let mut listing = match Listing::start(options, stream.flags(), &symbols, out) {
         Ok(listing) => listing,

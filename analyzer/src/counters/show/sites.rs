@@ -3,7 +3,7 @@ use std::io::{self, Write};
 
 use profmill_layout::ValueKind;
 
-use crate::counters::profile::{Function, Symbols};
+use crate::counters::profile::{Function, NamesByMd5};
 use crate::support::print::put;
 
 /// Prints the value sites of one kind, and then statistics over those printed.
@@ -51,7 +51,7 @@ impl SiteReport {
     pub fn write_values(
         &mut self,
         function: &Function,
-        symbols: &Symbols,
+        symbols: &NamesByMd5,
         out: &mut impl Write,
     ) -> io::Result<()> {
         if self.mentions(function) {

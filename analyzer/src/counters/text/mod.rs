@@ -5,7 +5,7 @@ mod write;
 
 use profmill_layout::Flags;
 
-pub(crate) use read::read;
+pub(crate) use read::{may_be_profile, read, starts_as_profile};
 pub use write::write;
 pub(crate) use write::write_function;
 

@@ -7,17 +7,19 @@ use profmill_layout::{Flags, ValueKind};
 use super::{EXTERNAL, HEADERS, TRACES_HEADER};
 use crate::counters::profile::{Extras, Function, Profile, Trace};
 use crate::counters::values::{SiteValue, Sites, VALUE_BYTES};
-use crate::error::{Result, bail, error};
+use crate::error::{Result, error};
 use crate::support::inflation::Inflation;
 use crate::support::lines::{content_lines, decimal, unexpected};
 use crate::symbols::name::{Name, NameArena, md5};
 use crate::symbols::name_section::SEPARATOR;
 
+const FRONT_END: &str = ":fe";
+const NOT_ENTRY_FIRST: &str = ":not_entry_first";
+
 type Line<'a> = (usize, &'a [u8]);
 
 #[cfg_attr(target_family = "wasm", inline(never))]
 pub(crate) fn read(text: &[u8], inflation: &mut Inflation) -> Result<Profile> {
-    check_start(text)?;
     let mut reader = Reader {
         lines: content_lines(text).peekable(),
         profile: Profile::default(),
@@ -40,21 +42,28 @@ pub(crate) fn read(text: &[u8], inflation: &mut Inflation) -> Result<Profile> {
     Ok(reader.profile)
 }
 
-/// Any text gets this far, so logs and sample profiles are told apart here.
-fn check_start(text: &[u8]) -> Result<()> {
-    let mut lines = content_lines(text);
-    let Some((_, first)) = lines.next() else { return Ok(()) };
-    // A hash with a slip in it still gets an error about the hash.
+/// Whether `head` starts as a profile does, and as no log is likely to.
+pub(crate) fn starts_as_profile(head: &[u8]) -> bool {
+    let mut lines = content_lines(head).map(|(_, line)| line);
+    let Some(first) = lines.next() else { return false };
+    let headers = HEADERS.iter().map(|&(header, ..)| header).chain([
+        FRONT_END,
+        NOT_ENTRY_FIRST,
+        TRACES_HEADER,
+    ]);
+    headers.into_iter().any(|header| first.eq_ignore_ascii_case(header.as_bytes()))
+        || decimal(first).is_none()
+            && lines.next().and_then(c_integer).is_some()
+            && lines.next().and_then(decimal).is_some()
+}
+
+/// Whether `head` may be the start of a profile with a slip in it, which deserves an error about
+/// that slip.
+pub(crate) fn may_be_profile(head: &[u8]) -> bool {
     let is_like_hash = |line: &[u8]| line[0].is_ascii_digit() && line.find_byteset(": ").is_none();
-    if first.starts_with(b":") || lines.next().is_some_and(|(_, line)| is_like_hash(line)) {
-        return Ok(());
-    }
-    if crate::samples::recognizes(text) {
-        bail!(Unsupported, "it is a sample profile, not an instrumentation profile: use --sample");
-    }
-    let expected = "a header, or a function's name with its hash on the next line";
-    let line = content_lines(text).next().unwrap_or_default();
-    bail!(NotAProfile, "not a profile, or cut short: {}", unexpected(line, expected))
+    let mut lines = content_lines(head).map(|(_, line)| line);
+    lines.next().is_none_or(|first| first.starts_with(b":"))
+        || lines.next().is_some_and(is_like_hash)
 }
 
 struct Reader<'a, Lines: Iterator<Item = Line<'a>>> {
@@ -82,11 +91,11 @@ impl<'a, Lines: Iterator<Item = Line<'a>>> Reader<'a, Lines> {
             let is = |header: &str| line.1.eq_ignore_ascii_case(header.as_bytes());
             if let Some(&(_, flag, _)) = HEADERS.iter().find(|(header, ..)| is(header)) {
                 self.profile.flags |= flag;
-            } else if is(":not_entry_first") {
+            } else if is(NOT_ENTRY_FIRST) {
                 self.profile.flags = self.profile.flags.without(Flags::ENTRY_FIRST);
             } else if is(TRACES_HEADER) {
                 self.traces()?;
-            } else if !is(":fe") {
+            } else if !is(FRONT_END) {
                 return Err(unexpected(line, "a header such as :ir or :fe"));
             }
         }

@@ -4,7 +4,7 @@ use profmill_layout::{Flags, ValueKind};
 
 use super::read::bitmap_size;
 use super::{EXTERNAL, HEADERS, TRACES_HEADER};
-use crate::counters::profile::{Function, Profile, Symbols};
+use crate::counters::profile::{Function, NamesByMd5, Profile};
 use crate::support::lines::{check_name, decimal, guard_start, is_passed_over};
 use crate::support::parallel::write_each;
 use crate::support::print::put;
@@ -23,7 +23,7 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     write_each(&profile.functions, out, |function, out| write_function(function, &symbols, out))
 }
 
-fn write_headers(profile: &Profile, symbols: &Symbols, out: &mut impl Write) -> io::Result<()> {
+fn write_headers(profile: &Profile, symbols: &NamesByMd5, out: &mut impl Write) -> io::Result<()> {
     let mut flags = profile.flags;
     if flags.has(Flags::CONTEXT_SENSITIVE) {
         flags = flags.without(Flags::IR);
@@ -53,7 +53,7 @@ fn write_headers(profile: &Profile, symbols: &Symbols, out: &mut impl Write) -> 
 
 pub(crate) fn write_function(
     function: &Function,
-    symbols: &Symbols,
+    symbols: &NamesByMd5,
     out: &mut impl Write,
 ) -> io::Result<()> {
     check(function.name.as_bytes(), is_syntax(function.name.as_bytes()))?;

@@ -10,7 +10,7 @@ use bstr::ByteSlice;
 use profmill_analyzer::Demangled;
 use profmill_analyzer::coverage::{Coverage, Function};
 
-use crate::args::argv::is_llvm_cov;
+use crate::io::own_name::is_llvm_cov;
 
 #[derive(clap::Args)]
 #[group(skip)]

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use profmill_analyzer::coverage::{Fit, MismatchKind, Mismatches};
 
-use crate::args::argv::is_llvm_cov;
 use crate::io::messages::{self, some_of};
+use crate::io::own_name::is_llvm_cov;
 
 pub fn explain(fit: &Fit, binaries: &[PathBuf], check_ids: bool, list_all: bool) -> Result<()> {
     for kind in MismatchKind::ALL {

@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use profmill_analyzer::coverage::{self, Coverage, Mapping, Mappings};
-use profmill_analyzer::{BuildId, Cause, Error, Merge, Merged};
+use profmill_analyzer::{Account, BuildId, Cause, CounterMerge, Error, Family, Merge, Role};
 use rayon::prelude::*;
 
+use super::arguments::{Arguments, Folder};
 use super::fit;
-use super::sorting::Sorted;
-use crate::args::inputs;
 use crate::args::load::LoadArgs;
 use crate::io::messages::{self, some_of};
+use crate::io::project::ProjectFile;
+use crate::io::sources::list_paths;
 
 /// Each binary that is being read holds its sections in memory.
 const BINARIES_AT_ONCE: usize = 8;
@@ -21,7 +22,7 @@ const BINARIES_AT_ONCE: usize = 8;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct InputArgs {
-    /// Binaries, profiles, folders of either, and source files or folders to report on
+    /// Binaries, profiles, folders or archives of either, and source files or folders to report on
     #[arg(value_name = "INPUT")]
     paths: Vec<PathBuf>,
 
@@ -69,18 +70,19 @@ impl InputArgs {
     pub fn load(&self) -> Result<(Coverage, Vec<PathBuf>)> {
         ensure!(!self.debuginfod, "--debuginfod is not supported: name a folder of binaries");
         self.load.threads();
-        let Sorted { mut binaries, profiles, mut sources, folders } = self.sort()?;
-        let merged = self.merge(profiles)?;
+        let Arguments { merge, account, mut binaries, mut sources, folders } = self.arguments()?;
+        sources.extend(self.sources.iter().cloned());
+        let merged = self.merged(merge, &account)?;
         let named = binaries.len();
         let ids: HashSet<&BuildId> = merged.profile.binary_ids.iter().collect();
         let mut searched = Vec::new();
-        for folder in folders {
-            let found = with_ids(&folder.binaries, &ids);
-            if found.is_empty() && folder.may_be_source {
-                sources.push(folder.path.clone());
+        for Folder { path, mut files, may_be_source } in folders {
+            files.retain(|file| file.role == Role::Binary);
+            searched.extend((!files.is_empty()).then(|| path.display().to_string()));
+            let found = with_ids(files, &ids);
+            if found.is_empty() && may_be_source {
+                sources.push(path);
             }
-            searched
-                .extend((!folder.binaries.is_empty()).then(|| folder.path.display().to_string()));
             binaries.extend(found);
         }
         match (&binaries[..], &searched[..], &merged.profile.binary_ids[..]) {
@@ -99,38 +101,41 @@ impl InputArgs {
         let coverage = Coverage::new(self.read_binaries(&binaries, named)?, &merged)?;
         // It lasts as long as the command, which saves freeing it.
         std::mem::forget(merged);
-        fit::explain(coverage.fit(), &binaries, self.check_binary_ids, self.list_mismatches)?;
+        let labels = Vec::from_iter(binaries.iter().map(|binary| PathBuf::from(&binary.label)));
+        fit::explain(coverage.fit(), &labels, self.check_binary_ids, self.list_mismatches)?;
         Ok((coverage, sources))
     }
 
-    fn sort(&self) -> Result<Sorted> {
-        let mut sorted = Sorted { sources: self.sources.clone(), ..Sorted::default() };
-        if self.empty_profile || !self.instr_profile.is_empty() {
-            sorted.add_as_llvm_cov(&self.paths)?;
+    fn arguments(&self) -> Result<Arguments> {
+        let mut arguments = if self.empty_profile || !self.instr_profile.is_empty() {
+            Arguments::as_llvm_cov(&self.paths, &self.load)?
         } else {
-            sorted.add_by_content(&self.paths)?;
+            Arguments::by_content(&self.paths, &self.load)?
+        };
+        arguments.add_objects(&self.object, &self.load)?;
+        if !self.instr_profile.is_empty() {
+            let sources = list_paths(&self.instr_profile)?;
+            let (merge, inputs) =
+                self.load.merge(&sources, &[Family::Counters], &self.load.options()?)?;
+            (arguments.account, arguments.merge) = (merge.account(inputs), merge);
         }
-        self.object.iter().try_for_each(|path| sorted.add_object(path))?;
-        sorted.profiles.extend(self.instr_profile.iter().cloned());
-        Ok(sorted)
+        Ok(arguments)
     }
 
-    fn merge(&self, profiles: Vec<PathBuf>) -> Result<Merged> {
-        if self.empty_profile {
-            return Ok(Merge::default().into_one());
+    fn merged(&self, merge: Merge, account: &Account) -> Result<CounterMerge> {
+        if !self.empty_profile {
+            let tally = account.tally();
+            ensure!(
+                tally.total() > tally.other_kind,
+                "no profile was given: name .profraw or .profdata files or their folder, or use --empty-profile"
+            );
+            self.load.judge(account)?;
         }
-        ensure!(
-            !profiles.is_empty(),
-            "no profile was given: name .profraw or .profdata files or their folder, or use --empty-profile"
-        );
-        let sources = inputs::expand(profiles.into_iter().map(|path| (1, path)).collect())?;
-        let (merge, account) = self.load.merge(sources, self.load.options()?)?;
-        self.load.judge(&account)?;
-        Ok(merge.into_one())
+        Ok(merge.into_one().into_counters()?)
     }
 
     /// The first `named` were asked for by name. The rest were found, stripped copies included.
-    fn read_binaries(&self, binaries: &[PathBuf], named: usize) -> Result<Mappings> {
+    fn read_binaries(&self, binaries: &[ProjectFile], named: usize) -> Result<Mappings> {
         let mut mappings = Mappings::default();
         mappings.architecture = self.arch.clone();
         mappings.compilation_dir = self
@@ -139,15 +144,16 @@ impl InputArgs {
             .map(|folder| folder.as_os_str().as_encoded_bytes().into());
         let mut unmapped = Vec::new();
         let cause = |error: &anyhow::Error| error.downcast_ref().map(Error::cause);
-        let numbered: Vec<(usize, &PathBuf)> = binaries.iter().enumerate().collect();
+        let numbered: Vec<(usize, &ProjectFile)> = binaries.iter().enumerate().collect();
         for batch in numbered.chunks(rayon::current_num_threads().min(BINARIES_AT_ONCE)) {
-            let read = |&(_, path): &(usize, &PathBuf)| Ok(mappings.read(File::open(path)?)?);
+            let read =
+                |(_, binary): &(usize, &ProjectFile)| Ok(mappings.read(File::open(&binary.path)?)?);
             let results: Vec<Result<_>> = batch.par_iter().map(read).collect();
-            for (&(index, path), result) in batch.iter().zip(results) {
-                let label = path.display().to_string();
+            for (&(index, binary), result) in batch.iter().zip(results) {
+                let label = binary.label.clone();
                 match result {
                     Err(error) if cause(&error) == Some(Cause::NoMapping) => {
-                        mappings.add(label.clone(), Mapping::none(build_ids(path)));
+                        mappings.add(label.clone(), Mapping::none(build_ids(&binary.path)));
                         unmapped.push((index < named, error.context(label)));
                     }
                     Err(error) if cause(&error) == Some(Cause::NeedsBinary) => {
@@ -166,9 +172,9 @@ impl InputArgs {
 }
 
 /// Those of `binaries` that have one of `ids`.
-fn with_ids(binaries: &[PathBuf], ids: &HashSet<&BuildId>) -> Vec<PathBuf> {
-    let is_wanted = |path: &&PathBuf| build_ids(path).iter().any(|id| ids.contains(id));
-    binaries.par_iter().filter(is_wanted).cloned().collect()
+fn with_ids(binaries: Vec<ProjectFile>, ids: &HashSet<&BuildId>) -> Vec<ProjectFile> {
+    let is_wanted = |file: &ProjectFile| build_ids(&file.path).iter().any(|id| ids.contains(id));
+    binaries.into_par_iter().filter(is_wanted).collect()
 }
 
 fn build_ids(binary: &Path) -> Vec<BuildId> {

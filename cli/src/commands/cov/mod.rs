@@ -1,5 +1,6 @@
 //! `profmill cov`, which is also what the command is under the name `llvm-cov`.
 
+mod arguments;
 mod demangler;
 mod export;
 mod files;
@@ -9,7 +10,6 @@ mod gates;
 mod inputs;
 mod report;
 mod show;
-mod sorting;
 
 use std::any::TypeId;
 use std::io::{self, IsTerminal};

@@ -269,7 +269,7 @@ impl Args {
         output::write(&index, |out| {
             self.write_page(Place::Index, out, |out| out.write_all(tree.as_bytes()))
         })?;
-        if !crate::args::argv::is_llvm_cov() {
+        if !crate::io::own_name::is_llvm_cov() {
             let Share { covered, count } = selection.totals.lines;
             messages::status(format_args!(
                 "{covered} of {count} lines ran; see {}",

@@ -8,12 +8,13 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use profmill_layout::Flags;
 
-use super::combine::{self, Conflict};
+use super::combine;
 use super::traces::{TraceLimits, Traces};
+use crate::account::fate::Conflict;
 use crate::binary::build_id::BuildId;
-use crate::counters::indexed::{Origins, Record};
+use crate::counters::indexed::{IndexedRecord, Origins};
 use crate::counters::profile::{Extras, Function, Profile, Pseudo};
-use crate::counters::raw::{Layout, Sum};
+use crate::counters::raw::{Layout, RunSum};
 use crate::limits::MAX_COUNT;
 use crate::symbols::name::{Name, NameArena};
 
@@ -22,7 +23,7 @@ const LARGE_EXTRAS_BYTES: usize = 16 << 10;
 /// Records that share a name and hash but cannot be added stay apart here. Which of them is
 /// kept is settled at the end, so that it does not depend on which came first.
 #[derive(Default)]
-pub(crate) struct Table {
+pub(crate) struct ByName {
     pub functions: Vec<Function>,
     index: HashTable<u32>,
     hasher: RandomState,
@@ -41,6 +42,14 @@ pub(crate) struct Table {
     pub(super) traces: Traces,
 }
 
+/// How a table holds the names of a layout.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Names {
+    /// That keeps the layout's memory alive.
+    Shared,
+    Copied,
+}
+
 /// A record on its way in.
 struct Incoming<'a, Counters> {
     name: &'a [u8],
@@ -52,7 +61,7 @@ struct Incoming<'a, Counters> {
     extras: Option<Box<Extras>>,
 }
 
-impl Table {
+impl ByName {
     pub(super) fn new(limits: TraceLimits) -> Self {
         Self { traces: Traces::new(limits), ..Self::default() }
     }
@@ -61,10 +70,10 @@ impl Table {
     pub(super) fn add_sum(
         &mut self,
         layout: &Layout,
-        sum: &Sum,
+        sum: &RunSum,
         origins: Origins,
         except: &[usize],
-        copy_names: bool,
+        names: Names,
     ) {
         self.flags |= layout.flags;
         self.origins.add(origins);
@@ -80,7 +89,7 @@ impl Table {
             let incoming = Incoming {
                 name: function.name.as_bytes(),
                 name_md5: function.name.md5(),
-                shared_name: (!copy_names).then_some(&function.name),
+                shared_name: (names == Names::Shared).then_some(&function.name),
                 hash: function.hash,
                 counters: counters.iter().map(|&count| count.min(MAX_COUNT)),
                 extras,
@@ -89,10 +98,10 @@ impl Table {
         }
     }
 
-    pub(super) fn add_records(&mut self, records: Vec<Record>, weight: u64) {
+    pub(super) fn add_records(&mut self, records: Vec<IndexedRecord>, weight: u64) {
         self.reserve(records.len());
         for record in records {
-            let (counters, Record { name, name_md5, hash, extras, .. }) =
+            let (counters, IndexedRecord { name, name_md5, hash, extras, .. }) =
                 (record.counters(), record);
             self.add(
                 Incoming { name, name_md5, shared_name: None, hash, counters, extras },

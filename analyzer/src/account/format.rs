@@ -1,0 +1,33 @@
+use serde::Serialize;
+
+use super::kind::Family;
+
+/// The formats of a profile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    /// `.profraw`, as programs write it.
+    Raw,
+    /// `.profdata`, as compilers read it.
+    Indexed,
+    /// `.proftext`.
+    Text,
+    /// LLVM's text format for sample profiles.
+    SampleText,
+    /// GCC's format for sample profiles.
+    #[serde(rename = "autofdo")]
+    AutoFdo,
+    /// `.proftimes`, the call trees of function timers.
+    Times,
+}
+
+impl Format {
+    /// What it holds.
+    pub fn family(self) -> Family {
+        match self {
+            Self::Raw | Self::Indexed | Self::Text => Family::Counters,
+            Self::SampleText | Self::AutoFdo => Family::Samples,
+            Self::Times => Family::Timers,
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! What each of `cov`'s arguments turned out to be for.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use profmill_analyzer::input::Content;
+use profmill_analyzer::{Account, Family, Merge, MergeOptions, Role};
+
+use crate::args::load::{LoadArgs, Project};
+use crate::io::project::ProjectFile;
+use crate::io::read;
+use crate::io::sources::list_paths;
+
+#[derive(Default)]
+pub struct Arguments {
+    pub merge: Merge,
+    pub account: Account,
+    /// The binaries that were named.
+    pub binaries: Vec<ProjectFile>,
+    /// The source files that were named.
+    pub sources: Vec<PathBuf>,
+    pub folders: Vec<Folder>,
+}
+
+/// A folder or an archive, which may hold the profile's binaries.
+pub struct Folder {
+    pub path: PathBuf,
+    /// The binaries and source files in it.
+    pub files: Vec<ProjectFile>,
+    /// Whether it is meant as source if it holds none of those binaries.
+    pub may_be_source: bool,
+}
+
+impl Arguments {
+    /// Takes binaries, profiles and source, in any mix.
+    pub fn by_content(paths: &[PathBuf], load: &LoadArgs) -> Result<Self> {
+        if paths.is_empty() {
+            return Ok(Self::default());
+        }
+        Self::read(paths, &[Family::Counters], &load.options()?, load)
+    }
+
+    /// As llvm-cov has it, the first of `paths` is a binary and the rest are source. No profile is
+    /// taken from them.
+    pub fn as_llvm_cov(paths: &[PathBuf], load: &LoadArgs) -> Result<Self> {
+        let is_binary = |path: &Path| matches!(read::sniff(path), Some(Content::Binary(_)));
+        let (binaries, sources): (Vec<_>, Vec<_>) =
+            paths.iter().enumerate().partition(|&(index, path)| index == 0 || is_binary(path));
+        let sources = sources.into_iter().map(|(_, path)| path.clone()).collect();
+        let mut arguments = Self { sources, ..Self::default() };
+        arguments.add_objects(
+            &Vec::from_iter(binaries.into_iter().map(|(_, path)| path.clone())),
+            load,
+        )?;
+        Ok(arguments)
+    }
+
+    /// Adds binaries, and folders or archives of them.
+    pub fn add_objects(&mut self, paths: &[PathBuf], load: &LoadArgs) -> Result<()> {
+        let has_several = |path: &PathBuf| {
+            path.is_dir() || matches!(read::sniff(path), Some(Content::Archive(_)))
+        };
+        let (folders, files): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(has_several);
+        // Whatever these are, reading them as binaries gives the error that llvm-cov's callers expect.
+        self.binaries.extend(files.into_iter().map(|path| ProjectFile::named(Role::Binary, path)));
+        if !folders.is_empty() {
+            let found = Self::read(&folders, &[], &MergeOptions::default(), load)?;
+            if let Some((input, error)) = found.account.rejected().next() {
+                return Err(anyhow::Error::from(error.clone()).context(input.path.clone()));
+            }
+            self.folders
+                .extend(found.folders.into_iter().map(|it| Folder { may_be_source: false, ..it }));
+        }
+        Ok(())
+    }
+
+    fn read(
+        paths: &[PathBuf],
+        families: &'static [Family],
+        options: &MergeOptions,
+        load: &LoadArgs,
+    ) -> Result<Self> {
+        let sources = list_paths(paths)?;
+        let Project { merge, account, files, has_counts } =
+            load.project(&sources, families, options)?;
+        let mut arguments = Self { merge, account, ..Self::default() };
+        for path in paths.iter().filter(|path| path.is_dir()) {
+            let mut own =
+                sources.iter().zip(&has_counts).filter(|(source, _)| source.is_under(path));
+            let may_be_source = !own.any(|(_, &has_counts)| has_counts);
+            arguments.folders.push(Folder { path: path.clone(), files: Vec::new(), may_be_source });
+        }
+        for file in files {
+            let source = &sources[file.source];
+            match (&source.found_in, file.role) {
+                (Some(folder), _) => arguments.folder(&folder.path).files.push(file),
+                (None, _) if file.label != source.path.to_string_lossy() => {
+                    arguments.folder(&source.path).files.push(file)
+                }
+                (None, Role::Binary) => arguments.binaries.push(file),
+                (None, _) => arguments.sources.push(source.path.clone()),
+            }
+        }
+        Ok(arguments)
+    }
+
+    fn folder(&mut self, path: &Path) -> &mut Folder {
+        let known = self.folders.iter().rposition(|folder| folder.path == path);
+        let index = known.unwrap_or_else(|| {
+            self.folders.push(Folder {
+                path: path.into(),
+                files: Vec::new(),
+                may_be_source: false,
+            });
+            self.folders.len() - 1
+        });
+        &mut self.folders[index]
+    }
+}
