@@ -11,11 +11,11 @@ use proptest::prelude::*;
 use zip::write::{SimpleFileOptions, ZipWriter};
 
 use crate::limits::{deflated_name, with_names};
-use crate::{function, gzip, merge, raw, to_indexed};
+use crate::{function, gzip, merge, raw, to_indexed, zstd};
 
 type Members<'a> = &'a [(&'a str, &'a [u8])];
 
-fn tar(members: Members) -> Vec<u8> {
+pub fn tar(members: Members) -> Vec<u8> {
     let mut archive = tar::Builder::new(Vec::new());
     for &(path, bytes) in members {
         let mut header = tar::Header::new_gnu();
@@ -25,7 +25,7 @@ fn tar(members: Members) -> Vec<u8> {
     archive.into_inner().unwrap()
 }
 
-fn zip(members: Members) -> Vec<u8> {
+pub fn zip(members: Members) -> Vec<u8> {
     let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
     for &(path, bytes) in members {
         archive.start_file(path, SimpleFileOptions::default()).unwrap();
@@ -34,7 +34,8 @@ fn zip(members: Members) -> Vec<u8> {
     archive.finish().unwrap().into_inner()
 }
 
-const PACKERS: [fn(Members) -> Vec<u8>; 3] = [zip, tar, |members| gzip(&tar(members))];
+const PACKERS: [fn(Members) -> Vec<u8>; 4] =
+    [zip, tar, |members| gzip(&tar(members)), |members| zstd(&tar(members))];
 
 /// Loads one file, starting again as the page does if it spoils the merge.
 fn load(bytes: &[u8]) -> Loaded {
@@ -166,6 +167,14 @@ fn many_runs_of_one_binary_are_no_bomb() {
 }
 
 #[test]
+fn zstd_may_have_several_frames_and_ones_to_skip() {
+    let (whole, skipped) = (run(3), b"\x50\x2a\x4d\x18\x02\0\0\0hi");
+    let framed = [skipped, &zstd(&whole[..50])[..], skipped, &zstd(&whole[50..])].concat();
+    assert_eq!(text(&load(&framed)), text(&load(&whole)));
+    assert_eq!(fates(&load(&framed[..framed.len() - 2])), [("ci", Err(Cause::Truncated))]);
+}
+
+#[test]
 fn a_cut_archive_counts_whole_or_not_at_all() {
     let (one, two) = (run(1), run(2));
     for pack in PACKERS {
@@ -183,9 +192,9 @@ proptest! {
 
     /// A plain tar has no checksum of its contents, so it is not here.
     #[test]
-    fn a_damaged_archive_gives_no_wrong_count(is_zip: bool, place: prop::sample::Index, bit in 0..8) {
+    fn a_damaged_archive_gives_no_wrong_count(place: prop::sample::Index, bit in 0..8, packer in prop::sample::select(&[0usize, 2, 3][..])) {
         let members = [("one", &run(1)[..]), ("two", &run(2))];
-        let mut archive = if is_zip { zip(&members) } else { gzip(&tar(&members)) };
+        let mut archive = PACKERS[packer](&members);
         let place = place.index(archive.len());
         archive[place] ^= 1u8 << bit;
         let loaded = load(&archive);

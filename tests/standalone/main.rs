@@ -6,7 +6,10 @@ mod builds;
 mod command_line;
 mod coverage;
 mod explore;
+mod folders;
+mod front_ends;
 mod generate;
+mod layers;
 mod lcov;
 mod limits;
 mod merging;
@@ -81,4 +84,8 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
     std::io::Write::write_all(&mut encoder, bytes).unwrap();
     encoder.finish().unwrap()
+}
+
+fn zstd(bytes: &[u8]) -> Vec<u8> {
+    ruzstd::encoding::compress_to_vec(bytes, ruzstd::encoding::CompressionLevel::Fastest)
 }

@@ -145,7 +145,7 @@ fn runs_of_every_release_merge_together() {
          done
          llvm-profdata-16 merge runs/16.profraw -o runs/16.profdata
          llvm-profdata-19 merge --text runs/19.profraw | gzip > runs/19.proftext.gz
-         profmill merge runs -o ours",
+         profmill merge --repeats add runs -o ours",
     );
     let shown = sandbox.run("llvm-profdata-22 show --function=from_library ours").stdout;
     assert!(

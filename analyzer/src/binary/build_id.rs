@@ -78,7 +78,7 @@ impl BuildId {
 
     /// Reads a binary IDs section, which raw and indexed files lay out alike.
     pub(crate) fn read_all(mut section: Cursor, inflation: &mut Inflation) -> Result<Vec<Self>> {
-        // The shortest takes 16 bytes here, and 64 in each of the few lists that it goes into.
+        // The shortest ID has 16 bytes in the file, and about 16 times that in the lists that hold it.
         inflation.hold(16, section.rest().len())?;
         let mut ids = Vec::new();
         while !section.is_empty() {

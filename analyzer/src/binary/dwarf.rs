@@ -1,4 +1,6 @@
 //! Finds the counter variables that `-profile-correlate=debug-info` describes in DWARF.
+//!
+//! LLVM reads them in `llvm/lib/ProfileData/InstrProfCorrelator.cpp`.
 
 use std::borrow::Cow;
 

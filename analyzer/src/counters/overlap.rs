@@ -48,6 +48,10 @@ struct Comparison {
 }
 
 /// Prints the overlap of two profiles, each given with the name to call it by.
+///
+/// # Errors
+///
+/// `out` fails, or the profiles cannot be compared.
 pub fn overlap(
     (base_path, base): (&str, &Profile),
     (test_path, test): (&str, &Profile),
@@ -62,7 +66,7 @@ pub fn overlap(
     let mut program = Comparison { base: base.sums, test: test.sums, ..Comparison::default() };
     for (path, sums) in [(base_path, program.base), (test_path, program.test)] {
         if sums[0] < 1.0 {
-            return writeln!(out, "RunSum of edge counts for profile {path} is 0.");
+            return writeln!(out, "Sum of edge counts for profile {path} is 0.");
         }
     }
     let names: LazyCell<HashSet<u64>, _> =

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use super::profile::ProfileFile;
 use super::raw::correlate::Correlator;
 use super::{indexed, raw, text};
@@ -9,13 +11,12 @@ use crate::support::inflation::Inflation;
 pub(crate) fn read(
     format: Format,
     bytes: &[u8],
-    correlators: Vec<Correlator>,
+    correlators: Arc<[Correlator]>,
     inflation: &mut Inflation,
 ) -> Result<ProfileFile> {
     let (profile, version) = match format {
         Format::Raw => {
-            let context =
-                raw::Context { correlators: correlators.into(), ..raw::Context::default() };
+            let context = raw::Context { correlators, ..raw::Context::default() };
             raw::read(bytes, &context, inflation)?
         }
         Format::Indexed => {

@@ -1,4 +1,6 @@
 //! The totals and hotness thresholds that compilers take from a profile.
+//!
+//! LLVM works them out in `llvm/lib/ProfileData/ProfileSummaryBuilder.cpp`.
 
 use serde::Serialize;
 

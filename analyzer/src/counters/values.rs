@@ -1,4 +1,6 @@
 //! Value sites, and the block that holds a function's in raw and indexed files.
+//!
+//! LLVM defines that block as `ValueProfData`, in `compiler-rt/include/profile/InstrProfData.inc`.
 
 use std::cmp::{Ordering, Reverse};
 use std::io::{self, Write};

@@ -48,12 +48,13 @@ pub enum Archive {
     Tar,
 }
 
-const BINARIES: [(&[u8], &str); 5] = [
+const BINARIES: [(&[u8], &str); 6] = [
     (b"\x7fELF", "an ELF binary"),
     (b"MZ", "a Windows binary"),
     (b"\xcf\xfa\xed\xfe", "a Mach-O binary"),
     (b"\0asm", "a WebAssembly module"),
     (b"!<arch>\n", "a static library"),
+    (b"!<thin>\n", "a static library"),
 ];
 
 const OTHER_FILES: [(&[u8], &str); 6] = [
@@ -120,8 +121,7 @@ pub fn identify(path: &str, head: &[u8]) -> Content {
         named(&OTHER_PROFILES).or(is_binary_sample.then_some("a binary sample profile"))
     {
         Content::BadProfile(error!(Unsupported, "it is {name}, which is not supported"))
-    } else if head.len() < 8 && (matches!(head[0], 0x81 | 0xff) || timers::MAGIC.starts_with(head))
-    {
+    } else if is_cut_magic(head) {
         let end = head.len();
         let error = error!(Truncated, "truncated: the file ends at byte {end}, inside its header");
         Content::BadProfile(error.at(end))
@@ -134,6 +134,12 @@ pub fn identify(path: &str, head: &[u8]) -> Content {
     } else {
         Content::Other(named(&OTHER_FILES))
     }
+}
+
+/// A big-endian raw profile starts as an indexed one does. Later bytes vary with the machine.
+fn is_cut_magic(head: &[u8]) -> bool {
+    let starts = [&indexed::MAGIC[..2], b"\x81r", b"\x81R", &timers::MAGIC[..2]];
+    head.len() < 8 && starts.iter().any(|start| start.starts_with(&head[..head.len().min(2)]))
 }
 
 fn is_tar(head: &[u8]) -> bool {

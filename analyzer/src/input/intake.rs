@@ -1,71 +1,19 @@
 //! Takes any files, and hands on the profiles in them.
 
-use std::io::{self, BufReader, Cursor, Read, Seek};
+use std::io::{Read, Seek};
 use std::sync::Mutex;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
-use super::archive::{Member, ReadSeek, Unpacker, not_a_file, resolve};
-use super::buffer::{Buffer, read_error};
-use super::compression::Compression;
-use super::identify::{Archive, Content, HEAD_BYTES, identify};
-use super::names::{Hint, is_clutter, is_skipped_folder, role_by_name};
-use super::repeats::{Claim, Findings, Maker, decompressed_paths, unpacked_paths};
-use super::rules::{Purpose, Repeats, Rules, Verdict, Way, is_worth_unpacking};
-use crate::account::fate::{Fate, Input, Repeat, Role};
-use crate::account::format::Format;
-use crate::error::{Error, Result, bail};
-use crate::limits::MAX_ARCHIVE_DEPTH;
-use crate::support::inflation::Inflation;
+use super::buffer::Buffer;
+use super::names::role_by_name;
+use super::opener::{self, Outcome};
+use super::receiver::{Arrival, Receiver};
+use super::repeats::Findings;
+use super::rules::{Rules, Way};
+use crate::account::fate::{Fate, Input};
+use crate::error::{Error, Result};
 use crate::support::parallel::lock;
-
-/// How far text is read in search of a profile's first lines, past comments and long names.
-const TEXT_HEAD_BYTES: usize = 64 << 10;
-
-/// How much of a packed file is asked for at once.
-const STREAM_BYTES: usize = 256 << 10;
-
-/// A file that is offered to an [`Intake`].
-#[derive(Clone, Copy, Debug)]
-pub struct Arrival<'a> {
-    /// What its user calls it.
-    pub path: &'a str,
-    /// How many times it is to count.
-    pub weight: u64,
-    /// The outermost of the given folders that it was found in, or `None` if it was named.
-    pub folder: Option<&'a str>,
-}
-
-/// A profile, decompressed and out of its archive.
-pub struct Opened<'a> {
-    /// What the account calls it.
-    pub path: &'a str,
-    /// The file that it is, or that it came in.
-    pub arrival: Arrival<'a>,
-    /// Its format.
-    pub format: Format,
-    /// All of it.
-    pub bytes: &'a [u8],
-    /// Whether those are not the bytes of that file.
-    pub was_packed: bool,
-    pub(crate) inflation: &'a mut Inflation,
-}
-
-/// Takes what an [`Intake`] finds. A [`Merger`](crate::Merger) is one.
-pub trait Receiver {
-    /// Adds all of a profile or none of it.
-    fn add(&self, profile: Opened) -> Fate;
-
-    /// May keep a binary or a source file that is packed, which the caller cannot open itself.
-    /// This is called only for [`Purpose::Project`].
-    ///
-    /// # Errors
-    ///
-    /// An error fails the archive that the file is in.
-    fn keep(&self, _path: &str, _role: Role, _contents: &mut dyn Read) -> io::Result<()> {
-        Ok(())
-    }
-}
 
 /// Decides what files give, for any number of threads at once.
 ///
@@ -110,33 +58,6 @@ struct Failures {
     is_any_new: bool,
 }
 
-/// A file, or a member of an archive.
-struct Entry<'a> {
-    path: &'a str,
-    /// The folder or named archive that it was found in.
-    folder: Option<&'a str>,
-    stored_size: u64,
-    /// How many archives it is in.
-    depth: usize,
-    is_compressed: bool,
-    /// See [`Claim::unpacked`].
-    unpacked: Vec<String>,
-}
-
-/// The work on one arrival.
-struct Opener<'a> {
-    intake: &'a Intake,
-    receiver: &'a dyn Receiver,
-    buffer: &'a mut Buffer,
-    arrival: Arrival<'a>,
-    size: u64,
-    unpacker: &'a Unpacker,
-    /// Holds what outlasts each member: their rows in the account, and what they add to a merge.
-    memory: Inflation,
-    inputs: Vec<Input>,
-    has_handed_on: bool,
-}
-
 impl Intake {
     /// An intake that has seen nothing.
     pub fn new(rules: Rules) -> Self {
@@ -154,16 +75,35 @@ impl Intake {
     ) -> Vec<Input> {
         let Arrival { path, weight, folder } = arrival;
         let way = if folder.is_some() { Way::Found } else { Way::Named };
-        let fate = match role_by_name(path).filter(|_| way == Way::Found) {
-            Some(role) => Fate::NotAProfile(role),
-            None => match self.failure_of(path).map_or_else(open, Err) {
-                Ok((mut reader, size)) => {
-                    return self.read(arrival, &mut reader, size, buffer, receiver);
-                }
-                Err(error) => self.rules.judge_unread(path, way, error),
-            },
+        let alone = |fate| vec![Input { path: path.into(), weight, fate }];
+        if let Some(role) = role_by_name(path).filter(|_| way == Way::Found) {
+            return alone(Fate::NotAProfile(role));
+        }
+        if let Some(error) = self.failure_of(path) {
+            return alone(Fate::Rejected(error));
+        }
+        let (mut reader, size) = match open() {
+            Ok(file) => file,
+            Err(error) => return alone(self.rules.judge_unread(path, way, error)),
         };
-        vec![Input { path: path.into(), weight, fate }]
+        match opener::open(
+            arrival,
+            (&mut reader, size),
+            buffer,
+            receiver,
+            &self.rules,
+            &self.findings,
+        ) {
+            Outcome::Fates(inputs) if inputs.is_empty() => alone(Fate::Empty),
+            Outcome::Fates(inputs) => inputs,
+            Outcome::Failed(error) => alone(Fate::Rejected(error)),
+            Outcome::FailedHalfway(error) => {
+                let mut failures = lock(&self.failures);
+                failures.by_path.insert(path.into(), error.clone());
+                failures.is_any_new = true;
+                alone(Fate::Rejected(error))
+            }
+        }
     }
 
     /// Why the archive at `path` failed after some of its members had been handed on, if it did.
@@ -182,286 +122,5 @@ impl Intake {
     pub fn forget_files(&mut self) {
         lock(&self.findings).forget_files();
         lock(&self.failures).by_path.clear();
-    }
-
-    fn read(
-        &self,
-        arrival: Arrival,
-        reader: &mut dyn ReadSeek,
-        size: u64,
-        buffer: &mut Buffer,
-        receiver: &dyn Receiver,
-    ) -> Vec<Input> {
-        let Arrival { path, weight, folder } = arrival;
-        let mut opener = Opener {
-            intake: self,
-            receiver,
-            buffer,
-            arrival,
-            size,
-            unpacker: &Unpacker::new(size),
-            memory: Inflation::of_size(size),
-            inputs: Vec::new(),
-            has_handed_on: false,
-        };
-        let entry = Entry {
-            path,
-            folder,
-            stored_size: size,
-            depth: 0,
-            is_compressed: false,
-            unpacked: Vec::new(),
-        };
-        let fate = match opener.file(entry, reader) {
-            Ok(()) if opener.inputs.is_empty() => Fate::Empty,
-            Ok(()) => return opener.inputs,
-            Err(error) if opener.has_handed_on => {
-                let mut failures = lock(&self.failures);
-                failures.by_path.insert(path.into(), error.clone());
-                failures.is_any_new = true;
-                Fate::Rejected(error)
-            }
-            Err(error) => Fate::Rejected(error),
-        };
-        vec![Input { path: path.into(), weight, fate }]
-    }
-}
-
-impl Entry<'_> {
-    fn way(&self) -> Way {
-        if self.folder.is_some() { Way::Found } else { Way::Named }
-    }
-
-    fn is_packed(&self) -> bool {
-        self.depth > 0 || self.is_compressed
-    }
-}
-
-/// An error from any of these fails the whole arrival. One member's is only its fate.
-impl Opener<'_> {
-    /// Only here can a zip be read without holding it in memory.
-    fn file(&mut self, entry: Entry, reader: &mut dyn ReadSeek) -> Result<()> {
-        let content = self.look(&entry, reader);
-        if content != Ok(Content::Archive(Archive::Zip))
-            || !is_worth_unpacking(entry.path, entry.way())
-        {
-            return self.dispatch(entry, content, reader);
-        }
-        reader.rewind().map_err(read_error)?;
-        let unpacker = self.unpacker;
-        self.members(&entry, |visit| unpacker.zip(&mut BufReader::new(reader), visit))
-    }
-
-    /// Reads the first bytes into the buffer.
-    fn look(&mut self, entry: &Entry, reader: &mut dyn Read) -> Result<Content> {
-        let size = (!entry.is_packed()).then_some(entry.stored_size);
-        self.buffer.clear();
-        self.buffer.fill(reader, HEAD_BYTES, size)?;
-        let content = identify(entry.path, self.buffer.bytes());
-        if content != Content::Text || self.buffer.bytes().len() < HEAD_BYTES {
-            return Ok(content);
-        }
-        self.buffer.fill(reader, TEXT_HEAD_BYTES, size)?;
-        Ok(identify(entry.path, self.buffer.bytes()))
-    }
-
-    fn dispatch(
-        &mut self,
-        entry: Entry,
-        content: Result<Content>,
-        rest: &mut dyn Read,
-    ) -> Result<()> {
-        let rules = &self.intake.rules;
-        let content = match content {
-            Ok(content) => content,
-            Err(error) => {
-                return self.note(&entry, rules.judge_unread(entry.path, entry.way(), error));
-            }
-        };
-        match content {
-            Content::Compressed(compression) if !entry.is_compressed => {
-                self.compressed(entry, compression, rest)
-            }
-            Content::Archive(archive) if is_worth_unpacking(entry.path, entry.way()) => {
-                let (unpacker, whole) = (self.unpacker, &mut self.rejoin(rest));
-                self.members(&entry, |visit| match archive {
-                    Archive::Zip => unpacker.zip_stream(whole, visit),
-                    Archive::Tar => {
-                        unpacker.tar(&mut BufReader::with_capacity(STREAM_BYTES, whole), visit)
-                    }
-                })
-            }
-            _ => match rules.judge(entry.path, entry.way(), &content, self.buffer.bytes()) {
-                Verdict::ReadAs(format) => self.profile(entry, format, rest),
-                Verdict::Settled(Fate::NotAProfile(role)) => self.other(&entry, role, rest),
-                Verdict::Settled(fate) => self.note(&entry, fate),
-            },
-        }
-    }
-
-    /// The bytes in the buffer, and then `rest`.
-    fn rejoin<'r>(&self, rest: &'r mut dyn Read) -> impl Read + use<'r> {
-        Cursor::new(self.buffer.bytes().to_vec()).chain(rest)
-    }
-
-    fn compressed(
-        &mut self,
-        mut entry: Entry,
-        compression: Compression,
-        rest: &mut dyn Read,
-    ) -> Result<()> {
-        let capacity = entry.stored_size.clamp(1, STREAM_BYTES as u64) as usize;
-        let mut stored = BufReader::with_capacity(capacity, self.rejoin(rest));
-        let plain = &mut self.unpacker.meter(compression, compression.decoder(&mut stored));
-        entry.is_compressed = true;
-        entry.unpacked.extend(decompressed_paths(entry.path));
-        let content = self.look(&entry, plain);
-        self.dispatch(entry, content, plain)
-    }
-
-    fn members(
-        &mut self,
-        archive: &Entry,
-        for_each: impl FnOnce(&mut dyn FnMut(&str, Member) -> Result<()>) -> Result<()>,
-    ) -> Result<()> {
-        if archive.depth == MAX_ARCHIVE_DEPTH {
-            bail!(TooLarge, "it nests archives over the limit of {MAX_ARCHIVE_DEPTH} deep");
-        }
-        let (mut names, mut links) = (HashSet::default(), Vec::new());
-        let folder = archive.folder.or(Some(archive.path));
-        for_each(&mut |name, member| {
-            let name = name.trim_start_matches("./");
-            if is_clutter(name) || name.rsplit('/').skip(1).any(is_skipped_folder) {
-                return Ok(());
-            }
-            let path = format!("{}/{name}", archive.path);
-            let mut entry = Entry {
-                path: &path,
-                folder,
-                stored_size: 0,
-                depth: archive.depth + 1,
-                is_compressed: false,
-                unpacked: unpacked_paths(archive.path, name),
-            };
-            names.insert(name.to_owned());
-            match member {
-                Member::File { size, reader } => {
-                    entry.stored_size = size;
-                    self.member(entry, reader)
-                }
-                Member::Link(target) if Hint::of(name) == Hint::Profile => {
-                    self.memory.hold(2, path.len() + target.len())?;
-                    links.push((resolve(name, &target), path));
-                    Ok(())
-                }
-                Member::Link(_) => self.note(&entry, Fate::NotAProfile(Role::Other)),
-                Member::Bad(error) => {
-                    self.note(&entry, self.intake.rules.judge_unread(&path, Way::Found, error))
-                }
-            }
-        })?;
-        // A link to a member is that member, which has been counted. Any other has lost its counts.
-        for (_, path) in
-            links.into_iter().filter(|(to, _)| !to.as_ref().is_some_and(|to| names.contains(to)))
-        {
-            self.inputs.push(Input {
-                path,
-                weight: self.arrival.weight,
-                fate: Fate::Rejected(not_a_file()),
-            });
-        }
-        Ok(())
-    }
-
-    fn member(&mut self, entry: Entry, reader: &mut dyn Read) -> Result<()> {
-        if let Some(role) = role_by_name(entry.path) {
-            self.buffer.clear();
-            return self.other(&entry, role, reader);
-        }
-        let content = self.look(&entry, reader);
-        self.dispatch(entry, content, reader)
-    }
-
-    fn profile(&mut self, mut entry: Entry, format: Format, rest: &mut dyn Read) -> Result<()> {
-        if let Err(repeat) = self.admit(&mut entry, format) {
-            return self.note(&entry, Fate::MayRepeat(repeat));
-        }
-        let read = if entry.is_packed() {
-            self.buffer.finish_stream(rest, &Inflation::of_size(self.size))
-        } else {
-            self.buffer.finish_file(rest, self.size)
-        };
-        if let Err(error) = read {
-            return self.note(&entry, Fate::Rejected(error));
-        }
-        let (bytes, mut inflation) =
-            (self.buffer.bytes(), Inflation::of_size(entry.stored_size.min(self.size)));
-        let fate = self.receiver.add(Opened {
-            path: entry.path,
-            arrival: self.arrival,
-            format,
-            bytes,
-            was_packed: entry.is_packed(),
-            inflation: &mut inflation,
-        });
-        self.has_handed_on |= matches!(fate, Fate::Merged(_));
-        if entry.depth > 0 {
-            self.unpacker.spend(inflation.work(bytes.len() as u64))?;
-            self.memory.hold(inflation.kept, 1)?;
-        }
-        self.note(&entry, fate)
-    }
-
-    /// Fails if the profile may repeat the runs of others.
-    fn admit(&self, entry: &mut Entry, format: Format) -> Result<(), Repeat> {
-        let Rules { purpose, repeats, .. } = self.intake.rules;
-        let mut findings = lock(&self.intake.findings);
-        match entry.folder {
-            _ if repeats == Repeats::Add => {}
-            None if purpose == Purpose::Project => findings.note_named_profile(),
-            None => {}
-            Some(folder) => {
-                let maker = Maker::of(format, self.buffer.bytes());
-                let claim = Claim {
-                    family: format.family(),
-                    maker,
-                    unpacked: std::mem::take(&mut entry.unpacked),
-                };
-                findings.admit(folder, entry.path, claim)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn other(&mut self, entry: &Entry, role: Role, rest: &mut dyn Read) -> Result<()> {
-        if let Some(folder) = entry.folder.filter(|_| role == Role::Binary) {
-            lock(&self.intake.findings).note_binary(folder);
-        }
-        if role != Role::Other && entry.is_packed() && self.intake.rules.purpose == Purpose::Project
-        {
-            self.has_handed_on = true;
-            self.receiver.keep(entry.path, role, &mut self.rejoin(rest)).map_err(read_error)?;
-        }
-        // It may be a profile whose first bytes are damaged, which only a zip's checksum can show.
-        if role == Role::Other
-            && entry.depth > 0
-            && let Err(cause) = io::copy(rest, &mut io::sink())
-        {
-            return self.note(
-                entry,
-                self.intake.rules.judge_unread(entry.path, Way::Found, read_error(cause)),
-            );
-        }
-        self.note(entry, Fate::NotAProfile(role))
-    }
-
-    fn note(&mut self, entry: &Entry, fate: Fate) -> Result<()> {
-        let input = Input { path: entry.path.into(), weight: self.arrival.weight, fate };
-        if entry.depth > 0 {
-            self.unpacker.spend(0)?;
-            self.memory.hold(1, input.memory_size())?;
-        }
-        self.inputs.push(input);
-        Ok(())
     }
 }

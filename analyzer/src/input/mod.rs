@@ -14,6 +14,8 @@ mod compression;
 mod identify;
 mod intake;
 mod names;
+mod opener;
+mod receiver;
 mod repeats;
 mod rules;
 pub(crate) mod single;
@@ -21,9 +23,10 @@ pub(crate) mod single;
 pub use buffer::Buffer;
 pub use compression::Compression;
 pub use identify::{Archive, Content, HEAD_BYTES, identify};
-pub use intake::{Arrival, Intake, Opened, Receiver};
+pub use intake::Intake;
 pub use names::{
     OWN_PREFIX, is_clutter, is_set_aside, is_skipped_folder, is_usually_a_merge, role_by_name,
 };
+pub use receiver::{Arrival, Opened, Receiver};
 pub use rules::{Purpose, Repeats, Rules};
 pub use single::{decompress, decompress_within, open, sniff};

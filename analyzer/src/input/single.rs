@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::{BufReader, Read};
+use std::sync::Arc;
 
 use super::buffer::read_error;
 use super::identify::{Content, HEAD_BYTES, identify};
@@ -91,14 +92,14 @@ pub fn open<'a>(stored: &'a [u8], families: &[Family]) -> Result<Option<(Cow<'a,
 /// # Errors
 ///
 /// It is empty, damaged, past the [`limits`](crate::limits), or some other sort of file.
-pub fn read(stored: &[u8], correlators: Vec<Correlator>) -> Result<ProfileFile> {
+pub fn read(stored: &[u8], correlators: impl Into<Arc<[Correlator]>>) -> Result<ProfileFile> {
     let Some((plain, format)) = open(stored, &[Family::Counters])? else {
         bail!(
             Truncated,
             "the file is empty: its program was probably killed before it wrote anything"
         );
     };
-    counters::read(format, &plain, correlators, &mut Inflation::of(stored))
+    counters::read(format, &plain, correlators.into(), &mut Inflation::of(stored))
 }
 
 /// Reads a sample profile of any format.

@@ -81,6 +81,10 @@ fn hot_threshold(ranking: &Ranking, what: &str) -> Result<u64> {
 
 impl Match {
     /// Checks `profile`, listing up to `limit` stale functions.
+    ///
+    /// # Errors
+    ///
+    /// The two are of different kinds, or the binary is damaged or has no profile records.
     pub fn new(profile: &Profile, against: Against, limit: usize) -> Result<Self> {
         let ranking = Ranking::new(profile, Grouping { fold_clones: false, ..Grouping::default() });
         let threshold = hot_threshold(&ranking, "the profile")?;
@@ -138,6 +142,10 @@ impl Match {
 
 impl Loss {
     /// Compares `profile` with the earlier `baseline`, listing up to `limit` lost functions.
+    ///
+    /// # Errors
+    ///
+    /// Their counters are of different kinds.
     pub fn new(profile: &Profile, baseline: &Profile, limit: usize) -> Result<Self> {
         let [now, before] =
             [profile, baseline].map(|profile| Ranking::new(profile, Grouping::default()));

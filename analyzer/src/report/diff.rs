@@ -74,7 +74,10 @@ struct Pair<'a>([Option<&'a Group<'a>>; 2]);
 
 impl Diff {
     /// Compares two rankings, listing up to `limit` functions in each section.
-    /// It fails if their counters are of different kinds.
+    ///
+    /// # Errors
+    ///
+    /// Their counters are of different kinds.
     pub fn new(base: &Ranking, new: &Ranking, limit: usize) -> Result<Self> {
         let [base_kind, new_kind] = [base, new].map(|ranking| ranking.profile.kind());
         if base_kind.flags() != new_kind.flags()

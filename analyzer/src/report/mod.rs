@@ -26,28 +26,7 @@ pub(crate) use ranking::Group;
 pub use ranking::{Grouping, Ranking};
 pub use top::{CloneRow, Target, Top, TopRow, Uniformity};
 
-use serde::Serialize;
-
-use crate::symbols::demangle::Demangled;
-
-/// A function's name in a report.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Label {
-    /// As the compiler wrote it.
-    pub name: String,
-    /// As people read it.
-    pub demangled: String,
-}
-
-impl Label {
-    /// The label of the function with this name.
-    pub fn new(name: &[u8]) -> Self {
-        Self {
-            name: String::from_utf8_lossy(name).into_owned(),
-            demangled: Demangled::new(name).to_string(),
-        }
-    }
-}
+pub use crate::symbols::label::Label;
 
 /// `part` of `whole`, or zero of nothing.
 pub(crate) fn share(part: u128, whole: u128) -> f64 {

@@ -83,7 +83,7 @@ impl Samples {
             }
         };
         let functions = self.functions.iter().map(function).collect();
-        // The IR flag says what is true here too: counter 0 is not the number of calls.
+        // With the IR flag, reports do not take counter 0 for the number of calls.
         Profile {
             flags: Flags::IR,
             functions,

@@ -23,6 +23,10 @@ fn bare(symbol: &Symbol) -> &[u8] {
 }
 
 /// Prints every function, or those whose name is `only`. `out` should be buffered.
+///
+/// # Errors
+///
+/// `out` fails.
 pub fn show(samples: &Samples, only: Option<&str>, out: &mut impl Write) -> io::Result<()> {
     selected(samples, only).try_for_each(|function| {
         put!(out, "Function: ", bare(&function.symbol), ": ");

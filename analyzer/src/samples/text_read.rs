@@ -25,7 +25,7 @@ pub(crate) fn may_be_profile(head: &[u8]) -> bool {
 
 /// Depth is the number of spaces that start a line. As in LLVM, too many mean the deepest body.
 pub(super) fn read(text: &[u8], inflation: &mut Inflation) -> Result<Samples> {
-    // A body is written with two colons, and each of the smaller things in it with one.
+    // Colons bound the memory that it will take: a body has two, and a line or a target one.
     inflation.hold(memchr::memchr_iter(b':', text).count() as u64, size_of::<Inlined>() / 2)?;
     inflation.hold(1, text.len())?;
     let mut samples = Samples::default();
@@ -60,7 +60,7 @@ pub(super) fn read(text: &[u8], inflation: &mut Inflation) -> Result<Samples> {
         }
     }
     close(&mut open, 0, &mut samples);
-    // A file is of pseudo-probes as a whole, also where it leaves out a checksum.
+    // One checksum makes the whole file a pseudo-probe profile, so missing ones count as zero.
     if samples.functions.iter().any(|function| function.checksum.is_some()) {
         for function in &mut samples.functions {
             function.visit_mut(&mut |body| _ = body.checksum.get_or_insert(0));

@@ -9,8 +9,8 @@ use crate::error::{Error, error};
 /// How many leading bytes must be printable in a file of text.
 const START_BYTES: usize = 64;
 
-/// Files that are not lines of text, though they start so: a static library and a memory profile.
-const LOOKALIKES: [&[u8]; 2] = [b"!<arch>\n", b"---\nHeapProfileRecords"];
+/// Files that are not lines of text, though they start so: static libraries and a memory profile.
+const LOOKALIKES: [&[u8]; 3] = [b"!<arch>\n", b"!<thin>\n", b"---\nHeapProfileRecords"];
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -70,7 +70,7 @@ pub(crate) fn guard_start(
     write_start: impl FnOnce(&mut &mut [u8]) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut head = [b' '; START_BYTES];
-    // It fails once `head` is full, and any other failure will come again.
+    // The write fails once `head` is full. Any other error comes again in the real write.
     let _ = write_start(&mut &mut head[..]);
     if !is_text(&head) {
         out.write_all(

@@ -3,8 +3,6 @@
 
 use std::io::{self, Write};
 
-use crate::symbols::name::Name;
-
 pub(crate) trait Put {
     fn put(&self, out: &mut impl Write) -> io::Result<()>;
 }
@@ -27,13 +25,6 @@ impl Put for [u8] {
 }
 
 impl Put for str {
-    #[inline]
-    fn put(&self, out: &mut impl Write) -> io::Result<()> {
-        out.write_all(self.as_bytes())
-    }
-}
-
-impl Put for Name {
     #[inline]
     fn put(&self, out: &mut impl Write) -> io::Result<()> {
         out.write_all(self.as_bytes())

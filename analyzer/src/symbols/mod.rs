@@ -2,6 +2,7 @@
 
 pub mod clones;
 pub mod demangle;
+pub mod label;
 pub mod md5_lanes;
 pub mod name;
 pub mod name_section;

@@ -1,11 +1,13 @@
 use std::borrow::Cow;
 use std::fmt;
+use std::io::{self, Write};
 
 use bytes::{Bytes, BytesMut};
 use md5::{Digest, Md5};
 use serde::{Serialize, Serializer};
 
 use crate::support::cursor::array_at;
+use crate::support::print::Put;
 use crate::symbols::md5_lanes::md5_of_each;
 
 /// The name of a function or vtable: bytes that need not be UTF-8. Clones share them.
@@ -59,6 +61,13 @@ impl fmt::Debug for Name {
 impl fmt::Display for Name {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(&self.to_text().replace(char::is_control, "\u{fffd}"))
+    }
+}
+
+impl Put for Name {
+    #[inline]
+    fn put(&self, out: &mut impl Write) -> io::Result<()> {
+        out.write_all(self.as_bytes())
     }
 }
 

@@ -1,4 +1,6 @@
 //! The names section: chunks of names, about one per translation unit, each usually compressed.
+//!
+//! LLVM writes and reads it in `llvm/lib/ProfileData/InstrProf.cpp`.
 
 use std::io::Write;
 use std::sync::atomic::{AtomicU64, Ordering};

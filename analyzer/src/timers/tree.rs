@@ -14,8 +14,8 @@ use super::forest::{places, preorder, translate};
 use super::sum::{Figures, Times};
 use super::symbols::Symbols;
 use crate::binary::build_id::BuildId;
-use crate::report::Label;
 use crate::symbols::clones::Origin;
+use crate::symbols::label::Label;
 
 /// Linux's `NAME_MAX`.
 const LONGEST_FILE_NAME: usize = 255;

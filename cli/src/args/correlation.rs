@@ -6,7 +6,7 @@ use profmill_analyzer::Correlator;
 
 use crate::io::folders::{Search, walk};
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[group(skip)]
 pub struct CorrelationArgs {
     /// A binary built with -profile-correlate=binary; give one for each such binary

@@ -23,7 +23,7 @@ const MOST_POOL_THREADS: usize = 8;
 const WAYS_ON: &str = "If it holds only runs that the other inputs have, remove it or add \
     `--repeats skip`. If it holds runs of its own, name it as an input or add `--repeats add`";
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Reading inputs")]
 pub struct LoadArgs {

@@ -3,10 +3,12 @@
 pub mod argv;
 pub mod correlation;
 pub mod encoding;
+pub mod guest;
 pub mod inputs;
 pub mod installation;
 pub mod load;
 pub mod query;
 pub mod remote;
 pub mod selection;
+pub mod single;
 pub mod tolerance;

@@ -6,7 +6,7 @@ use profmill_analyzer::{Account, Conflict, Fate, Input};
 
 use crate::io::messages::{self, advice, count, some_of};
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[group(skip)]
 pub struct ToleranceArgs {
     /// When bad inputs fail the command; otherwise each is left out whole [default: any]

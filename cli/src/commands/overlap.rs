@@ -4,8 +4,9 @@ use anyhow::{Result, ensure};
 use profmill_analyzer::{OverlapOptions, overlap};
 
 use crate::args::query::both;
+use crate::args::single;
 use crate::io::output;
-use crate::io::read::{self, STDIO};
+use crate::io::read::STDIO;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -49,10 +50,7 @@ impl Args {
         let overwrites =
             [&self.base, &self.test].iter().any(|input| output::is_same_file(input, &self.output));
         ensure!(!overwrites, "the output would overwrite a profile");
-        let (base, test) = both(
-            || read::profile(&self.base, Vec::new()),
-            || read::profile(&self.test, Vec::new()),
-        );
+        let (base, test) = both(|| single::profile(&self.base), || single::profile(&self.test));
         // Freeing them piece by piece would take as long as comparing them.
         let (base, test) = &*Box::leak(Box::new((base?.profile, test?.profile)));
         let (base_path, test_path) = (self.base.to_string_lossy(), self.test.to_string_lossy());

@@ -1,18 +1,21 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use profmill_analyzer::input::Content;
+use profmill_analyzer::input::{Content, sniff};
 use profmill_analyzer::samples::{self, SamplesJson};
-use profmill_analyzer::{Family, ShowJson, ShowOptions, read_samples, show, show_indexed};
+use profmill_analyzer::{
+    Family, MergeOptions, ShowJson, ShowOptions, read_samples, show, show_indexed,
+};
 
 use crate::args::correlation::CorrelationArgs;
+use crate::args::single;
 use crate::io::own_name::is_llvm_profdata;
 use crate::io::read::{self, STDIO};
 use crate::io::{messages, output};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An instrumentation or sample profile; `-` is stdin
+    /// An instrumentation or sample profile, or a folder or archive to merge; `-` is stdin
     profile: PathBuf,
 
     /// The file to write; `-` is stdout
@@ -121,14 +124,9 @@ impl Args {
             messages::warning("--function adds nothing to --all-functions");
         }
         let json = self.show_format.as_ref().map_or(self.json, |format| format == "json");
-        let is_sampled = || matches!(read::sniff(&self.profile), Some(Content::Profile(format)) if format.family() == Family::Samples);
-        if self.sample || !self.instr && !is_llvm_profdata() && is_sampled() {
-            return self.show_samples(json);
-        }
-        let correlators = self.correlation.correlators()?;
         let options = ShowOptions {
             all_functions: self.all_functions,
-            function: self.function.filter(|part| !part.is_empty()),
+            function: self.function.clone().filter(|part| !part.is_empty()),
             counts: self.counts,
             covered: self.covered,
             text: self.text,
@@ -141,12 +139,13 @@ impl Args {
             topn: self.topn,
             hot_func_list: self.hot_func_list,
             detailed_summary: self.detailed_summary,
-            detailed_summary_cutoffs: self.detailed_summary_cutoffs,
+            detailed_summary_cutoffs: self.detailed_summary_cutoffs.clone(),
             binary_ids: self.binary_ids,
             profile_version: self.profile_version,
             temporal_profile_traces: self.temporal_profile_traces,
         };
-        if let Some((file, size)) = read::open_indexed(&self.profile).filter(|_| !json) {
+        let indexed = read::open_indexed(&self.profile).filter(|_| !self.sample);
+        if !json && let Some((file, size)) = indexed {
             let mut read = Ok(());
             let staged = output::stage(&self.output, |out| {
                 show_indexed(file, size, &options, out).unwrap_or_else(|error| {
@@ -157,7 +156,19 @@ impl Args {
             read.with_context(|| self.profile.display().to_string())?;
             return staged?.publish();
         }
-        let file = read::profile(&self.profile, correlators)?;
+        let file = if indexed.is_some() {
+            single::profile(&self.profile)?
+        } else {
+            let mut merging = MergeOptions::default();
+            merging.counters.correlators = self.correlation.correlators()?.into();
+            let bytes = single::bytes(&self.profile, self.families(), &merging)?;
+            let is_sampled = matches!(sniff("", &bytes[..]), Ok(Content::Profile(format)) if format.family() == Family::Samples);
+            if self.sample || is_sampled && self.families().contains(&Family::Samples) {
+                return self.show_samples(&bytes, json);
+            }
+            let file = profmill_analyzer::read(&bytes, merging.counters.correlators);
+            file.with_context(|| self.profile.display().to_string())?
+        };
         if json {
             output::write_json(&self.output, &ShowJson::new(&file, &options))
         } else {
@@ -165,9 +176,17 @@ impl Args {
         }
     }
 
-    fn show_samples(&self, json: bool) -> Result<()> {
-        let read = read::whole(&self.profile).and_then(|bytes| read_samples(&bytes));
-        let (samples, _) = read.with_context(|| self.profile.display().to_string())?;
+    fn families(&self) -> &'static [Family] {
+        match () {
+            _ if self.sample => &[Family::Samples],
+            _ if self.instr || is_llvm_profdata() => &[Family::Counters],
+            _ => &[Family::Counters, Family::Samples],
+        }
+    }
+
+    fn show_samples(&self, bytes: &[u8], json: bool) -> Result<()> {
+        let (samples, _) =
+            read_samples(bytes).with_context(|| self.profile.display().to_string())?;
         let only = self.function.as_deref().filter(|_| !self.all_functions);
         if json {
             output::write_json(&self.output, &SamplesJson::new(&samples, only))

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use profmill_analyzer::input::{OWN_PREFIX, is_clutter, is_skipped_folder};
+use profmill_analyzer::input::{Content, OWN_PREFIX, is_clutter, is_skipped_folder};
 use walkdir::{DirEntry, WalkDir};
 
 use super::messages;
+use super::read::sniff;
 
 /// How a folder is searched.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,6 +38,11 @@ pub fn find(folder: &Path, search: Search) -> Result<Vec<FoundFile>> {
         match (entry.file_type().is_dir(), search) {
             (true, Search::AsLlvm) => name.starts_with(OWN_PREFIX),
             (true, _) => is_skipped_folder(&name),
+            // LLVM counts a hidden profile, whatever its name.
+            (false, Search::AsLlvm) if is_clutter(&name) => {
+                name.starts_with(OWN_PREFIX)
+                    || !matches!(sniff(entry.path()), Some(Content::Profile(_)))
+            }
             (false, _) => is_clutter(&name),
         }
     };

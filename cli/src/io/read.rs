@@ -4,11 +4,9 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::Context;
-use profmill_analyzer::counters::indexed;
 use profmill_analyzer::input::{self, Content, HEAD_BYTES, identify};
 use profmill_analyzer::limits::{MAX_INPUT_BYTES, check_input_size};
-use profmill_analyzer::{Correlator, Error, Format, ProfileFile, Result};
+use profmill_analyzer::{Error, Format, Result};
 
 pub const STDIO: &str = "-";
 
@@ -63,13 +61,4 @@ pub fn open_indexed(path: &Path) -> Option<(File, u64)> {
     let file = is_indexed.then(|| File::open(path).ok())??;
     let size = file.metadata().ok()?.len();
     Some((file, size))
-}
-
-/// One instrumentation profile as it stands in its file.
-pub fn profile(path: &Path, correlators: Vec<Correlator>) -> anyhow::Result<ProfileFile> {
-    let read = match open_indexed(path) {
-        Some((file, size)) => indexed::read_in_parallel(file, size),
-        None => whole(path).and_then(|bytes| profmill_analyzer::read(&bytes, correlators)),
-    };
-    read.with_context(|| path.display().to_string())
 }

@@ -46,6 +46,11 @@ impl Source {
         Self { size: Some(size), found_in: Some(Arc::new(folder)), ..Self::named(path.into(), 1) }
     }
 
+    /// What the caller has read from a pipe.
+    pub fn piped(path: &Path, bytes: Vec<u8>) -> Self {
+        Self { size: Some(bytes.len() as u64), piped: Some(bytes), ..Self::named(path.into(), 1) }
+    }
+
     fn named(path: PathBuf, weight: u64) -> Self {
         Self { path, weight, found_in: None, size: None, piped: None, is_linked: false }
     }

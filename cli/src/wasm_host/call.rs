@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use wasmtime::{Instance, Module, Store, Val, ValType};
 
 use super::guest::Guest;
-use crate::commands::run::Args;
+use crate::args::guest::GuestArgs;
 use crate::io::messages;
 
 pub struct Call {
@@ -16,7 +16,7 @@ pub struct Call {
 }
 
 impl Call {
-    pub fn new(module: &Module, args: &Args) -> Result<Self> {
+    pub fn new(module: &Module, args: &GuestArgs) -> Result<Self> {
         let name = args.invoke.as_deref().unwrap_or("_start");
         let export = module.get_export(name);
         let function = export.as_ref().and_then(|export| export.func()).with_context(|| {

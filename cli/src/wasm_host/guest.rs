@@ -7,7 +7,7 @@ use wasmtime::{Linker, Module, ResourceLimiter, Store};
 use wasmtime_wasi::p1::{self, WasiP1Ctx};
 use wasmtime_wasi::{DirPerms, FilePerms, I32Exit, WasiCtxBuilder};
 
-use crate::commands::run::Args;
+use crate::args::guest::GuestArgs;
 
 const MAX_TABLE_ELEMENTS: usize = 10_000_000;
 
@@ -22,7 +22,7 @@ pub struct Limits {
     table_elements: usize,
 }
 
-pub fn prepare(module: &Module, args: &Args) -> Result<(Store<Guest>, Linker<Guest>)> {
+pub fn prepare(module: &Module, args: &GuestArgs) -> Result<(Store<Guest>, Linker<Guest>)> {
     let memory_bytes = (args.max_memory as usize) << 20;
     let limits = Limits { memory_bytes, was_reached: false, table_elements: 0 };
     let mut store = Store::new(module.engine(), Guest { wasi: wasi(args)?, limits });
@@ -38,7 +38,7 @@ pub fn prepare(module: &Module, args: &Args) -> Result<(Store<Guest>, Linker<Gue
     Ok((store, linker))
 }
 
-fn wasi(args: &Args) -> Result<WasiP1Ctx> {
+fn wasi(args: &GuestArgs) -> Result<WasiP1Ctx> {
     let mut wasi = WasiCtxBuilder::new();
     let name = args.module.file_name().unwrap_or_default().to_string_lossy();
     wasi.inherit_stdio().arg(name).args(&args.args);

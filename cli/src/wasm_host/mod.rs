@@ -16,7 +16,7 @@ use wasmtime_wasi::I32Exit;
 use self::call::Call;
 use self::capture::Capture;
 use self::destination::Destination;
-use crate::commands::run::Args;
+use crate::args::guest::GuestArgs;
 use crate::io::messages;
 
 /// How often a running module pauses, so that a time-out or a signal is noticed.
@@ -28,7 +28,7 @@ const TIMED_OUT: i32 = 124;
 const INTERRUPTED: i32 = 130;
 
 /// Returns the exit status.
-pub fn run(args: &Args) -> Result<i32> {
+pub fn run(args: &GuestArgs) -> Result<i32> {
     let name = || args.module.display().to_string();
     let engine = Engine::new(Config::new().epoch_interruption(true).wasm_multi_memory(false))?;
     let bytes = fs::read(&args.module).with_context(|| format!("cannot read {}", name()))?;
@@ -61,7 +61,7 @@ fn compile(engine: &Engine, bytes: &[u8]) -> Result<Module> {
     Ok(module)
 }
 
-async fn profile(module: &Module, call: &Call, args: &Args) -> Result<(i32, Vec<u8>)> {
+async fn profile(module: &Module, call: &Call, args: &GuestArgs) -> Result<(i32, Vec<u8>)> {
     let (mut store, linker) = guest::prepare(module, args)?;
     let interrupted = CancellationToken::new();
     let handle = interrupted.clone();

@@ -58,7 +58,7 @@ fn a_binary_that_cannot_serve_gets_its_cause() {
         ("main.c --instr-profile merged", "main.c: it is not an ELF"),
         ("program", "no profile was given"),
         ("runs", "no binary was given"),
-        ("program runs typo", "typo: there is no such file"),
+        ("program runs typo", "typo: No such file"),
         ("program bad", "7.profraw: truncated"),
     ] {
         sandbox.fails(&format!("profmill cov export {inputs} -o out.info"), &[expected]);

@@ -22,7 +22,7 @@ impl CheckedKeys {
         let digest =
             |record: &IndexedRecord| checked.hasher().hash_one((record.name_md5, record.name));
         let digests: Vec<u64> = records.iter().map(digest).collect();
-        // The profiles of one program have all the same names, which one look-up shows.
+        // Profiles of one program have the same names, so one digest of them all saves checking each.
         let of_all = checked.hasher().hash_one(&digests);
         if checked.contains(&of_all) {
             return Ok(());

@@ -1,5 +1,8 @@
 //! Indexed profiles, the `.profdata` that compilers read: a header, summaries, an on-disk
 //! hash table of names, then binary IDs, vtable names and traces. Always little-endian.
+//!
+//! LLVM defines the format in `llvm/include/llvm/ProfileData/InstrProf.h`, and writes it in
+//! `llvm/lib/ProfileData/InstrProfWriter.cpp`.
 
 mod buckets;
 mod keys;

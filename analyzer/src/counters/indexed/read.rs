@@ -242,7 +242,7 @@ pub(super) fn read_bucket<'a>(
             }
             let counters = data.words(count, "counters")?;
             let extras = read_extras(&mut data, version, inflation)?;
-            // Each record gets a copy of the name.
+            // Records that share this name each copy it, so each must pay for it.
             let size = size_of::<(IndexedRecord, Function)>() + name.len() + size_of_val(counters);
             inflation.hold(1, size + extras.as_deref().map_or(0, Extras::memory_size))?;
             visit(IndexedRecord { name, name_md5, hash, counters, extras });
@@ -260,7 +260,7 @@ fn read_extras(
     version: u32,
     inflation: &mut Inflation,
 ) -> Result<Option<Box<Extras>>> {
-    // Most functions have none, so nothing is made until something is found.
+    // Most functions have no extras, so none are allocated until one is found.
     let mut extras: Option<Box<Extras>> = None;
     if version >= since::BITMAPS
         && let size @ 1.. = data.u64("the bitmap's size")?

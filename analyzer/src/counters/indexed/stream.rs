@@ -19,6 +19,10 @@ const WINDOW_BYTES: usize = 128 << 10;
 
 /// As [`read`](crate::read), for an indexed profile of `size` bytes that is not compressed.
 /// It takes about half the memory.
+///
+/// # Errors
+///
+/// It cannot be read, is damaged, or is past the [`limits`](crate::limits).
 pub fn read(source: impl Read, size: u64) -> Result<ProfileFile> {
     let mut stream = Stream::new(source, size)?;
     // Room that is never used is never touched, and so costs nothing.

@@ -18,6 +18,10 @@ use crate::support::parallel::lock;
 const BYTES_PER_THREAD: u64 = 16 << 20;
 
 /// As [`read`], but each of rayon's threads takes a stretch of a large file.
+///
+/// # Errors
+///
+/// It cannot be read, is damaged, or is past the [`limits`](crate::limits).
 pub fn read_in_parallel(source: impl Read + Seek + Send, size: u64) -> Result<ProfileFile> {
     let source = Mutex::new(source);
     let from = |offset| Shared { source: &source, offset };
@@ -54,7 +58,7 @@ fn read_stretches<R: Read + Send>(
         let inflation = Inflation::of_size(size / count);
         let mut stream = Stream::resume(from(start), start, size, header.clone(), inflation);
         let end = starts.get(index + 1).copied();
-        // The first list gets the others too.
+        // The first stretch's list has room for all, since the others are appended to it.
         let room = if index == 0 { size } else { size / count };
         let mut functions = Vec::with_capacity(most_records(room as usize));
         while Some(stream.position()) != end && stream.read_bucket(&mut functions).ok()? {}

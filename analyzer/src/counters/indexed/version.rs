@@ -52,6 +52,10 @@ impl IndexedVersion {
         RELEASES[0].llvm..=RELEASES[RELEASES.len() - 1].llvm;
 
     /// The version that this LLVM release writes.
+    ///
+    /// # Errors
+    ///
+    /// It is not one of [`Self::LLVM_RELEASES`].
     pub fn for_llvm(llvm: u32) -> Result<Self> {
         let (oldest, newest) = Self::LLVM_RELEASES.into_inner();
         match RELEASES.iter().rfind(|release| release.llvm <= llvm) {
@@ -115,7 +119,8 @@ impl Origins {
             |wanted: bool, since: u32| version = version.max(if wanted { since } else { 0 });
         need(profile.flags.has(Flags::TEMPORAL), since::TRACES);
         for extras in profile.functions.iter().filter_map(|function| function.extras.as_deref()) {
-            // Bitmaps changed their numbering right after they came, so text is taken as newer.
+            // Version 12 renumbered the MC/DC bitmaps of version 11. Text does not say which it has,
+            // and gets the newer.
             need(!extras.bitmap.is_empty(), since::BITMAPS + u32::from(self.ambiguous));
             need(extras.sites[ValueKind::Vtable as usize].count > 0, since::VTABLES);
             need(extras.has_uniformity(), since::UNIFORMITY);

@@ -15,6 +15,10 @@ const SUMMARY_WORDS: usize = 8 + 3 * DEFAULT_CUTOFFS.len();
 /// Writes a merged profile as `version`, leaving out what [`Output::losses`](crate::Output::losses) lists.
 /// `out` gets many small writes, so it should be buffered.
 #[cfg_attr(target_family = "wasm", inline(never))]
+///
+/// # Errors
+///
+/// `out` fails, or the format has no room for something in the profile.
 pub fn write(profile: &Profile, version: IndexedVersion, out: &mut impl Write) -> io::Result<()> {
     let version = version.number();
     let mut flags = profile.flags;

@@ -136,7 +136,7 @@ impl ByName {
             self.size += if self.binary_ids.insert(id) { size as u64 } else { 0 };
         }
         for name in rest.vtable_names {
-            // A copy, or one new name would keep all of its input's alive.
+            // Copied, because a name shares its memory with all the other names of its input.
             if !self.vtable_names.contains(&name) {
                 self.size += (size_of::<Name>() + name.as_bytes().len()) as u64;
                 self.vtable_names.insert(self.arena.copy(name.as_bytes(), name.md5()));
@@ -196,7 +196,7 @@ impl ByName {
         self.expected = slot as usize + 1;
         let function = &mut self.functions[slot as usize];
         for (sum, count) in function.counters.iter_mut().zip(counters) {
-            // Hot is the larger of the two markers.
+            // A pseudo-count is a marker, hot or warm. Hot is the larger, and wins.
             *sum = if pseudo {
                 count.max(*sum)
             } else {

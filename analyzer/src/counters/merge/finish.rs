@@ -57,7 +57,7 @@ impl CounterMerger {
         });
         let mut by_build = Vec::new();
         for (build, tables) in &tables.chunk_by(|(group, _)| group.build.clone()) {
-            // The table without a kind comes first, and has only binary IDs to give.
+            // Profiles with no functions have no kind. Their table sorts first, and adds only its IDs.
             let mut chosen: Option<(Option<CounterKind>, ByName)> = None;
             for (group, mut table) in tables {
                 match (chosen, group.kind, &build) {

@@ -117,7 +117,8 @@ impl CounterMerger {
         let mut distinct = HashMap::default();
         while let Some(part) = Part::next(&mut cursor, inflation)? {
             only_fillers &= part.is_filler();
-            // A correlated profile of another build has no value data to pass, and needs no binary.
+            // A part with no records is correlated. If its build is not wanted, it can be skipped
+            // without its binary, since no value data follows it.
             let mut ids = || BuildId::read_all(part.binary_ids.clone(), inflation);
             if part.records.bytes.is_empty()
                 && ids()?.first().is_some_and(|id| !self.builds.wants(id))
@@ -166,7 +167,7 @@ impl CounterMerger {
 
         let builds = runs.iter().map(|(entry, _)| &entry.layout().build);
         counted.builds = builds.unique().cloned().collect();
-        // There is one of these for each of maybe 100,000 inputs.
+        // The account keeps this list for every input, and there may be 100,000.
         counted.builds.shrink_to_fit();
         let mut first_calls: BTreeMap<Group, Vec<(u64, u64)>> = BTreeMap::new();
         for (entry, mut run) in runs {

@@ -1,4 +1,6 @@
 //! Correlated profiles: the raw file has only counters, and the binary says whose they are.
+//!
+//! LLVM joins the two in `llvm/lib/ProfileData/InstrProfCorrelator.cpp`.
 
 use foldhash::HashSet;
 use object::ObjectSection;
@@ -33,6 +35,10 @@ enum Source {
 
 impl Correlator {
     /// Reads a binary built with `-profile-correlate=binary`.
+    ///
+    /// # Errors
+    ///
+    /// It is no binary, is damaged, or was not built so.
     pub fn from_binary(bytes: &[u8]) -> Result<Self> {
         let binary = Binary::parse(bytes)?;
         let data = |name| match binary.section(name) {
@@ -55,6 +61,10 @@ impl Correlator {
     }
 
     /// Reads the DWARF of a binary built with `-profile-correlate=debug-info`.
+    ///
+    /// # Errors
+    ///
+    /// It is no binary, is damaged, or was not built so.
     pub fn from_debug_info(bytes: &[u8]) -> Result<Self> {
         let binary = Binary::parse(bytes)?;
         let probes = dwarf::probes(&binary)?;

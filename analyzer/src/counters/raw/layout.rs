@@ -1,19 +1,18 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use profmill_layout::HeaderField::*;
 use profmill_layout::{Flags, RecordLayout};
 
 use super::Part;
-use super::records::RawRecord;
+use super::placement::{NameIndex, Placement, timestamp_slots};
 use crate::account::kind::CounterKind;
 use crate::binary::build_id::BuildId;
 use crate::binary::device::Device;
 use crate::counters::builds::builds_of;
 use crate::counters::profile::{Extras, Function, Uniform};
 use crate::counters::raw::correlate::{self, Correlator};
-use crate::error::{Result, bail, error};
+use crate::error::{Result, bail};
 use crate::limits::MAX_COUNTER_SHARING;
 use crate::support::inflation::Inflation;
 use crate::symbols::name::Name;
@@ -27,18 +26,6 @@ const LAYOUT_BYTES: usize = 1024;
 pub(crate) struct Context {
     pub correlators: Arc<[Correlator]>,
     pub chunks: ChunkCache,
-}
-
-/// Where one function's data lies in each run. Offsets are in bytes from the section's start.
-pub(crate) struct Placement {
-    pub name: Name,
-    pub hash: u64,
-    pub counters_offset: u32,
-    pub num_counters: u32,
-    pub bitmap_offset: u32,
-    pub num_bitmap_bytes: u32,
-    pub uniform_offset: u32,
-    pub num_sites: [u16; 3],
 }
 
 /// All that the runs of one binary have in common.
@@ -124,73 +111,6 @@ impl Layout {
         };
         size_of_val(&self.functions[..]) + self.chunks.iter().map(share).sum::<usize>()
     }
-}
-
-impl Placement {
-    /// A function that has only counters.
-    pub fn new(name: Name, hash: u64, counters_offset: u32, num_counters: u32) -> Self {
-        Self {
-            name,
-            hash,
-            counters_offset,
-            num_counters,
-            bitmap_offset: 0,
-            num_bitmap_bytes: 0,
-            uniform_offset: 0,
-            num_sites: [0; 3],
-        }
-    }
-
-    /// The name and sizes that `record` gives, with every offset zero.
-    pub fn unplaced(record: &RawRecord, names: &NameIndex) -> Result<Self> {
-        let md5 = record.name_md5();
-        let name = names.0.get(&md5).ok_or_else(|| {
-            error!(
-                Damaged,
-                "damaged: a function record has the name hash {md5:#x}, which fits no name"
-            )
-        })?;
-        let function = Self::new((*name).clone(), record.hash(), 0, record.num_counters());
-        Ok(Self { num_bitmap_bytes: record.num_bitmap_bytes(), ..function })
-    }
-
-    /// Its counters among those of a run, with the timestamp that may lead them.
-    pub fn slots(&self, flags: Flags) -> Range<usize> {
-        let start = self.counters_offset as usize / flags.counter_size();
-        start..start + self.num_counters as usize
-    }
-
-    /// Its counters among those of a run, without the timestamp.
-    pub fn counts(&self, flags: Flags) -> Range<usize> {
-        let slots = self.slots(flags);
-        slots.start + timestamp_slots(flags)..slots.end
-    }
-
-    pub fn bitmap(&self) -> Range<usize> {
-        let start = if self.num_bitmap_bytes == 0 { 0 } else { self.bitmap_offset as usize };
-        start..start + self.num_bitmap_bytes as usize
-    }
-
-    pub fn uniform(&self, flags: Flags) -> Range<usize> {
-        let start = self.uniform_offset as usize / 8;
-        start + timestamp_slots(flags)..start + self.num_counters as usize
-    }
-}
-
-/// Names by their MD5. Records must be joined to names this way: their order differs.
-pub(crate) struct NameIndex<'a>(HashMap<u64, &'a Name>);
-
-impl<'a> NameIndex<'a> {
-    pub fn new(lists: impl Iterator<Item = &'a [Name]> + Clone) -> Self {
-        let mut index = HashMap::default();
-        index.reserve(lists.clone().map(<[_]>::len).sum());
-        index.extend(lists.flatten().map(|name| (name.md5(), name)));
-        Self(index)
-    }
-}
-
-fn timestamp_slots(flags: Flags) -> usize {
-    if flags.has(Flags::TEMPORAL) { 8 / flags.counter_size() } else { 0 }
 }
 
 /// Checks that each function's data lies inside its section.

@@ -6,10 +6,14 @@
 //! - a [`Layout`] says which function owns which counters, and is decoded once;
 //! - a [`Run`] is what one part counted, checked and ready to add;
 //! - a [`RunSum`] adds up the runs of one layout, and joins them to names at the end.
+//!
+//! LLVM defines the format in `compiler-rt/include/profile/InstrProfData.inc`, and reads it in
+//! `llvm/lib/ProfileData/InstrProfReader.cpp`.
 
 pub mod correlate;
 mod layout;
 mod part;
+mod placement;
 mod records;
 mod run;
 pub(crate) mod series;
@@ -17,8 +21,9 @@ mod signature;
 mod sum;
 mod targets;
 
-pub(crate) use layout::{Context, Layout, NameIndex, Placement};
+pub(crate) use layout::{Context, Layout};
 pub(crate) use part::Part;
+pub(crate) use placement::{NameIndex, Placement};
 pub(crate) use records::Records;
 pub(crate) use run::{Run, trace};
 pub(crate) use signature::Signature;

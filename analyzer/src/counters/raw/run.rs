@@ -1,11 +1,12 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use profmill_layout::{ByteOrder, Flags, ValueKind};
+use profmill_layout::{ByteOrder, Flags};
 
-use super::{Layout, Part, targets};
+use super::targets::{self, RunValue};
+use super::{Layout, Part};
 use crate::counters::profile::Trace;
-use crate::counters::values::{self, SiteValue};
+use crate::counters::values::{self};
 use crate::error::{Result, bail};
 use crate::limits::MAX_RAW_COUNT;
 use crate::support::cursor::{Cursor, array_at};
@@ -28,14 +29,6 @@ pub(crate) struct Run<'a> {
     pub total: u128,
     /// The index and largest counter of each function with one above [`MAX_RAW_COUNT`].
     pub corrupt: Vec<(usize, u64)>,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct RunValue {
-    /// An index into the layout's functions.
-    pub function: u32,
-    pub kind: ValueKind,
-    pub seen: SiteValue,
 }
 
 impl<'a> Run<'a> {

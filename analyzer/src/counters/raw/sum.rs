@@ -4,7 +4,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::run::RunValue;
+use super::targets::RunValue;
 use super::{Layout, Run};
 use crate::counters::profile::{Extras, Function, Uniform};
 use crate::counters::values::{SiteValue, Sites};

@@ -6,8 +6,16 @@ use profmill_layout::ValueKind;
 
 use super::Part;
 use super::records::pointer_at;
-use super::run::RunValue;
+use crate::counters::values::SiteValue;
 use crate::support::cursor::array_at;
+
+#[derive(Clone, Copy)]
+pub(crate) struct RunValue {
+    /// An index into the layout's functions.
+    pub function: u32,
+    pub kind: ValueKind,
+    pub seen: SiteValue,
+}
 
 /// The value of a target that has no record.
 const UNKNOWN: u64 = 0;

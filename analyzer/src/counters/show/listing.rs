@@ -98,7 +98,7 @@ impl<'a> Listing<'a> {
                     function.name,
                     ": (Max = ",
                     peak,
-                    " RunSum = ",
+                    " Sum = ",
                     function.total() as u64,
                     ")\n"
                 );

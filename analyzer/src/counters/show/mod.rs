@@ -76,6 +76,10 @@ impl ShowOptions {
 /// assert_eq!(text, b"main\n");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// # Errors
+///
+/// `out` fails, or `options` ask for hot functions without a cutoff that shows them.
 pub fn show(file: &ProfileFile, options: &ShowOptions, out: &mut impl Write) -> io::Result<()> {
     let profile = &file.profile;
     let symbols = if options.needs_symbols() { profile.symbols() } else { NamesByMd5::default() };
@@ -86,6 +90,8 @@ pub fn show(file: &ProfileFile, options: &ShowOptions, out: &mut impl Write) -> 
 
 /// As [`show`] of [`indexed::read`], but where `options` allow, each function is printed as it is
 /// read and then forgotten. So a bad profile may be printed in part.
+///
+/// # Errors
 ///
 /// The outer error is about the profile, and the inner about `out`.
 pub fn show_indexed(

@@ -1,4 +1,6 @@
 //! The text format, `.proftext`: headers, then for each function one item to a line.
+//!
+//! LLVM's reader in `llvm/lib/ProfileData/InstrProfReader.cpp` defines it.
 
 mod read;
 mod write;

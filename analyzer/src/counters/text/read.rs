@@ -30,7 +30,7 @@ pub(crate) fn read(text: &[u8], inflation: &mut Inflation) -> Result<Profile> {
     reader.headers()?;
     while let Some(name) = reader.lines.next() {
         let function = reader.function(name)?;
-        // Its other lines have been asked for.
+        // The memory for its counters and values was held as each line was read.
         reader.inflation.hold(
             1,
             size_of::<Function>()

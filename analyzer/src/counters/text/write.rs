@@ -13,6 +13,10 @@ const KIND_NAMES: [&str; 3] = ["IPVK_IndirectCallTarget", "IPVK_MemOPSize", "IPV
 
 /// Writes a merged profile as text, which has no place for binary IDs or GPU uniformity.
 /// `out` gets many small writes, so it should be buffered.
+///
+/// # Errors
+///
+/// `out` fails, or a name would be read back as something else.
 pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     let symbols = profile.symbols();
     guard_start(out, |head| {
@@ -43,7 +47,7 @@ fn write_headers(profile: &Profile, symbols: &NamesByMd5, out: &mut impl Write) 
                 }
                 put!(out, ",");
             }
-            // A blank line would be passed over.
+            // Readers pass over blank lines, so an empty trace cannot be written as one.
             put!(out, if trace.functions.is_empty() { ",\n" } else { "\n" });
         }
         put!(out, "\n");
