@@ -3,7 +3,7 @@
 use std::io::Cursor;
 
 use profmill_analyzer::coverage::{
-    Coverage, ExportOptions, Listing, ListingOptions, Mappings, Share,
+    Coverage, ExportOptions, Listing, ListingOptions, Mappings, Share, Title,
 };
 use profmill_analyzer::{Cause, Merger, Result};
 use profmill_tests::Sandbox;
@@ -141,7 +141,7 @@ fn impossible_mappings_are_refused_with_their_cause() {
         200
     );
     let mut text = Vec::new();
-    listing.write_file(file, false, &mut text).unwrap();
+    listing.write_file(file, Title::None, &mut text).unwrap();
     assert_eq!(text.iter().filter(|&&byte| byte == b'M').count(), 201);
 }
 
@@ -176,8 +176,9 @@ fn pages_stay_inside_their_folder() {
         Mapped { name: "f".into(), hash: 7, words: [&[1, 1, 0, 1, COUNTER], &SPAN[..]].concat() };
     sandbox.write("a/b/program", module(7, &[".", "../../escape.c"], &[function]));
     sandbox.write("escape.c", "one\ntwo\n");
+    // Only under this name does a path keep its dots.
     let made = sandbox.run(
-        "cd a/b; profmill cov html program --empty-profile -o out; find ../.. -name '*.c.html'",
+        "ln -s $(which profmill) llvm-cov; cd a/b; ../../llvm-cov html program --empty-profile -o out; find ../.. -name '*.c.html'",
     );
     assert_eq!(made.stdout, "../../a/b/out/coverage/__/__/escape.c.html\n");
 }

@@ -130,5 +130,21 @@ fn seed_coverage(shell: &Shell) -> Result<()> {
         let seed = [text, shell.read_binary_file("program")?].join(&0);
         shell.write_file(format!("corpus/coverage/{index}"), seed)?;
     }
+    for (name, text) in [
+        (
+            "lcov",
+            "TN:\nSF:a.c\nFN:1,2,f\nFNDA:3,f\nFNL:0,4\nFNA:0,1,g\nDA:1,3\nBRDA:1,e0,0,-\nend_of_record\n",
+        ),
+        (
+            "patch",
+            "rename from b.c\nrename to a.c\n--- a/b.c\n+++ \"b/a.c\"\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n",
+        ),
+        (
+            "source",
+            "// LCOV_EXCL_START\n#[cfg(all(test))] mod a { r#\"}\"# }\n/* LCOV_EXCL_STOP */ #[test] mod b;\n",
+        ),
+    ] {
+        shell.write_file(format!("corpus/coverage/{name}"), text)?;
+    }
     Ok(())
 }

@@ -63,6 +63,8 @@ pub enum Role {
     Binary,
     /// Source code.
     Source,
+    /// An lcov tracefile.
+    Lcov,
     /// Nothing that is known.
     Other,
 }

@@ -1,11 +1,14 @@
-//! Turns one function's record into counted regions, branches and decisions.
+//! Turns one function's record into counted regions, branches and decisions. LLVM's
+//! `CoverageMappingWriter.cpp` defines it.
 
-use profmill_layout::ByteOrder;
+use profmill_layout::{ByteOrder, Flags};
 
 use super::expressions::{Expressions, Term};
 use super::mappings::Record;
 use super::mcdc::{Bitmap, Decisions};
 use super::model::{Branch, Function, Position, Region, RegionKind, Span};
+use crate::counters::indexed::since;
+use crate::counters::merge::CounterMerge;
 use crate::error::{Result, bail};
 use crate::limits::{MAX_EXPANSION_DEPTH, MAX_REGION_LINES};
 use crate::support::cursor::Cursor;
@@ -24,14 +27,30 @@ pub(super) struct Decoded {
     pub function: Option<Function>,
     pub uses_counters: bool,
     pub lacks_counter: bool,
+    pub has_negative: bool,
 }
 
-/// Whether `data` is one region that is never counted. A unit that sees an inline function
-/// but does not use it records that.
-pub(super) fn is_placeholder(data: &[u8]) -> bool {
-    let mut cursor = Cursor::part(data, ByteOrder::Little);
-    let words: [_; 5] = std::array::from_fn(|_| cursor.uleb32("").ok());
-    matches!(words, [Some(1), Some(_), Some(0), Some(1), Some(term)] if Term(term).is_zero())
+/// How the counts of some profiles are to be read.
+pub(super) struct CounterStyle {
+    /// They say only whether code ran.
+    pub single_byte: bool,
+    /// See [`Bitmap::by_mask`].
+    pub by_mask: bool,
+}
+
+impl CounterStyle {
+    pub fn of(merges: &[CounterMerge]) -> Result<Self> {
+        let has = |flag| merges.iter().any(|merge| merge.profile.flags.has(flag));
+        if has(Flags::IR) {
+            bail!(
+                Incompatible,
+                "the profile is from a PGO build (-fprofile-generate or -Cprofile-generate), \
+                 whose counters do not map to source: run the coverage build"
+            );
+        }
+        let by_mask = merges.iter().any(|merge| merge.version.number() == since::BITMAPS);
+        Ok(Self { single_byte: has(Flags::SINGLE_BYTE), by_mask })
+    }
 }
 
 /// `files` are those of the record's translation unit.
@@ -64,13 +83,15 @@ pub(super) fn decode(
     let function = (!regions.is_empty()).then(|| Function {
         name: record.name.clone(),
         prefix: 0,
+        is_unused_copy: !uses_counters,
         parts: parts.into(),
         body,
         regions: regions.into(),
         branches: branches.into(),
         decisions: decisions.finished.into(),
     });
-    Ok(Decoded { function, uses_counters, lacks_counter: expressions.lacks_counter })
+    let Expressions { lacks_counter, has_negative, .. } = expressions;
+    Ok(Decoded { function, uses_counters, lacks_counter, has_negative })
 }
 
 /// What gives a part its count: its first region, of any kind.

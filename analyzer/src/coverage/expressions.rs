@@ -37,6 +37,8 @@ pub(super) struct Expressions<'a> {
     pending: Vec<usize>,
     /// Whether some term was a counter that the profile does not have.
     pub lacks_counter: bool,
+    /// Whether some term came out below zero.
+    pub has_negative: bool,
 }
 
 impl<'a> Expressions<'a> {
@@ -47,17 +49,25 @@ impl<'a> Expressions<'a> {
             let terms = [cursor.uleb32("an expression")?, cursor.uleb32("an expression")?];
             operands.push((terms.map(Term), State::New));
         }
-        Ok(Self { operands, counters, pending: Vec::new(), lacks_counter: false })
+        Ok(Self {
+            operands,
+            counters,
+            pending: Vec::new(),
+            lacks_counter: false,
+            has_negative: false,
+        })
     }
 
     /// The value of `term`, or `None` if its expressions are missing or go in a circle.
-    /// Racing threads can leave a difference negative; it then wraps, as in llvm-cov.
+    /// Racing threads can leave a difference negative, and that is taken as zero. A part of a sum
+    /// may rightly be negative, so the parts wrap.
     #[inline]
     pub fn value(&mut self, term: Term) -> Option<u64> {
-        if let Some(index) = term.expression() {
-            self.work_out(index)?;
-        }
-        self.known(term)
+        let Some(index) = term.expression() else { return self.known(term) };
+        self.work_out(index)?;
+        let value = self.known(term)?.cast_signed();
+        self.has_negative |= value < 0;
+        Some(value.max(0).cast_unsigned())
     }
 
     fn work_out(&mut self, index: usize) -> Option<()> {

@@ -1,246 +1,227 @@
-//! Joins mappings to a profile, and says what did not fit.
+//! Joins binaries, profiles, lcov files and source into one [`Coverage`].
 
+use bstr::ByteSlice;
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
-use profmill_layout::Flags;
+use memchr::memmem::Finder;
 use rayon::prelude::*;
-use serde::Serialize;
 
-use super::decode::{Decoded, decode};
+use super::attribution::{Attribution, Identities, OtherBuilds, Verdict};
+use super::decode::{CounterStyle, Decoded, decode};
+use super::fit::{Fit, Mismatch, MismatchKind};
+use super::lines::LineCoverage;
 use super::mappings::{Mappings, Record};
 use super::mcdc::Bitmap;
-use super::model::{File, Function};
-use crate::binary::build_id::BuildId;
-use crate::counters::indexed::since;
+use super::model::{Coverage, Function, Rules};
+use super::old_binaries;
+use super::project::Project;
+use super::survey::{Evidence, Survey};
 use crate::counters::merge::CounterMerge;
-use crate::counters::profile;
-use crate::error::{Error, Result, bail};
-use crate::symbols::name::Name;
+use crate::error::Result;
+use crate::symbols::demangle::Demangled;
 
-/// The counts of every function in some binaries.
-#[derive(Debug)]
-pub struct Coverage {
-    functions: Vec<Function>,
-    files: Vec<File>,
-    fit: Fit,
-    pub(super) single_byte: bool,
-}
-
-/// How well the binaries and the profile agree.
-#[derive(Debug, Default, Serialize)]
-pub struct Fit {
-    /// How many function records found their counts in the profile.
-    pub matched: usize,
-    /// Whether the profile has functions, and none of them is in the binaries.
-    pub is_wrong_binary: bool,
-    /// Whether both sides have build IDs, and they share none.
-    pub is_other_build: bool,
-    /// The builds that the profile has counts of, and that no binary is.
-    pub missing_builds: Vec<BuildId>,
-    /// The functions that the profile has in another shape, in the order of the binaries.
-    pub mismatches: Vec<Mismatch>,
-}
-
-/// A function whose name is in the profile, but with another hash or too few counters.
-#[derive(Debug, Serialize)]
-pub struct Mismatch {
-    /// Its name.
-    pub function: Name,
-    /// The first binary that has it.
-    pub binary: String,
-    /// What that means.
-    pub kind: MismatchKind,
-}
-
-/// Why a function does not match the profile.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum MismatchKind {
-    /// Harmless: this binary sees an inline function without using it, and another one ran it.
-    UnusedCopy,
-    /// Another binary's function of this name, such as its `main`, ran, and this one did not.
-    Namesake,
-    /// The code changed between the run and this build, so its counts are lost.
-    Stale,
-}
-
-struct Joined {
-    decoded: Decoded,
-    found: bool,
-    /// The profile has the name, but no counts that fit.
-    mismatched: bool,
-    kept: bool,
-}
-
-/// A profile's records by the MD5 of their name.
-struct Counts<'a> {
-    by_name: HashMap<u64, &'a [profile::Function]>,
-    by_mask: bool,
-}
-
-impl Counts<'_> {
-    fn join(&self, record: &Record, files: &[u32]) -> Result<Joined> {
-        let namesakes = self.by_name.get(&record.name.md5()).copied().unwrap_or_default();
-        let own = namesakes.iter().find(|function| function.hash == record.hash);
-        let counters = own.map(|function| &function.counters[..]);
-        let bytes = own.map_or(&[][..], |function| &function.extras().bitmap);
-        let decoded = decode(record, files, counters, Bitmap { bytes, by_mask: self.by_mask })?;
-
-        let found = own.is_some() && !decoded.lacks_counter;
-        let kept = if let Some(counters) = counters {
-            // An unused copy must not show as unrun what another unit ran.
-            let is_lone = decoded.function.as_ref().is_some_and(|f| f.regions.len() == 1);
-            found && !(is_lone && !decoded.uses_counters && counters.first() > Some(&0))
-        } else {
-            // llvm-cov overlooks a namesake that differs in this bit, and lists the function as unrun.
-            namesakes.iter().all(|function| (function.hash ^ record.hash) >> 60 & 1 == 1)
-        };
-        Ok(Joined { decoded, found, mismatched: !found && !namesakes.is_empty(), kept })
-    }
-}
+/// The crates that rustdoc makes of examples. Their columns are not those of the source.
+const DOC_TEST_CRATES: [&str; 2] = ["rust_out", "doctest_bundle"];
 
 impl Coverage {
-    /// Counts each function. One that the profile does not have has not run.
-    pub fn new(mappings: Mappings, merged: &CounterMerge) -> Result<Self> {
-        let profile = &merged.profile;
-        if profile.flags.has(Flags::IR) {
-            bail!(
-                Incompatible,
-                "the profile is from a PGO build (-fprofile-generate or -Cprofile-generate), \
-                 whose counters do not map to source: run the coverage build"
-            );
+    /// As [`Self::of_project`], for one profile and with no source to read.
+    ///
+    /// # Errors
+    ///
+    /// The same.
+    pub fn new(mappings: Mappings, merge: &CounterMerge) -> Result<Self> {
+        let merges = std::slice::from_ref(merge);
+        Self::of_project(&mappings, merges, LineCoverage::default(), &Project::default())
+    }
+
+    /// Counts the project's current code. What no profile has counts for has not run.
+    ///
+    /// Give a merge for each build where you can: in a sum of several, the runs of an old build
+    /// cannot be left out, nor can one program's `main` be told from another's.
+    ///
+    /// # Errors
+    ///
+    /// A profile is from a PGO build, or a function's mapping is damaged or past a limit.
+    pub fn of_project(
+        mappings: &Mappings,
+        merges: &[CounterMerge],
+        imported: LineCoverage,
+        project: &Project,
+    ) -> Result<Self> {
+        let style = CounterStyle::of(merges)?;
+        let mut survey = Survey::new(mappings, imported, project);
+        let identities = Identities::new(mappings, &survey.places);
+        let others = if project.takes_any_build { OtherBuilds::Add } else { OtherBuilds::LeaveOut };
+        let places = survey.places.clone();
+        let counter = Counter { mappings, identities: &identities, places: &places, style: &style };
+
+        let mut attribution =
+            identities.attribute(merges, &vec![false; mappings.binaries.len()], others);
+        let mut decoded = counter.count_all(&attribution)?;
+        let functions = decoded.iter().map(|it| it.function.as_ref()).collect_vec();
+        let evidence = survey.read(mappings, &functions);
+        let homes = functions.iter().map(|it| it.map(Function::file)).collect_vec();
+        let ran = merges.iter().flat_map(|merge| &merge.profile.binary_ids).collect();
+        let is_old = old_binaries::find(mappings, &homes, &evidence, &ran);
+        if is_old.contains(&true) {
+            attribution = identities.attribute(merges, &is_old, others);
+            decoded = counter.count_all(&attribution)?;
         }
-        let counts = Counts {
-            by_name: profile.by_name().map(|run| (run[0].name.md5(), run)).collect(),
-            by_mask: merged.version.number() == since::BITMAPS,
-        };
-        let Mappings { binaries, records, paths, units, .. } = &mappings;
-        let join = |record: &Record| {
-            counts.join(record, &units[&record.unit]).map_err(|error| {
-                let (binary, name) = (&binaries[record.binary].0, &record.name);
-                Error::new(error.cause(), format!("{binary}: the mapping of {name}: {error}"))
-            })
-        };
-        let joined: Vec<Result<Joined>> = records.par_iter().with_min_len(256).map(join).collect();
-        let joined: Vec<Joined> = joined.into_iter().try_collect()?;
 
-        let fit = Fit::new(&mappings, &joined, profile);
-        let mut functions = without_repeats(joined, |index| &paths[index as usize]);
-        let files = index_files(&mut functions, paths.iter());
-        Ok(Self { functions, files, fit, single_byte: profile.flags.has(Flags::SINGLE_BYTE) })
-    }
-
-    /// Every function, in the order of the binaries.
-    pub fn functions(&self) -> &[Function] {
-        &self.functions
-    }
-
-    /// Every source file, in order of path.
-    pub fn files(&self) -> &[File] {
-        &self.files
-    }
-
-    /// How well the binaries and the profile agree.
-    pub fn fit(&self) -> &Fit {
-        &self.fit
-    }
-
-    /// The functions that `file` defines.
-    pub fn functions_of<'a>(
-        &'a self,
-        file: &'a File,
-    ) -> impl Iterator<Item = &'a Function> + Clone {
-        self.touching(file).filter(|function| function.file() == file.index)
-    }
-
-    /// The functions that have any part in `file`.
-    pub(super) fn touching<'a>(
-        &'a self,
-        file: &'a File,
-    ) -> impl Iterator<Item = &'a Function> + Clone {
-        file.functions.iter().map(|&index| &self.functions[index as usize])
+        let is_wanted = wanted_records(mappings, &homes, &evidence, &is_old);
+        for (file, evidence) in survey.files.iter_mut().zip(&evidence) {
+            let last_imported = file.imported.stretches.last().map(|stretch| stretch.last - 1);
+            file.is_changed = evidence.misfits.iter().any(|&record| is_wanted[record as usize])
+                || evidence.other_checksums.iter().any(|&binary| !is_old[binary])
+                || file.last_line.is_some_and(|last| last_imported > Some(last));
+        }
+        let chosen = counter.choose(&decoded, &is_wanted);
+        let fit = counter.fit(merges, attribution, (&decoded, &chosen), &is_old);
+        let functions = decoded.into_iter().zip(chosen).filter(|(_, is_chosen)| *is_chosen);
+        let functions = functions.filter_map(|(decoded, _)| decoded.function).collect();
+        let Survey { files, root, .. } = survey;
+        let coverage = Self::index(Rules::Profmill, functions, files);
+        Ok(Self { fit, root, single_byte: style.single_byte, ..coverage })
     }
 }
 
-impl Fit {
-    fn new(mappings: &Mappings, joined: &[Joined], profile: &profile::Profile) -> Self {
-        let all = || mappings.records.iter().zip(joined);
-        let found = || all().filter(|(_, joined)| joined.found);
-        let mut mismatched = all().filter(|(_, joined)| joined.mismatched).peekable();
-        let explained: HashSet<u64> = match mismatched.peek() {
-            Some(_) => found().map(|(record, _)| record.name.md5()).collect(),
-            None => HashSet::default(),
+/// For each record, whether it belongs in the report. That of an old binary does only if its file
+/// is still there and no current binary has it, so that a program does not vanish for being old.
+fn wanted_records(
+    mappings: &Mappings,
+    homes: &[Option<usize>],
+    evidence: &[Evidence],
+    is_old: &[bool],
+) -> Vec<bool> {
+    let mut is_current = vec![false; homes.len()];
+    for (binary, _) in mappings.binaries.iter().zip(is_old).filter(|(_, is_old)| !**is_old) {
+        binary.records.iter().for_each(|&record| is_current[record as usize] = true);
+    }
+    let mut is_mapped = vec![false; evidence.len()];
+    for (home, _) in homes.iter().zip(&is_current).filter(|(_, is_current)| **is_current) {
+        home.inspect(|&file| is_mapped[file] = true);
+    }
+    let is_left_over = |file: usize| evidence[file].is_read && !is_mapped[file];
+    homes
+        .iter()
+        .zip(is_current)
+        .map(|(home, is_current)| is_current || home.is_some_and(is_left_over))
+        .collect()
+}
+
+struct Counter<'a> {
+    mappings: &'a Mappings,
+    identities: &'a Identities<'a>,
+    /// The file of each of the mappings' paths.
+    places: &'a [u32],
+    style: &'a CounterStyle,
+}
+
+impl Counter<'_> {
+    /// One entry for each record.
+    fn count_all(&self, attribution: &Attribution) -> Result<Vec<Decoded>> {
+        let doc_tests = DOC_TEST_CRATES.map(Finder::new);
+        let records = self.mappings.records.par_iter().zip(&self.identities.of_record);
+        let decoded = records.with_min_len(256).map(|(record, &identity)| {
+            let decoded = self.count(record, &attribution.verdicts[identity as usize]);
+            let mut decoded = decoded.map_err(|error| self.mappings.blame(record, &error))?;
+            decoded.function.take_if(|function| is_doc_test(function.name(), &doc_tests));
+            Ok(decoded)
+        });
+        decoded.collect::<Vec<Result<Decoded>>>().into_iter().collect()
+    }
+
+    fn count(&self, record: &Record, verdict: &Verdict) -> Result<Decoded> {
+        let (files, counts) = (&self.mappings.units[&record.unit], verdict.counts.as_deref());
+        let bytes = counts.map_or(&[][..], |counts| &counts.extras().bitmap);
+        let bitmap = Bitmap { bytes, by_mask: self.style.by_mask };
+        let mut decoded = decode(record, files, counts.map(|it| &it.counters[..]), bitmap)?;
+        if decoded.lacks_counter {
+            let unrun = decode(record, files, None, Bitmap { bytes: &[], ..bitmap })?;
+            decoded = Decoded { lacks_counter: true, ..unrun };
+        }
+        if let Some(function) = &mut decoded.function {
+            function.hide_prefix(&self.mappings.paths[function.parts[0] as usize]);
+            function.parts.iter_mut().for_each(|file| *file = self.places[*file as usize]);
+        }
+        Ok(decoded)
+    }
+
+    /// For each record, whether it is the copy that stands for its function: the first that has
+    /// counters, or else the first.
+    fn choose(&self, decoded: &[Decoded], is_wanted: &[bool]) -> Vec<bool> {
+        let mut best: Vec<Option<usize>> = vec![None; self.identities.count()];
+        for record in
+            (0..decoded.len()).filter(|&at| is_wanted[at] && decoded[at].function.is_some())
+        {
+            let best = best[self.identities.of_record[record] as usize].get_or_insert(record);
+            if decoded[record].uses_counters && !decoded[*best].uses_counters {
+                *best = record;
+            }
+        }
+        let place = |record: usize| {
+            let file = decoded[record].function.as_ref().map(Function::file);
+            (self.mappings.records[record].name.md5(), file)
         };
-        let mismatch = |(record, joined): (&Record, &Joined)| Mismatch {
-            function: record.name.clone(),
-            binary: mappings.binaries[record.binary].0.clone(),
-            kind: match () {
-                _ if record.hash == 0 && !joined.decoded.uses_counters => MismatchKind::UnusedCopy,
-                _ if explained.contains(&record.name.md5()) => MismatchKind::Namesake,
-                _ => MismatchKind::Stale,
-            },
+        let (used, unused): (Vec<usize>, Vec<usize>) =
+            best.into_iter().flatten().partition(|&record| decoded[record].uses_counters);
+        let mut unused: HashMap<_, usize> = unused.into_iter().map(|at| (place(at), at)).collect();
+        used.iter().for_each(|&record| _ = unused.remove(&place(record)));
+        let mut is_chosen = vec![false; decoded.len()];
+        used.into_iter().chain(unused.into_values()).for_each(|record| is_chosen[record] = true);
+        is_chosen
+    }
+
+    fn fit(
+        &self,
+        merges: &[CounterMerge],
+        Attribution { verdicts, left_out, mixed_in }: Attribution,
+        (decoded, is_chosen): (&[Decoded], &[bool]),
+        is_old: &[bool],
+    ) -> Fit {
+        let Mappings { records, binaries, .. } = self.mappings;
+        let mismatch = |index: usize| {
+            let (record, decoded) = (&records[index], &decoded[index]);
+            let verdict = &verdicts[self.identities.of_record[index] as usize];
+            let kind = match verdict {
+                Verdict { counts: None, has_other_shape: true, .. } => MismatchKind::Stale,
+                _ if decoded.lacks_counter => MismatchKind::Stale,
+                _ if decoded.has_negative => MismatchKind::Negative,
+                _ if verdict.is_ambiguous && decoded.uses_counters => MismatchKind::Namesake,
+                _ => return None,
+            };
+            let binary = binaries[record.binary].label.clone();
+            Some(Mismatch { function: record.name.clone(), binary, kind })
         };
-        let ids: HashSet<&BuildId> = mappings.binaries.iter().flat_map(|(_, ids)| ids).collect();
-        let missing = profile.binary_ids.iter().filter(|id| !ids.is_empty() && !ids.contains(id));
-        let missing_builds: Vec<BuildId> = missing.cloned().collect();
-        let matched = found().count();
-        Self {
-            matched,
-            is_wrong_binary: matched == 0 && !profile.functions.is_empty(),
-            is_other_build: !missing_builds.is_empty()
-                && missing_builds.len() == profile.binary_ids.len(),
-            missing_builds,
-            mismatches: mismatched.map(mismatch).collect(),
+        let is_any_known = verdicts.iter().any(|it| it.counts.is_some() || it.is_ambiguous);
+        let is_wrong_binary =
+            !is_any_known && merges.iter().any(|merge| !merge.profile.functions.is_empty());
+        let others: HashSet<_> = left_out.iter().collect();
+        let mut ids = merges.iter().flat_map(|merge| &merge.profile.binary_ids);
+        let old = binaries.iter().zip(is_old).filter(|(_, is_old)| **is_old);
+        Fit {
+            is_wrong_binary,
+            is_other_build: is_wrong_binary
+                && !others.is_empty()
+                && ids.all(|id| others.contains(id)),
+            missing_builds: mixed_in,
+            old_binaries: old.map(|(binary, _)| binary.label.clone()).collect(),
+            mismatches: (0..records.len())
+                .filter(|&at| is_chosen[at])
+                .filter_map(mismatch)
+                .collect(),
+            left_out_builds: left_out,
         }
     }
 }
 
-/// Keeps one function for each name and list of files: the first that has counts, or else the first.
-fn without_repeats<'a>(joined: Vec<Joined>, path: impl Fn(u32) -> &'a [u8]) -> Vec<Function> {
-    let keep = |joined: Joined| {
-        let mut function = joined.decoded.function.filter(|_| joined.kept)?;
-        let (name, file) = (function.name.as_bytes(), path(function.parts[0]));
-        if !file.is_empty() && name.starts_with(file) {
-            function.prefix = name.len().min(file.len() + 1);
-        }
-        Some((function, joined.found))
-    };
-    let functions: Vec<(Function, bool)> = joined.into_iter().filter_map(keep).collect();
-    let mut chosen: HashMap<(&[u8], &[u32]), usize> = HashMap::default();
-    chosen.reserve(functions.len());
-    for (index, (function, found)) in functions.iter().enumerate() {
-        let first = chosen.entry((function.name(), &function.parts)).or_insert(index);
-        if *found && !functions[*first].1 {
-            *first = index;
-        }
-    }
-    let mut is_chosen = vec![false; functions.len()];
-    chosen.into_values().for_each(|index| is_chosen[index] = true);
-    let functions = functions.into_iter().zip(is_chosen);
-    functions.filter_map(|((function, _), is_chosen)| is_chosen.then_some(function)).collect()
-}
-
-/// Lists the files that are used, in order of path, and makes the functions refer to that list.
-fn index_files<'a>(
-    functions: &mut [Function],
-    paths: impl ExactSizeIterator<Item = &'a Box<[u8]>>,
-) -> Vec<File> {
-    let mut users = vec![Vec::new(); paths.len()];
-    for (index, function) in (0..).zip(&*functions) {
-        for &file in &function.parts {
-            let users = &mut users[file as usize];
-            users.extend((users.last() != Some(&index)).then_some(index));
-        }
-    }
-    let mut places = vec![0; paths.len()];
-    let used = paths.zip(users).enumerate().filter(|(_, (_, users))| !users.is_empty());
-    let mut files = Vec::new();
-    for (old_index, (path, functions)) in used.sorted_unstable_by_key(|&(_, (path, _))| path) {
-        places[old_index] = files.len() as u32;
-        files.push(File { path: path.clone(), index: files.len(), functions });
-    }
-    for file in functions.iter_mut().flat_map(|function| &mut function.parts) {
-        *file = places[*file as usize];
-    }
-    files
+/// The name of a library's generic function has the crate that used it, so a search is not enough.
+fn is_doc_test(name: &[u8], crates: &[Finder]) -> bool {
+    crates.iter().filter(|finder| finder.find(name).is_some()).any(|finder| {
+        Demangled::new(name)
+            .name
+            .trim_start_matches('<')
+            .as_bytes()
+            .starts_with_str(finder.needle())
+    })
 }

@@ -1,5 +1,5 @@
-//! llvm-cov's JSON export, with its keys in the same order. Files and functions are written one by
-//! one, as the whole can be gigabytes.
+//! llvm-cov's JSON export, which `CoverageExporterJson.cpp` defines, with its keys in the same
+//! order. It is written piece by piece, as even one file's part can be gigabytes.
 
 use std::borrow::Cow;
 use std::io::{self, Write};
@@ -7,17 +7,13 @@ use std::io::{self, Write};
 use bstr::ByteSlice;
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
-use serde_json::json;
-use serde_json::value::RawValue;
+use serde_json::{json, to_writer};
 
-use super::ExportOptions;
-use super::join::Coverage;
-use super::llvm_lcov::FILES_PER_TASK;
-use super::mcdc::Decision;
-use super::model::{Branch, File, Function, Position, Region, Span};
+use super::model::{Branch, Coverage, Decision, File, Function, Position, Region, Rules, Span};
+use super::options::ExportOptions;
 use super::segments::Segment;
+use super::selection::{FILES_PER_TASK, Selection};
 use super::share::{Share, Totals};
-use super::totals::Selection;
 use super::view::View;
 use crate::support::parallel::write_in_tasks;
 use crate::support::print::put;
@@ -29,20 +25,62 @@ const BRANCH: u8 = 4;
 const DECISION: u8 = 5;
 const CONDITION: u8 = 6;
 
+/// About how many regions the expansions of one piece list.
+const REGIONS_PER_PIECE: usize = 4096;
+
+/// A part of one file's object.
+enum Piece<'a> {
+    /// Up to its expansions.
+    Head(&'a File),
+    Expansions(Vec<(&'a Function, &'a Region)>),
+    Tail(&'a File, Totals),
+}
+
+struct Writer<'a> {
+    coverage: &'a Coverage,
+    options: ExportOptions,
+    /// Of each file.
+    paths: Vec<Cow<'a, str>>,
+}
+
 impl Selection<'_> {
-    /// Writes what `llvm-cov export` 22 writes. As there, the functions are those of all files.
+    /// Writes JSON in the form of `llvm-cov export` 22. Under llvm-cov's rules, the functions are
+    /// those of all files, and each use of a macro lists all the regions of its function.
+    ///
+    /// # Errors
+    ///
+    /// Only those of `out`.
     pub fn write_json(&self, options: ExportOptions, out: &mut impl Write) -> io::Result<()> {
         let coverage = self.coverage;
-        let files = self.files.iter().sorted_by_key(|(file, _)| file.index()).collect_vec();
-        put!(out, r#"{"data":[{"files":"#);
-        write_array(&files, FILES_PER_TASK, out, |(file, totals), out| {
-            write_file(coverage, file, totals, options, out)
+        let paths = coverage.files().iter().map(|file| file.exported_path(options).to_str_lossy());
+        let writer = Writer { coverage, options, paths: paths.collect() };
+        let files =
+            self.counted_files().into_iter().sorted_by_key(|(file, _)| file.index()).collect_vec();
+        let pieces = files.iter().enumerate().flat_map(|(index, &row)| writer.pieces(index, row));
+        put!(out, r#"{"data":[{"files":["#);
+        write_in_tasks(&pieces.collect_vec(), FILES_PER_TASK, out, |(separator, piece), out| {
+            put!(out, separator);
+            writer.write(piece, out)
         })?;
+        put!(out, "]");
         if !options.summary_only && !options.skip_functions {
-            put!(out, r#","functions":"#);
-            write_array(coverage.functions(), FUNCTIONS_PER_TASK, out, |function, out| {
-                serde_json::to_writer(out, &FunctionJson::new(coverage, function))
+            let functions = match coverage.rules {
+                Rules::Llvm => coverage.functions().iter().collect_vec(),
+                Rules::Profmill => files
+                    .iter()
+                    .flat_map(|(file, _)| {
+                        let kept =
+                            coverage.functions_of(file).filter(|one| !file.excludes(one.line()));
+                        kept.sorted_by_key(|function| (function.start(), function.name()))
+                    })
+                    .collect(),
+            };
+            put!(out, r#","functions":["#);
+            write_in_tasks(&functions, FUNCTIONS_PER_TASK, out, |function, out| {
+                out.extend((!std::ptr::eq(*function, functions[0])).then_some(b','));
+                Ok(to_writer(out, &writer.function(function))?)
             })?;
+            put!(out, "]");
         }
         let totals = summary(&self.totals);
         write!(
@@ -52,102 +90,143 @@ impl Selection<'_> {
     }
 }
 
-fn write_array<T: Sync>(
-    items: &[T],
-    per_task: usize,
-    out: &mut impl Write,
-    encode: impl Fn(&T, &mut Vec<u8>) -> serde_json::Result<()> + Sync,
-) -> io::Result<()> {
-    put!(out, "[");
-    write_in_tasks(items, per_task, out, |item, out| {
-        out.extend((!std::ptr::eq(item, &items[0])).then_some(b','));
-        Ok(encode(item, out)?)
-    })?;
-    out.write_all(b"]")
-}
-
-#[derive(Default, Serialize)]
-struct FileJson<'a> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    branches: Option<Vec<&'a Branch>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    expansions: Option<Vec<ExpansionJson<'a>>>,
-    filename: Cow<'a, str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    mcdc_records: Option<Vec<&'a Decision>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    segments: Option<Vec<Segment>>,
-    summary: Box<RawValue>,
-}
-
-fn write_file(
-    coverage: &Coverage,
-    file: &File,
-    totals: &Totals,
-    options: ExportOptions,
-    out: &mut Vec<u8>,
-) -> serde_json::Result<()> {
-    let (filename, summary) = (file.path_text(), RawValue::from_string(summary(totals))?);
-    let mut json = FileJson { filename, summary, ..FileJson::default() };
-    if !options.summary_only {
-        let view = View::of_file(coverage, file);
-        let expansions = view.expansions.into_iter().map(|at| ExpansionJson::new(coverage, at));
-        json.expansions = (!options.skip_expansions).then(|| expansions.collect());
-        json.branches = Some(view.branches);
-        json.mcdc_records = Some(view.decisions);
-        json.segments = Some(view.segments);
+impl<'a> Writer<'a> {
+    fn has_expansions(&self) -> bool {
+        !self.options.summary_only && !self.options.skip_expansions
     }
-    serde_json::to_writer(out, &json)
+
+    /// The pieces of the file at `index` in the list, each with what goes before it.
+    fn pieces(
+        &self,
+        index: usize,
+        (file, totals): (&'a File, Totals),
+    ) -> Vec<(&'static str, Piece<'a>)> {
+        let mut pieces = vec![(if index == 0 { "" } else { "," }, Piece::Head(file))];
+        let mut room = 0_usize;
+        for at in View::expansions(self.coverage, file).filter(|_| self.has_expansions()) {
+            match pieces.last_mut() {
+                Some((_, Piece::Expansions(all))) if room > 0 => all.push(at),
+                _ => {
+                    pieces.push((
+                        if pieces.len() == 1 { "" } else { "," },
+                        Piece::Expansions(vec![at]),
+                    ));
+                    room = REGIONS_PER_PIECE;
+                }
+            }
+            let listed = if self.coverage.rules == Rules::Llvm {
+                &at.0.regions
+            } else {
+                at.0.regions_in(at.1.expands)
+            };
+            room = room.saturating_sub(1 + listed.len());
+        }
+        pieces.push(("", Piece::Tail(file, totals)));
+        pieces
+    }
+
+    fn write(&self, piece: &Piece, out: &mut Vec<u8>) -> io::Result<()> {
+        let is_whole = !self.options.summary_only;
+        match piece {
+            Piece::Head(file) => {
+                put!(out, "{");
+                if is_whole {
+                    put!(out, r#""branches":"#);
+                    to_writer(&mut *out, &View::branches(self.coverage, file).collect_vec())?;
+                    put!(out, if self.has_expansions() { r#","expansions":["# } else { "," });
+                }
+            }
+            Piece::Expansions(all) => {
+                for (index, &(function, region)) in all.iter().enumerate() {
+                    out.extend((index > 0).then_some(b','));
+                    to_writer(&mut *out, &self.expansion(function, region))?;
+                }
+            }
+            Piece::Tail(file, totals) => {
+                put!(out, if self.has_expansions() { "]," } else { "" }, r#""filename":"#);
+                to_writer(&mut *out, &self.paths[file.index()])?;
+                if is_whole {
+                    let view = View::of_file(self.coverage, file);
+                    put!(out, r#","mcdc_records":"#);
+                    to_writer(&mut *out, &view.decisions)?;
+                    put!(out, r#","segments":"#);
+                    to_writer(&mut *out, &view.segments)?;
+                }
+                put!(out, r#","summary":"#, summary(totals), "}");
+            }
+        }
+        Ok(())
+    }
+
+    fn filenames(&self, function: &Function, parts: impl Iterator<Item = u32>) -> Vec<&str> {
+        parts.map(|part| &*self.paths[function.file_of(part)]).collect()
+    }
+
+    fn function<'s>(&'s self, function: &'s Function) -> FunctionJson<'s> {
+        FunctionJson {
+            name: function.name().to_str_lossy(),
+            count: signed(function.count()),
+            filenames: self.filenames(function, 0..function.parts.len() as u32),
+            regions: &function.regions,
+            branches: function.branches.iter().filter(|branch| !branch.is_constant()).collect(),
+            mcdc_records: &function.decisions,
+        }
+    }
+
+    fn expansion<'s>(&'s self, function: &'s Function, region: &Region) -> ExpansionJson<'s> {
+        let mut branches = Vec::new();
+        function.visit_branches(region, &mut Vec::new(), &mut |_, branch| branches.push(*branch));
+        branches.retain(|branch| !branch.is_constant());
+        if self.coverage.rules == Rules::Llvm {
+            let filenames = self.filenames(function, 0..function.parts.len() as u32);
+            return ExpansionJson {
+                branches,
+                filenames,
+                source_region: *region,
+                target_regions: Cow::Borrowed(&function.regions),
+            };
+        }
+        // Only the parts that this use leads to, numbered anew. All of them would make the export
+        // grow with the square of a function's uses.
+        let (mut parts, mut done) = (vec![region.span.part, region.expands], 1);
+        while let Some(&part) = parts.get(done) {
+            parts.extend(function.expansions_in(part).map(|inner| inner.expands));
+            done += 1;
+        }
+        let numbers: foldhash::HashMap<u32, u32> = parts.iter().copied().zip(0..).collect();
+        let number = |part: u32| numbers.get(&part).copied().unwrap_or(0);
+        let renumbered = |at: &Region| Region {
+            span: Span { part: number(at.span.part), ..at.span },
+            expands: number(at.expands),
+            ..*at
+        };
+        branches.iter_mut().for_each(|branch| branch.span.part = number(branch.span.part));
+        let inside = parts[1..].iter().flat_map(|&part| function.regions_in(part));
+        ExpansionJson {
+            branches,
+            filenames: self.filenames(function, parts.iter().copied()),
+            source_region: renumbered(region),
+            target_regions: inside.map(renumbered).collect(),
+        }
+    }
 }
 
 #[derive(Serialize)]
 struct ExpansionJson<'a> {
-    branches: Vec<&'a Branch>,
-    filenames: Filenames<'a>,
-    source_region: &'a Region,
-    target_regions: &'a [Region],
-}
-
-impl<'a> ExpansionJson<'a> {
-    fn new(coverage: &'a Coverage, (function, region): (&'a Function, &'a Region)) -> Self {
-        let mut branches = Vec::new();
-        function.visit_branches(region, &mut Vec::new(), &mut |_, branch| branches.push(branch));
-        branches.retain(|branch| !branch.is_constant());
-        let filenames = Filenames(coverage, function);
-        Self { filenames, source_region: region, target_regions: &function.regions, branches }
-    }
+    branches: Vec<Branch>,
+    filenames: Vec<&'a str>,
+    source_region: Region,
+    target_regions: Cow<'a, [Region]>,
 }
 
 #[derive(Serialize)]
 struct FunctionJson<'a> {
     branches: Vec<&'a Branch>,
     count: u64,
-    filenames: Filenames<'a>,
+    filenames: Vec<&'a str>,
     mcdc_records: &'a [Decision],
     name: Cow<'a, str>,
     regions: &'a [Region],
-}
-
-impl<'a> FunctionJson<'a> {
-    fn new(coverage: &'a Coverage, function: &'a Function) -> Self {
-        Self {
-            name: function.name().to_str_lossy(),
-            count: signed(function.count()),
-            filenames: Filenames(coverage, function),
-            regions: &function.regions,
-            branches: function.branches.iter().filter(|branch| !branch.is_constant()).collect(),
-            mcdc_records: &function.decisions,
-        }
-    }
-}
-
-struct Filenames<'a>(&'a Coverage, &'a Function);
-
-impl Serialize for Filenames<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let files = self.1.parts.iter().map(|&file| &self.0.files()[file as usize]);
-        serializer.collect_seq(files.map(File::path_text))
-    }
 }
 
 impl Serialize for Segment {

@@ -8,13 +8,13 @@ use foldhash::{HashMap, HashSet};
 
 use super::lines::{BranchSide, CalledFunction, FileLines, LineCoverage, MOST_HITS, add_hits};
 use crate::error::{Result, bail};
+use crate::input::{Content, identify};
 use crate::support::lines::{content_lines, decimal, unexpected};
 use crate::support::print::put;
 
 /// Whether a file that starts with `head` is an lcov tracefile.
 pub fn is_lcov(head: &[u8]) -> bool {
-    let first = content_lines(head).next();
-    first.is_some_and(|(_, line)| line.starts_with(b"SF:") || line.starts_with(b"TN:"))
+    identify("", head) == Content::Lcov
 }
 
 impl LineCoverage {

@@ -137,6 +137,25 @@ impl FileLines {
         missed.map(|missed| missed[0].first..=missed[missed.len() - 1].last)
     }
 
+    /// The counts of the lines and branches in `range` alone.
+    pub(super) fn part(&self, range: RangeInclusive<u32>) -> Self {
+        let (first, last) = (*range.start(), *range.end());
+        let from = &self.stretches[self.stretches.partition_point(|at| at.last < first)..];
+        let inside = from.iter().take_while(|at| at.first <= last);
+        let cut =
+            |at: &Stretch| Stretch { first: at.first.max(first), last: at.last.min(last), ..*at };
+        Self {
+            stretches: inside.map(cut).collect(),
+            functions: Vec::new(),
+            sides: self.sides_on(range).to_vec(),
+        }
+    }
+
+    pub(super) fn sides_on(&self, lines: RangeInclusive<u32>) -> &[BranchSide] {
+        let from = &self.sides[self.sides.partition_point(|side| side.line < *lines.start())..];
+        &from[..from.partition_point(|side| side.line <= *lines.end())]
+    }
+
     /// Appends lines, which must come after all that it has.
     pub(super) fn push(&mut self, lines: RangeInclusive<u32>, count: u64) {
         let (first, last) = lines.into_inner();

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 
-use super::join::Coverage;
-use super::mcdc::{Condition, Decision, TestVector};
-use super::model::{File, Function};
+use super::model::{Condition, Coverage, Decision, File, Function, Rules, TestVector};
 use super::segments::{Line, Segment};
+use super::source::colours::Colours;
+use super::source::text::SourceText;
+use super::source::tokens::Language;
 use super::view::View;
 
 /// What a listing shows besides source.
@@ -46,9 +47,12 @@ pub enum SourceProblem {
     /// What the reader said.
     #[error("{0}")]
     Unreadable(String),
-    /// The mapping has code past its last line.
-    #[error("it is shorter than when it was compiled, so the counts may be on the wrong lines")]
+    /// It is not the text that was compiled.
+    #[error("it has changed since it was compiled, so it has no counts: build and run again")]
     Changed,
+    /// Under llvm-cov's rules, the mapping has code past its last line.
+    #[error("it is shorter than when it was compiled, so the counts may be on the wrong lines")]
+    Shorter,
 }
 
 type ReadSource<'a> = dyn Fn(&File) -> Result<Vec<u8>, String> + Sync + 'a;
@@ -60,7 +64,7 @@ pub struct Listing<'a> {
     pub(super) options: ListingOptions,
     pub(super) name: &'a NameFunction<'a>,
     read: &'a ReadSource<'a>,
-    sources: Vec<OnceLock<Result<Source, String>>>,
+    sources: Vec<OnceLock<Result<Source, SourceProblem>>>,
 }
 
 impl<'a> Listing<'a> {
@@ -82,16 +86,23 @@ impl<'a> Listing<'a> {
             function.regions_in(function.body).iter().map(|region| region.span.end.line)
         });
         match self.source(file.index()) {
-            Err(cause) => Some(SourceProblem::Unreadable(cause.clone())),
+            Err(problem) => Some(problem.clone()),
+            Ok(_) if self.coverage.rules == Rules::Profmill => None,
             // A region may end at the start of the line after the last.
-            Ok(source) => (ends.max() > Some(source.line_count().saturating_add(1)))
-                .then_some(SourceProblem::Changed),
+            Ok(source) => (ends.max() > Some(source.text.line_count().saturating_add(1)))
+                .then_some(SourceProblem::Shorter),
         }
     }
 
-    pub(super) fn source(&self, file: usize) -> &Result<Source, String> {
-        self.sources[file]
-            .get_or_init(|| (self.read)(&self.coverage.files()[file]).map(Source::new))
+    pub(super) fn source(&self, index: usize) -> &Result<Source, SourceProblem> {
+        let file = &self.coverage.files()[index];
+        self.sources[index].get_or_init(|| {
+            if file.is_changed {
+                return Err(SourceProblem::Changed);
+            }
+            let text = SourceText::new((self.read)(file).map_err(SourceProblem::Unreadable)?);
+            Ok(Source { text, language: Language::of(file.path()), colours: OnceLock::new() })
+        })
     }
 
     /// A count in at most five characters.
@@ -125,23 +136,16 @@ pub(super) fn abbreviate(count: u64) -> String {
     text
 }
 
-/// A file's bytes, with where each line ends.
+/// A file that is being listed.
 pub(super) struct Source {
-    bytes: Vec<u8>,
-    ends: Vec<usize>,
+    pub text: SourceText,
+    language: Option<Language>,
+    colours: OnceLock<Colours>,
 }
 
 impl Source {
-    fn new(bytes: Vec<u8>) -> Self {
-        // To clang a carriage return alone ends a line, but to rustc it does not.
-        let separator = if bytes.contains(&b'\n') { b'\n' } else { b'\r' };
-        let mut ends: Vec<usize> = memchr::memchr_iter(separator, &bytes).collect();
-        ends.extend(bytes.last().filter(|&&last| last != separator).map(|_| bytes.len()));
-        Self { bytes, ends }
-    }
-
-    pub fn line_count(&self) -> u32 {
-        self.ends.len().try_into().unwrap_or(u32::MAX)
+    pub fn colours(&self) -> &Colours {
+        self.colours.get_or_init(|| Colours::new(&self.text, self.language))
     }
 
     /// The number, text and counts of each line of the file, or of those that `view` spans.
@@ -151,14 +155,9 @@ impl Source {
         whole: bool,
     ) -> impl Iterator<Item = (u32, &'a [u8], Line<'a>)> {
         let numbers = if whole { 1..=u32::MAX } else { view.lines() };
-        let last = self.line_count().min(*numbers.end());
         let lines = Line::each(&view.segments, 1.max(*numbers.start()));
-        lines.take_while(move |&(number, _)| number <= last).map(|(number, line)| {
-            let index = number as usize - 1;
-            let start = index.checked_sub(1).map_or(0, |before| self.ends[before] + 1);
-            let text = &self.bytes[start..self.ends[index]];
-            (number, text.strip_suffix(b"\r").unwrap_or(text), line)
-        })
+        let lines = lines.take_while(move |(number, _)| number <= numbers.end());
+        lines.map_while(|(number, line)| Some((number, self.text.line(number)?, line)))
     }
 }
 
@@ -193,9 +192,9 @@ impl Coverage {
             let ends = function.regions_in(function.body).iter().map(|region| region.span.end.line);
             (ends.max().unwrap_or(0), function)
         };
-        self.groups(file)
+        self.instantiations_by_start(file)
             .into_iter()
-            .filter(|group| group.len() > 1)
+            .filter(|all| all.len() > 1 && !file.excludes(all[0].line()))
             .flatten()
             .map(at_end)
             .collect()

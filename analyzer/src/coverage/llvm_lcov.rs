@@ -1,62 +1,48 @@
-//! The lcov tracefile, in llvm-cov's order.
+//! The lcov that llvm-cov writes, in `CoverageExporterLcov.cpp`.
 
-use std::io::{self, Write};
+use std::io;
 
-use super::ExportOptions;
-use super::model::File;
+use super::model::{Coverage, File};
+use super::options::ExportOptions;
 use super::segments::counted_lines;
 use super::share::Totals;
-use super::totals::Selection;
 use super::view::View;
-use crate::support::parallel::write_in_tasks;
 use crate::support::print::put;
 
-/// Files differ much in size, so each task takes few.
-pub(super) const FILES_PER_TASK: usize = 4;
-
-impl Selection<'_> {
-    /// Writes what `llvm-cov export -format=lcov` writes.
-    pub fn write_lcov(&self, options: ExportOptions, out: &mut impl Write) -> io::Result<()> {
-        write_in_tasks(&self.files, FILES_PER_TASK, out, |(file, totals), out| {
-            self.write_record(file, totals, options, out)
-        })
-    }
-
-    fn write_record(
-        &self,
-        file: &File,
-        totals: &Totals,
-        options: ExportOptions,
-        out: &mut Vec<u8>,
-    ) -> io::Result<()> {
-        put!(out, "SF:", file.path(), "\n");
-        if !options.summary_only && !options.skip_functions {
-            let functions = self.coverage.functions_of(file);
-            for function in functions.clone() {
-                put!(out, "FN:", function.line(), ",", function.name(), "\n");
-            }
-            for function in functions {
-                put!(out, "FNDA:", function.count(), ",", function.name(), "\n");
-            }
+pub(super) fn write_file(
+    coverage: &Coverage,
+    file: &File,
+    totals: &Totals,
+    options: ExportOptions,
+    out: &mut Vec<u8>,
+) -> io::Result<()> {
+    put!(out, "SF:", file.path(), "\n");
+    if !options.summary_only && !options.skip_functions {
+        let functions = coverage.functions_of(file);
+        for function in functions.clone() {
+            put!(out, "FN:", function.line(), ",", function.name(), "\n");
         }
-        put!(out, "FNF:", totals.functions.count, "\nFNH:", totals.functions.covered, "\n");
-        if !options.summary_only {
-            let view = View::of_file(self.coverage, file);
-            for (lines, count) in counted_lines(&view.segments) {
-                for line in lines {
-                    put!(out, "DA:", line, ",", count, "\n");
-                }
-            }
-            if !options.skip_branches {
-                write_branches(&view.branches_by_line(!options.split_instantiations), out)?;
+        for function in functions {
+            put!(out, "FNDA:", function.count(), ",", function.name(), "\n");
+        }
+    }
+    put!(out, "FNF:", totals.functions.count, "\nFNH:", totals.functions.covered, "\n");
+    if !options.summary_only {
+        let view = View::of_file(coverage, file);
+        for (lines, count) in counted_lines(&view.segments) {
+            for line in lines {
+                put!(out, "DA:", line, ",", count, "\n");
             }
         }
         if !options.skip_branches {
-            put!(out, "BRF:", totals.branches.count, "\nBRH:", totals.branches.covered, "\n");
+            write_branches(&view.branches_by_line(options), out)?;
         }
-        put!(out, "LF:", totals.lines.count, "\nLH:", totals.lines.covered, "\nend_of_record\n");
-        Ok(())
     }
+    if !options.skip_branches {
+        put!(out, "BRF:", totals.branches.count, "\nBRH:", totals.branches.covered, "\n");
+    }
+    put!(out, "LF:", totals.lines.count, "\nLH:", totals.lines.covered, "\nend_of_record\n");
+    Ok(())
 }
 
 fn write_branches(branches: &[(u32, [u64; 2])], out: &mut Vec<u8>) -> io::Result<()> {

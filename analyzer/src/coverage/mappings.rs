@@ -1,19 +1,23 @@
 //! Reads the function records of binaries. A project's binaries link the same objects, so a
 //! record that an earlier binary had is passed over before any work is spent on it.
+//!
+//! LLVM's `CoverageMappingReader.cpp` defines the sections.
 
 use std::io::{Read, Seek};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use indexmap::{IndexMap, IndexSet};
 use object::{ReadCache, ReadRef};
 use profmill_layout::{ByteOrder, padding};
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::checksums::Checksums;
+use super::expressions::Term;
+use super::paths;
 use super::sections::{self, Sections};
-use super::{decode, paths};
 use crate::binary::build_id::BuildId;
 use crate::error::{Result, bail, error};
 use crate::limits::MAX_PATH_BYTES;
@@ -36,22 +40,44 @@ pub struct Mappings {
     pub compilation_dir: Option<Vec<u8>>,
     /// Which architecture to take from a universal binary.
     pub architecture: Option<String>,
-    pub(super) binaries: Vec<(String, Vec<BuildId>)>,
+    pub(super) binaries: Vec<MappedBinary>,
     pub(super) records: Vec<Record>,
     pub(super) paths: IndexSet<Box<[u8]>, Hasher>,
     /// Each translation unit's files, as indices into `paths`, by the MD5 of their list.
     pub(super) units: HashMap<u64, Vec<u32>>,
-    digests: HashSet<u128>,
+    /// The index of each record, by its digest.
+    digests: HashMap<u128, u32>,
     chunk_cache: ChunkCache,
     /// Keeps the names of the last binary in that cache.
     chunks: Vec<Arc<Chunk>>,
 }
 
-/// What one binary has that those before it did not.
+pub(super) struct MappedBinary {
+    pub label: String,
+    pub origin: Origin,
+    pub ids: Vec<BuildId>,
+    /// All that it has, as indices into [`Mappings::records`].
+    pub records: Vec<u32>,
+    /// The MD5 of some of [`Mappings::paths`], by index.
+    pub checksums: Vec<(u32, [u8; 16])>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    Named,
+    /// In a folder.
+    Found,
+}
+
+/// What one binary has.
 #[derive(Default)]
 pub struct Mapping {
     ids: Vec<BuildId>,
+    /// Those that the binaries before it did not have.
     records: Vec<Record>,
+    /// The indices of the rest.
+    known: Vec<u32>,
+    checksums: Checksums,
     units: HashMap<u64, Vec<Box<[u8]>>>,
     chunks: Vec<Arc<Chunk>>,
 }
@@ -68,7 +94,7 @@ pub(super) struct Record {
     pub hash: u64,
     pub unit: u64,
     pub binary: usize,
-    /// Its files, expressions and regions, for [`decode`].
+    /// Its files, expressions and regions, still encoded.
     pub data: Bytes,
     digest: u128,
 }
@@ -85,7 +111,9 @@ struct Stored<'a> {
 impl Mappings {
     /// Reads an ELF, PE, Mach-O or wasm binary, an object or an archive, for [`Self::add`].
     ///
-    /// One that has no mapping is an error with [`crate::Cause::NoMapping`], and a universal binary
+    /// # Errors
+    ///
+    /// It is damaged or past a limit. One that has no mapping is an error with [`crate::Cause::NoMapping`], and a universal binary
     /// without [`Self::architecture`] one with [`crate::Cause::NeedsBinary`].
     pub fn read(&self, binary: impl Read + Seek) -> Result<Mapping> {
         let cache = ReadCache::new(binary);
@@ -100,31 +128,70 @@ impl Mappings {
         }
         let mut mapping = Mapping::default();
         let inflation = &mut Inflation::of_size((&cache).len().unwrap_or_default());
-        objects.iter().try_for_each(|object| self.read_object(object, &mut mapping, inflation))?;
+        for object in objects {
+            self.read_object(&object, &mut mapping, inflation)?;
+            mapping.checksums.extend(object.checksums);
+        }
         Ok(mapping)
     }
 
     /// Adds a binary, which messages call `label`. Where binaries disagree, the first counts.
     pub fn add(&mut self, label: String, mapping: Mapping) {
+        self.add_from(Origin::Named, label, mapping);
+    }
+
+    /// As [`Self::add`], for one that was found in a folder. It will be left out if its source is gone.
+    pub fn add_found(&mut self, label: String, mapping: Mapping) {
+        self.add_from(Origin::Found, label, mapping);
+    }
+
+    fn add_from(&mut self, origin: Origin, label: String, mapping: Mapping) {
         for (unit, paths) in mapping.units {
             let index = |path| self.paths.insert_full(path).0 as u32;
             self.units.entry(unit).or_insert_with(|| paths.into_iter().map(index).collect());
         }
         let binary = self.binaries.len();
-        let new = mapping.records.into_iter().filter(|record| self.digests.insert(record.digest));
-        self.records.extend(new.map(|record| Record { binary, ..record }));
-        self.binaries.push((label, mapping.ids));
+        let mut records = mapping.known;
+        self.digests.reserve(mapping.records.len());
+        records.extend(mapping.records.into_iter().map(|record| {
+            *self.digests.entry(record.digest).or_insert_with(|| {
+                self.records.push(Record { binary, ..record });
+                self.records.len() as u32 - 1
+            })
+        }));
+        let placed =
+            |(path, md5): (Vec<u8>, _)| Some((self.paths.get_index_of(&path[..])? as u32, md5));
+        let checksums = mapping.checksums.into_iter().filter_map(placed).collect();
+        self.binaries.push(MappedBinary { label, origin, ids: mapping.ids, records, checksums });
         self.chunks = mapping.chunks;
     }
 
     /// The binaries' labels, in the order added.
     pub fn labels(&self) -> Vec<String> {
-        self.binaries.iter().map(|(label, _)| label.clone()).collect()
+        self.binaries.iter().map(|binary| binary.label.clone()).collect()
+    }
+
+    /// The paths at which the source files were compiled.
+    pub fn paths(&self) -> impl Iterator<Item = &[u8]> {
+        self.paths.iter().map(|path| &path[..])
     }
 
     /// Whether no function has been added.
     pub fn is_empty(&self) -> bool {
         self.records.is_empty()
+    }
+
+    /// The index among the paths of a record's first file, which is where its function is.
+    pub(super) fn home_of(&self, record: &Record) -> Option<u32> {
+        let mut cursor = Cursor::part(&record.data, ByteOrder::Little);
+        cursor.uleb32("").ok().filter(|&files| files > 0)?;
+        self.units[&record.unit].get(cursor.uleb32("").ok()? as usize).copied()
+    }
+
+    /// Says in which binary and function `error` is.
+    pub(super) fn blame(&self, record: &Record, error: &crate::Error) -> crate::Error {
+        let (binary, name) = (&self.binaries[record.binary].label, &record.name);
+        crate::Error::new(error.cause(), format!("{binary}: the mapping of {name}: {error}"))
     }
 
     fn read_object(
@@ -138,7 +205,9 @@ impl Mappings {
         let new: Vec<(u64, Stored, u128)> = stored_records(object)?
             .into_iter()
             .map(|(name, stored)| (name, stored, xxh3_128(stored.whole)))
-            .filter(|(_, _, digest)| !self.digests.contains(digest))
+            .filter(|(_, _, digest)| {
+                self.digests.get(digest).inspect(|&&index| mapping.known.push(index)).is_none()
+            })
             .collect();
         if new.is_empty() {
             return Ok(());
@@ -231,7 +300,7 @@ fn file_lists<'a>(object: &Sections<'a>) -> Result<HashMap<u64, (u32, &'a [u8])>
 
 /// One record for each name: the first, unless that only marks an unused copy.
 fn stored_records<'a>(object: &Sections<'a>) -> Result<IndexMap<u64, Stored<'a>, Hasher>> {
-    let is_placeholder = |record: &Stored| record.hash == 0 && decode::is_placeholder(record.data);
+    let is_placeholder = |record: &Stored| record.hash == 0 && is_unused_copy(record.data);
     let mut records = IndexMap::default();
     each_entry(&object.functions, object.order, |cursor| {
         let start = cursor.rest();
@@ -246,6 +315,14 @@ fn stored_records<'a>(object: &Sections<'a>) -> Result<IndexMap<u64, Stored<'a>,
         Ok(())
     })?;
     Ok(records)
+}
+
+/// Whether `data` is one region that is never counted. A unit that sees an inline function
+/// but does not use it records that.
+fn is_unused_copy(data: &[u8]) -> bool {
+    let mut cursor = Cursor::part(data, ByteOrder::Little);
+    let words: [_; 5] = std::array::from_fn(|_| cursor.uleb32("").ok());
+    matches!(words, [Some(1), Some(_), Some(0), Some(1), Some(term)] if Term(term).is_zero())
 }
 
 /// Calls `read` at each entry of `sections`. Entries start at multiples of eight bytes.

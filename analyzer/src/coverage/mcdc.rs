@@ -7,33 +7,9 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use super::model::{Branch, Position, Span};
+use super::model::{Branch, Condition, Decision, Position, Span, TestVector};
 use crate::error::{Error, Result, bail, error};
 use crate::limits::{MAX_CONDITIONS, MAX_DECISION_CELLS, MAX_OPEN_DECISIONS};
-
-/// A boolean expression of several conditions.
-#[derive(Debug)]
-pub(super) struct Decision {
-    pub span: Span,
-    pub conditions: Vec<Condition>,
-    /// The paths that ran, those that gave false first.
-    pub vectors: Vec<TestVector>,
-}
-
-#[derive(Debug)]
-pub(super) struct Condition {
-    pub start: Position,
-    pub is_constant: bool,
-    /// Two test vectors, numbered from 1, that differ in this condition alone and in their result.
-    pub pair: Option<(usize, usize)>,
-}
-
-#[derive(Debug)]
-pub(super) struct TestVector {
-    /// One for each condition; `None` if it was not evaluated.
-    pub values: Vec<Option<bool>>,
-    pub result: bool,
-}
 
 /// A function's bitmap.
 #[derive(Clone, Copy)]

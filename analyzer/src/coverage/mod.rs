@@ -3,10 +3,14 @@
 //! A binary's *mapping* says how each region of source is counted, and a profile has the counters.
 //!
 //! 1. [`Mappings`] reads any number of binaries, and keeps each distinct function record once.
-//! 2. [`Coverage::new`] joins those to a merged profile, and explains each [`Mismatch`].
-//! 3. [`Coverage::select`] totals the files that are wanted.
-//! 4. The [`Selection`] writes lcov, JSON, Cobertura and tables. [`Listing`] writes source with
-//!    its counts, as text or through the components in [`html`].
+//!    [`LineCoverage`] reads lcov files.
+//! 2. [`Coverage::of_project`] joins those to the profiles and to the source of a [`Project`]. Its
+//!    [`Fit`] says what did not go together.
+//! 3. [`Coverage::report`] totals the files. Every output has the figures of `counting.rs`.
+//! 4. The [`Selection`] writes lcov, JSON, XML, tables and Markdown, and a [`Review`] compares it with
+//!    a [`Patch`] or a baseline. [`Listing`] writes source with its counts, as text or as [`html`].
+//!
+//! [`Coverage::as_llvm_cov`] and the `llvm_*` modules give llvm-cov's own answers instead.
 //!
 //! ```no_run
 //! use profmill_analyzer::Merger;
@@ -19,59 +23,65 @@
 //! mappings.add("program".into(), mapping);
 //!
 //! let coverage = Coverage::new(mappings, &merger.finish()?.into_one().into_counters()?)?;
-//! let all = coverage.select(coverage.files());
-//! all.write_lcov(ExportOptions::default(), &mut std::io::stdout())?;
+//! coverage.report().write_lcov(ExportOptions::default(), &mut std::io::stdout())?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod cobertura;
+mod attribution;
+mod checksums;
+mod counting;
 mod decode;
-mod explain;
 mod expressions;
+mod fit;
+mod group;
 pub mod html;
 mod join;
 mod json;
 mod lcov;
 mod lines;
 mod listing;
+mod llvm_join;
 mod llvm_lcov;
+mod llvm_table;
+mod llvm_totals;
 mod mappings;
 mod mcdc;
 mod model;
+mod old_binaries;
+mod options;
 mod paint;
+mod patch;
 mod paths;
+mod project;
+mod pull_request;
+mod ranges;
+mod reconcile;
+mod review;
 mod sections;
 mod segments;
+mod selection;
 mod share;
+mod sheet;
+mod source;
+mod survey;
 mod table;
 mod text;
-mod totals;
 mod view;
+mod xml;
 
-pub use explain::Mismatches;
-pub use join::{Coverage, Fit, Mismatch, MismatchKind};
+pub use fit::{Fit, Mismatch, MismatchKind, Mismatches};
 pub use lcov::is_lcov;
 pub use lines::{FileLines, LineCoverage};
 pub use listing::{BranchStyle, Listing, ListingOptions, SourceProblem};
 pub use mappings::{Mapping, Mappings};
-pub use model::{File, Function};
-pub use paths::without_dots;
+pub use model::{Coverage, File, Function, Rules, Standing};
+pub use options::{ExportOptions, TableOptions};
+pub use patch::Patch;
+pub use paths::{is_under, without_dots};
+pub use project::{FileFilter, Keep, Project, SourceTree};
+pub use ranges::LineRanges;
+pub use review::{FileMovement, Movement, Review};
 pub use sections::build_ids;
-pub use share::{Share, Totals};
-pub use table::TableOptions;
-pub use totals::Selection;
-
-/// What to leave out of an export. The default is everything that llvm-cov writes.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct ExportOptions {
-    /// Write each file's totals alone.
-    pub summary_only: bool,
-    /// Write no list of functions.
-    pub skip_functions: bool,
-    /// Write no macro expansions to JSON.
-    pub skip_expansions: bool,
-    /// Write no branches to lcov or Cobertura.
-    pub skip_branches: bool,
-    /// List a branch once for each instantiation in lcov, and not as their sum.
-    pub split_instantiations: bool,
-}
+pub use selection::Selection;
+pub use share::{Excluded, Share, Totals};
+pub use text::Title;

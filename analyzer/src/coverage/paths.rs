@@ -7,10 +7,25 @@ pub(super) fn is_separator(byte: &u8) -> bool {
     matches!(byte, b'/' | b'\\')
 }
 
-/// `path` from `folder`, unless it is absolute on Unix or Windows.
+/// On Unix or Windows.
+pub(super) fn is_absolute(path: &[u8]) -> bool {
+    matches!(path, [b'/', ..] | [b'\\', b'\\', ..] | [_, b':', b'/' | b'\\', ..])
+}
+
+/// Whether `path` is `place`, or is inside it.
+pub fn is_under(path: &[u8], place: &[u8]) -> bool {
+    let rest = path.strip_prefix(place);
+    rest.is_some_and(|rest| place.ends_with(b"/") || matches!(rest, [] | [b'/', ..]))
+}
+
+pub(super) fn with_separator(folder: &[u8]) -> Vec<u8> {
+    [folder, if folder.ends_with(b"/") { b"" } else { b"/" }].concat()
+}
+
+/// `path` from `folder`, unless it is absolute.
 pub(super) fn resolve(folder: &[u8], path: &[u8]) -> Vec<u8> {
     match path {
-        [b'/', ..] | [b'\\', b'\\', ..] | [_, b':', b'/' | b'\\', ..] => path.to_vec(),
+        _ if is_absolute(path) => path.to_vec(),
         _ if folder.is_empty() => without_dots(path),
         _ => without_dots(&[folder, b"/", path].concat()),
     }

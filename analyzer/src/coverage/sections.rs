@@ -10,6 +10,7 @@ use object::{Architecture, FileKind, Object, ObjectKind, ReadCache, ReadRef, mac
 use profmill_layout::ByteOrder;
 use wasmparser::{KnownCustom, Parser, Payload};
 
+use super::checksums::{self, Checksums};
 use crate::binary::build_id::BuildId;
 use crate::binary::{Binary, SectionName, WASM_MAGIC, damaged, may_have_mapping};
 use crate::error::{Result, bail, error};
@@ -22,6 +23,7 @@ pub(super) struct Sections<'a> {
     pub names: Vec<&'a [u8]>,
     pub file_lists: Vec<&'a [u8]>,
     pub functions: Vec<&'a [u8]>,
+    pub checksums: Checksums,
 }
 
 /// The IDs that the profiles of a linked binary may carry: one for each architecture in it.
@@ -103,13 +105,16 @@ fn of_object<'a>(data: impl ReadRef<'a>) -> Result<Sections<'a>> {
         return of_wasm(module.map_err(|()| unreadable())?).map_err(damaged);
     }
     let binary = Binary::parse(data)?;
+    let file_lists = binary.all(SectionName::FILE_LISTS)?;
+    let checksums = (!file_lists.is_empty()).then(|| checksums::of_binary(&binary, data));
     let names = [SectionName::NAMES, SectionName::CORRELATED_NAMES].map(|name| binary.all(name));
     Ok(Sections {
         order: binary.order(),
         id: binary.id()?,
         has_counters: binary.section(SectionName::COUNTERS).is_some(),
         names: names.into_iter().flatten_ok().collect::<Result<_>>()?,
-        file_lists: binary.all(SectionName::FILE_LISTS)?,
+        file_lists,
+        checksums: checksums.unwrap_or_default(),
         functions: binary.all(SectionName::MAPPED_FUNCTIONS)?,
     })
 }
@@ -151,6 +156,7 @@ fn of_wasm(module: &[u8]) -> wasmparser::Result<Sections<'_>> {
         names: named(SectionName::NAMES),
         file_lists,
         functions,
+        checksums: Checksums::default(),
     })
 }
 

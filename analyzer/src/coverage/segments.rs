@@ -1,12 +1,14 @@
 //! Flattens nested regions into segments, each of which holds until the next, and reads the
-//! counts of lines from those. The rules are llvm-cov's, oddities included.
+//! counts of lines from those. The rules are those of LLVM's `CoverageMapping.cpp`, oddities included.
 
 use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 
 use itertools::Itertools;
 
+use super::lines::FileLines;
 use super::model::{Position, Region, RegionKind};
+use super::ranges::LineRanges;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Segment {
@@ -28,7 +30,7 @@ pub(super) fn flatten(mut regions: Vec<Region>) -> Vec<Segment> {
     regions.dedup_by(|next, kept| {
         let same = (next.span.start, next.span.end) == (kept.span.start, kept.span.end);
         if same && next.kind == kept.kind {
-            kept.count = kept.count.wrapping_add(next.count);
+            kept.count = kept.count.saturating_add(next.count);
         }
         same
     });
@@ -160,4 +162,47 @@ pub(super) fn counted_lines(
             .into_iter()
             .chain(Line { wrapped, own }.count().map(|count| (number..=number, count)))
     })
+}
+
+pub(super) fn to_lines(segments: &[Segment]) -> FileLines {
+    let mut lines = FileLines::default();
+    counted_lines(segments).for_each(|(range, count)| lines.push(range, count));
+    lines
+}
+
+/// Segments that give each of `lines` its count as a whole.
+pub(super) fn of_lines(lines: &FileLines) -> Vec<Segment> {
+    let each = lines.stretches.iter().flat_map(|stretch| {
+        let start = Position { line: stretch.first, column: 1 };
+        let entry = Segment { start, count: Some(stretch.count), is_entry: true, is_gap: false };
+        [entry, Segment::after(stretch.last, None)]
+    });
+    each.collect()
+}
+
+impl Segment {
+    /// One that has no text on `line`, and hands `count` on to the next.
+    pub fn after(line: u32, count: Option<u64>) -> Self {
+        Self { start: Position { line, column: u32::MAX }, count, is_entry: false, is_gap: false }
+    }
+}
+
+/// `segments` with no code on `lines`, and the same counts on all others.
+pub(super) fn without_lines(segments: &[Segment], lines: &LineRanges) -> Vec<Segment> {
+    let (mut kept, mut next) = (Vec::with_capacity(segments.len()), 0);
+    for (first, last) in lines.iter().map(RangeInclusive::into_inner) {
+        let start = segments.partition_point(|segment| segment.start.line < first);
+        let end = segments.partition_point(|segment| segment.start.line <= last);
+        kept.extend(&segments[std::mem::replace(&mut next, end)..start]);
+        if kept.last().is_some_and(|segment: &Segment| segment.count.is_some()) {
+            let start = Position { line: first, column: 1 };
+            kept.push(Segment { start, count: None, is_entry: true, is_gap: false });
+        }
+        let going_on = segments[..end].last().filter(|at| at.count.is_some() && last < u32::MAX);
+        kept.extend(
+            going_on.map(|at| Segment { is_gap: at.is_gap, ..Segment::after(last, at.count) }),
+        );
+    }
+    kept.extend(&segments[next..]);
+    kept
 }

@@ -5,6 +5,8 @@ use std::iter::Sum;
 
 use serde::Serialize;
 
+use crate::words::count;
+
 /// How many things there are, and how many of them ran.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Share {
@@ -92,5 +94,50 @@ impl Totals {
 impl Sum for Totals {
     fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
         all.fold(Self::default(), |a, b| a.combine(b, u64::saturating_add))
+    }
+}
+
+/// How much was left out of a report. It displays as a list.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Excluded {
+    /// Files that are not the project's own.
+    pub dependency_files: usize,
+    /// Lines of Rust's test code.
+    pub test_lines: usize,
+    /// Lines that markers leave out.
+    pub marked_lines: usize,
+    /// Sides of conditions, on other lines, that markers leave out.
+    pub marked_branches: usize,
+}
+
+impl Excluded {
+    /// Whether nothing was left out.
+    pub fn is_nothing(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl Sum for Excluded {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |a, b| Self {
+            dependency_files: a.dependency_files + b.dependency_files,
+            test_lines: a.test_lines + b.test_lines,
+            marked_lines: a.marked_lines + b.marked_lines,
+            marked_branches: a.marked_branches + b.marked_branches,
+        })
+    }
+}
+
+impl fmt::Display for Excluded {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let all = [
+            (self.dependency_files, "file", "of dependencies"),
+            (self.test_lines, "line", "of tests"),
+            (self.marked_lines, "line", "by markers"),
+            (self.marked_branches, "branch side", "by markers"),
+        ];
+        let some = all.into_iter().filter(|&(number, ..)| number > 0);
+        let each = some.map(|(number, noun, why)| format!("{} {why}", count(number, noun)));
+        formatter.write_str(&each.collect::<Vec<_>>().join(", "))
     }
 }

@@ -1,174 +1,140 @@
-//! The tables of `llvm-cov report`, column for column, since scripts cut them up.
+//! The tables for a terminal.
 
 use std::io::{self, Write};
 
-use bstr::ByteSlice;
-
 use super::model::Function;
-use super::paint::{FAIR, GOOD, POOR, Paint};
-use super::paths::without_dots;
-use super::share::{Share, Totals};
-use super::totals::Selection;
-use crate::support::print::put;
+use super::options::TableOptions;
+use super::paint::{FAIR, GOOD, HEADING, POOR, Paint};
+use super::review::Review;
+use super::selection::Selection;
+use super::share::Share;
+use super::sheet::{Row, Sheet};
 
-const LEAST_NAME_WIDTH: usize = 25;
+const SPACING: usize = 2;
+const PERCENT_WIDTH: usize = "100.0%".len();
 
-/// Which columns a table has, besides those of functions and lines.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct TableOptions {
-    /// Regions.
-    pub regions: bool,
-    /// Instantiations.
-    pub instantiations: bool,
-    /// Branches.
-    pub branches: bool,
-    /// MC/DC conditions.
-    pub mcdc: bool,
-    /// Whether to colour the percentages.
-    pub color: bool,
-}
-
-/// Three columns: how many, how many missed, and the percentage.
-struct Measure {
-    headings: [&'static str; 3],
-    widths: [usize; 3],
-    share: fn(&Totals) -> Share,
-}
-
-struct Table {
-    name_width: usize,
-    measures: Vec<Measure>,
-    paint: Paint,
-    /// What stands for the percentage of nothing.
-    nothing: &'static str,
-}
-
-fn measure(
-    wanted: bool,
-    headings: [&'static str; 3],
-    widths: [usize; 3],
-    share: fn(&Totals) -> Share,
-) -> Option<Measure> {
-    wanted.then_some(Measure { headings, widths, share })
-}
+/// In a narrow terminal, names are cut to this before a column goes.
+const LEAST_NAME_WIDTH: usize = 24;
+const LEAST_NOTE_WIDTH: usize = 14;
 
 impl Selection<'_> {
-    /// Writes a row for each file.
-    pub fn write_table(&self, options: TableOptions, out: &mut impl Write) -> io::Result<()> {
-        let TableOptions { regions, instantiations, branches, mcdc, color } = options;
-        let usual = [12, 18, 10];
-        let measures = [
-            measure(regions, ["Regions", "Missed Regions", "Cover"], usual, |t| t.regions),
-            measure(true, ["Functions", "Missed Functions", "Executed"], usual, |t| t.functions),
-            measure(
-                instantiations,
-                ["Instantiations", "Missed Insts.", "Executed"],
-                [16, 16, 10],
-                |t| t.instantiations,
-            ),
-            measure(true, ["Lines", "Missed Lines", "Cover"], usual, |t| t.lines),
-            measure(branches, ["Branches", "Missed Branches", "Cover"], usual, |t| t.branches),
-            measure(mcdc, ["MC/DC Conditions", "Missed Conditions", "Cover"], [20, 21, 10], |t| {
-                t.mcdc
-            }),
-        ];
-        let root = if self.files.len() > 1 { self.root().len() } else { 0 };
-        let rows = self.files.iter().map(|(file, totals)| (&file.path()[root..], totals));
-        let table = Table {
-            name_width: rows.clone().map(|(name, _)| name.len()).fold(LEAST_NAME_WIDTH, usize::max),
-            measures: measures.into_iter().flatten().collect(),
-            paint: Paint(color),
-            nothing: "-",
-        };
-        table.write_headings("Filename", out)?;
-        let (with, without): (Vec<_>, Vec<_>) = rows.partition(|(_, t)| t.functions.count > 0);
-        for (index, (name, totals)) in with.iter().chain(&without).enumerate() {
-            if index == with.len() {
-                put!(out, "\nFiles which contain no functions:\n");
-            }
-            table.write_row(&without_dots(name), totals, out)?;
-        }
-        table.write_total(&self.totals, out)
-    }
-
-    /// Writes a table for each file, with a row for each function under the name that `name` gives.
-    pub fn write_function_tables(
+    /// Writes a row for each file with its missing lines, what was left out, and any `review`.
+    ///
+    /// # Errors
+    ///
+    /// Only those of `out`.
+    pub fn write_table(
         &self,
+        review: &Review,
         options: TableOptions,
-        name: impl Fn(&Function) -> String,
         out: &mut impl Write,
     ) -> io::Result<()> {
-        let columns = |wanted, heading, width, share| {
-            measure(wanted, [heading, "Miss", "Cover"], [width, 8, 8], share)
-        };
-        let measures = [
-            columns(true, "Regions", 10, |t| t.regions),
-            columns(true, "Lines", 10, |t| t.lines),
-            columns(options.branches, "Branches", 10, |t| t.branches),
-            columns(options.mcdc, "MC/DC Conditions", 20, |t| t.mcdc),
-        ];
-        let mut table = Table {
-            name_width: LEAST_NAME_WIDTH,
-            measures: measures.into_iter().flatten().collect(),
-            paint: Paint(options.color),
-            nothing: "0.00%",
-        };
-        for (index, (file, _)) in self.files.iter().enumerate() {
-            let functions = self.coverage.functions_of(file);
-            let rows: Vec<_> =
-                functions.map(|function| (name(function), function.totals())).collect();
-            table.name_width =
-                rows.iter().map(|row| row.0.len()).fold(table.name_width, usize::max);
-            put!(out, if index == 0 { "" } else { "\n" }, "File '", file.path(), "':\n");
-            table.write_headings("Name", out)?;
-            rows.iter()
-                .try_for_each(|(name, totals)| table.write_row(name.as_bytes(), totals, out))?;
-            if !rows.is_empty() {
-                table.write_total(&rows.iter().map(|row| row.1).sum(), out)?;
-            }
+        self.write_sheets(Sheet::of_files(self, options), review, options, out)
+    }
+
+    /// As [`Self::write_table`], with a row for each function under the name that `name` gives.
+    ///
+    /// # Errors
+    ///
+    /// Only those of `out`.
+    pub fn write_function_table(
+        &self,
+        name: impl Fn(&Function) -> String,
+        review: &Review,
+        options: TableOptions,
+        out: &mut impl Write,
+    ) -> io::Result<()> {
+        self.write_sheets(Sheet::of_functions(self, name), review, options, out)
+    }
+
+    fn write_sheets(
+        &self,
+        first: Sheet,
+        review: &Review,
+        options: TableOptions,
+        out: &mut impl Write,
+    ) -> io::Result<()> {
+        write_sheet(&first, options, out)?;
+        if !self.excluded.is_nothing() {
+            writeln!(out, "Excluded: {}.", self.excluded)?;
+        }
+        let movement = review.movement.as_ref().map(|movement| Sheet::of_movement(self, movement));
+        for sheet in movement.into_iter().chain(Sheet::of_changes(review)) {
+            writeln!(out)?;
+            write_sheet(&sheet, options, out)?;
         }
         Ok(())
     }
 }
 
-impl Table {
-    fn write_name(&self, name: &[u8], out: &mut impl Write) -> io::Result<()> {
-        put!(out, name, b" ".repeatn(self.name_width.saturating_sub(name.len()))[..]);
-        Ok(())
-    }
+fn fraction(share: Share) -> String {
+    format!("{}/{}", share.covered, share.count)
+}
 
-    fn write_headings(&self, first: &str, out: &mut impl Write) -> io::Result<()> {
-        self.write_name(first.as_bytes(), out)?;
-        for Measure { headings, widths, .. } in &self.measures {
-            let mut columns = headings.iter().zip(widths);
-            columns.try_for_each(|(heading, &width)| write!(out, "{heading:>width$}"))?;
-        }
-        writeln!(out)?;
-        self.write_rule(out)
-    }
+fn write_sheet(sheet: &Sheet, options: TableOptions, out: &mut impl Write) -> io::Result<()> {
+    let [name_heading, headings @ .., note_heading] = &sheet.headings[..] else { return Ok(()) };
+    let rows = || sheet.rows.iter().chain([&sheet.total]);
+    let widest = |width: fn(&Row) -> usize| rows().map(width).max().unwrap_or(0);
+    let fraction_width = widest(|row| fraction(row.figures[0]).len());
+    let mut widths: Vec<usize> = headings.iter().map(|it| it.len().max(PERCENT_WIDTH)).collect();
+    widths[0] = widths[0].max(fraction_width + 1 + PERCENT_WIDTH);
 
-    fn write_rule(&self, out: &mut impl Write) -> io::Result<()> {
-        let figures: usize = self.measures.iter().flat_map(|measure| measure.widths).sum();
-        writeln!(out, "{}", "-".repeat(self.name_width + figures))
+    let limit = options.width.unwrap_or(usize::MAX);
+    let whole_name = widest(|row| row.name.chars().count()).max(name_heading.len());
+    let least_note = widest(|row| row.note.len()).clamp(note_heading.len(), LEAST_NOTE_WIDTH);
+    let figures =
+        |widths: &[usize]| widths.iter().map(|width| width + SPACING).sum::<usize>() + SPACING;
+    while widths.len() > 1
+        && whole_name.min(LEAST_NAME_WIDTH) + figures(&widths) + least_note > limit
+    {
+        widths.pop();
     }
+    let room = limit.saturating_sub(figures(&widths));
+    let name_width = whole_name.min(room.saturating_sub(least_note).max(name_heading.len() + 1));
+    let note_width = room.saturating_sub(name_width);
 
-    fn write_total(&self, totals: &Totals, out: &mut impl Write) -> io::Result<()> {
-        self.write_rule(out)?;
-        self.write_row(b"TOTAL", totals, out)
-    }
-
-    fn write_row(&self, name: &[u8], totals: &Totals, out: &mut impl Write) -> io::Result<()> {
-        self.write_name(name, out)?;
-        for &Measure { widths: [first, second, third], share, .. } in &self.measures {
-            let share = share(totals);
-            write!(out, "{:>first$}{:>second$}", share.count, share.missed())?;
-            if share.count == 0 {
-                write!(out, "{:>third$}", self.nothing)?;
-                continue;
-            }
+    let paint = Paint(options.color);
+    let mut top = format!("{name_heading:name_width$}");
+    headings
+        .iter()
+        .zip(&widths)
+        .for_each(|(it, width)| top += &format!("{it:>0$}", width + SPACING));
+    paint.write(HEADING, format!("{top}  {note_heading}"), out)?;
+    writeln!(out)?;
+    for row in rows() {
+        let name = cut_start(&row.name, name_width);
+        // A format's own padding stops at 65,535, and a C++ name may be longer.
+        write!(out, "{name}{}", " ".repeat(name_width.saturating_sub(name.chars().count())))?;
+        for (index, (&share, width)) in row.figures.iter().zip(&widths).enumerate() {
+            let before = if index == 0 { fraction(share) + " " } else { String::new() };
+            write!(out, "{before:>0$}", width + SPACING - PERCENT_WIDTH)?;
             let style = [POOR, FAIR, GOOD][share.grade(Share::WATERMARKS)];
-            self.paint.write(style, format!("{:>1$.2}%", share.percent(), third - 1), out)?;
+            Paint(options.color && share.count > 0).write(
+                style,
+                format!("{share:>PERCENT_WIDTH$}"),
+                out,
+            )?;
         }
-        writeln!(out)
+        match &cut_end(&row.note, note_width)[..] {
+            "" => writeln!(out)?,
+            note => writeln!(out, "  {note}")?,
+        }
     }
+    Ok(())
+}
+
+/// The end of a path says the most.
+fn cut_start(name: &str, width: usize) -> String {
+    match name.chars().count().saturating_sub(width) {
+        0 => name.into(),
+        excess => ['…'].into_iter().chain(name.chars().skip(excess + 1)).collect(),
+    }
+}
+
+/// Cuts between words, so that no line number is cut into another.
+pub(super) fn cut_end(note: &str, width: usize) -> String {
+    if note.len() <= width {
+        return note.into();
+    }
+    format!("{}…", &note[..note[..width.saturating_sub(1)].rfind(' ').map_or(0, |at| at + 1)])
 }

@@ -1,12 +1,12 @@
-//! Source with its counts, as `llvm-cov show` prints it.
+//! Source with its counts, as `llvm-cov show` prints it in `SourceCoverageViewText.cpp`.
 
 use std::io::{self, Write};
 
 use itertools::Itertools;
 
 use super::listing::{ByLine, Listing, abbreviate};
-use super::mcdc::Decision;
-use super::model::{Branch, File, Function, Span};
+use super::model::{Branch, Decision, File, Function, Span};
+use super::options::ExportOptions;
 use super::paint::{EXPANDED, HEADING, MISSED, MIXED, PLAIN, POOR, Paint};
 use super::paths::without_dots;
 use super::segments::Line;
@@ -16,16 +16,29 @@ use crate::support::print::put;
 const NUMBER_WIDTH: usize = 5;
 const COUNT_WIDTH: usize = 7;
 
+/// What stands above a file's listing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Title {
+    /// Its path.
+    Path,
+    /// Nothing.
+    None,
+}
+
 impl Listing<'_> {
-    /// Writes a whole file, under its path if `titled`, or nothing if it cannot be read.
-    pub fn write_file(&self, file: &File, titled: bool, out: &mut Vec<u8>) -> io::Result<()> {
+    /// Writes a whole file, under its path if `title` says so, or nothing if it cannot be read.
+    ///
+    /// # Errors
+    ///
+    /// Only those of `out`.
+    pub fn write_file(&self, file: &File, title: Title, out: &mut Vec<u8>) -> io::Result<()> {
         let view = View::of_file(self.coverage, file);
         if self.source(file.index()).is_err() || view.segments.is_empty() {
             return Ok(());
         }
         let mut printer = Printer { listing: self, paint: Paint(self.options.color), out };
-        if titled {
-            printer.title(&without_dots(file.path()))?;
+        if title == Title::Path {
+            printer.title(&without_dots(file.exported_path(ExportOptions::default())))?;
         }
         let wanted = self.options.instantiations;
         printer.view(
@@ -37,6 +50,10 @@ impl Listing<'_> {
     }
 
     /// Writes the lines of one function, under its name.
+    ///
+    /// # Errors
+    ///
+    /// Only those of `out`.
     pub fn write_function(&self, function: &Function, out: &mut Vec<u8>) -> io::Result<()> {
         Printer { listing: self, paint: Paint(self.options.color), out }.function(function, 0)
     }

@@ -1,10 +1,8 @@
 //! What there is to show of a file, a function or one use of a macro.
 
-use itertools::Itertools;
-
-use super::join::Coverage;
-use super::mcdc::Decision;
-use super::model::{Branch, File, Function, Position, Region, Span};
+use super::counting::FileCounter;
+use super::model::{Branch, Coverage, Decision, File, Function, Position, Region, Rules, Span};
+use super::options::ExportOptions;
 use super::segments::{Segment, flatten};
 
 pub(super) struct View<'a> {
@@ -19,18 +17,46 @@ pub(super) struct View<'a> {
 impl<'a> View<'a> {
     /// All that any function has in `file`, added up.
     pub fn of_file(coverage: &'a Coverage, file: &'a File) -> Self {
-        let mut regions = Vec::new();
-        let (mut expansions, mut branches, mut decisions) = (Vec::new(), Vec::new(), Vec::new());
-        for function in coverage.touching(file) {
-            let is_here = |span: Span| function.file_of(span.part) == file.index;
-            regions.extend(function.regions.iter().filter(|region| is_here(region.span)));
-            branches.extend(function.branches.iter().filter(|branch| is_here(branch.span)));
-            decisions.extend(function.decisions.iter().filter(|decision| is_here(decision.span)));
-            if function.file() == file.index {
-                expansions.extend(function.expansions_in(function.body).map(|at| (function, at)));
+        let segments = match coverage.rules {
+            Rules::Profmill => FileCounter::new(coverage, file).segments().0,
+            Rules::Llvm => {
+                let regions = coverage.touching(file).flat_map(|function| {
+                    function
+                        .regions
+                        .iter()
+                        .filter(|at| function.file_of(at.span.part) == file.index)
+                });
+                flatten(regions.copied().collect())
             }
+        };
+        let decisions = coverage.touching(file).flat_map(|function| {
+            function.decisions.iter().filter(|decision| is_shown(function, decision.span, file))
+        });
+        Self {
+            file: file.index,
+            segments,
+            expansions: Self::expansions(coverage, file).collect(),
+            branches: Self::branches(coverage, file).collect(),
+            decisions: decisions.collect(),
         }
-        Self { file: file.index, segments: flatten(regions), expansions, branches, decisions }
+    }
+
+    /// The uses of macros in the functions of `file`.
+    pub fn expansions(
+        coverage: &'a Coverage,
+        file: &'a File,
+    ) -> impl Iterator<Item = (&'a Function, &'a Region)> {
+        let all = coverage
+            .functions_of(file)
+            .flat_map(|one| one.expansions_in(one.body).map(move |at| (one, at)));
+        all.filter(|(_, at)| !file.excludes(at.span.start.line))
+    }
+
+    /// The conditions that are written in `file`, once for each instantiation.
+    pub fn branches(coverage: &'a Coverage, file: &'a File) -> impl Iterator<Item = &'a Branch> {
+        coverage.touching(file).flat_map(move |function| {
+            function.branches.iter().filter(move |branch| is_shown(function, branch.span, file))
+        })
     }
 
     pub fn of_function(function: &'a Function) -> Self {
@@ -49,9 +75,9 @@ impl<'a> View<'a> {
         }
     }
 
-    /// The branches of its lines, those inside macros included, in order. Each has the line that
-    /// it is listed on and its counts. With `add_up`, all that start at one place are one.
-    pub fn branches_by_line(&self, add_up: bool) -> Vec<(u32, [u64; 2])> {
+    /// The branches of its lines as llvm-cov lists them, those inside macros included, in order.
+    /// Each has the line that it is listed on and its counts.
+    pub fn branches_by_line(&self, options: ExportOptions) -> Vec<(u32, [u64; 2])> {
         let varying = self.branches.iter().filter(|branch| !branch.is_constant());
         let mut all: Vec<(Vec<Position>, usize, [u64; 2])> = varying
             .enumerate()
@@ -68,7 +94,7 @@ impl<'a> View<'a> {
         }
         all.sort_by(|a, b| (&a.0, a.1).cmp(&(&b.0, b.1)));
         all.dedup_by(|(path, _, counts), (kept_path, _, sums)| {
-            let same = add_up && path == kept_path;
+            let same = !options.split_instantiations && path == kept_path;
             if same {
                 *sums = [0, 1].map(|side| sums[side].wrapping_add(counts[side]));
             }
@@ -78,12 +104,7 @@ impl<'a> View<'a> {
     }
 }
 
-impl Coverage {
-    /// The functions of `file`, in order of where they start. Those that start at one place are
-    /// instantiations of one generic function.
-    pub(super) fn groups<'a>(&'a self, file: &'a File) -> Vec<Vec<&'a Function>> {
-        let functions = self.functions_of(file).map(|function| (function.start(), function));
-        let groups = functions.sorted_by_key(|&(start, _)| start).chunk_by(|&(start, _)| start);
-        groups.into_iter().map(|(_, group)| group.map(|(_, function)| function).collect()).collect()
-    }
+/// Whether a condition or decision of `function` is in `file`, and is not excluded.
+fn is_shown(function: &Function, span: Span, file: &File) -> bool {
+    function.file_of(span.part) == file.index && !file.excludes_branches(span.start.line)
 }

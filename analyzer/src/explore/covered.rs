@@ -16,7 +16,7 @@ use crate::symbols::clones::Origin;
 use crate::symbols::demangle::Demangled;
 use crate::symbols::name::md5;
 
-/// A [`Coverage`] with the totals of each file. Files go by their compiled paths.
+/// A [`Coverage`] with the totals of each file. Files go by their whole paths.
 pub struct Covered<'a> {
     all: Selection<'a>,
     search: NameSearch,
@@ -28,9 +28,9 @@ pub struct Covered<'a> {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct FileQuery {
-    /// Words that must all be in the path, in either case.
+    /// Words that must all be in the name, in either case.
     pub search: String,
-    /// Only those at these places in [`Coverage::files`].
+    /// Only those at these [places](Covered::place_of).
     pub among: Option<Vec<usize>>,
 }
 
@@ -56,23 +56,27 @@ pub struct Location {
 }
 
 impl<'a> Covered<'a> {
-    /// Totals every file.
+    /// Totals the files that the project asks for.
     pub fn new(coverage: &'a Coverage) -> Self {
-        let search = NameSearch::new(coverage.files().iter().map(File::path_text));
-        Self { all: coverage.select(coverage.files()), search, functions: OnceCell::new() }
+        let search = NameSearch::new(coverage.files().iter().map(File::name_text));
+        Self { all: coverage.report(), search, functions: OnceCell::new() }
     }
 
     /// The files that `query` wants.
     pub fn select(&self, query: &FileQuery) -> Selection<'a> {
-        let mut wanted = self.search.matches(&query.search);
-        if let Some(among) = &query.among {
-            let among: foldhash::HashSet<&usize> = among.iter().collect();
-            wanted.iter_mut().zip(0..).for_each(|(is, index)| *is &= among.contains(&index));
-        }
-        let files = self.all.files.iter().filter(|(file, _)| wanted[file.index()]);
-        let files = files.copied().collect_vec();
+        let matches = self.search.matches(&query.search);
+        let among = query.among.as_ref().map(foldhash::HashSet::from_iter);
+        let is_among = |place: usize| among.as_ref().is_none_or(|among| among.contains(&place));
+        let files = self.all.files.iter().enumerate();
+        let files = files.filter(|(place, (file, _))| matches[file.index()] && is_among(*place));
+        let files = files.map(|(_, &row)| row).collect_vec();
         let totals = files.iter().map(|&(_, totals)| totals).sum();
-        Selection { coverage: self.all.coverage, files, totals }
+        Selection { coverage: self.all.coverage, files, totals, excluded: self.all.excluded }
+    }
+
+    /// Where `file` is among all those of the report.
+    pub fn place_of(&self, file: &File) -> usize {
+        self.all.files.partition_point(|(other, _)| other.index() < file.index())
     }
 
     /// The functions that do not fit the profile, the gravest first.
@@ -81,6 +85,10 @@ impl<'a> Covered<'a> {
     }
 
     /// The files that [`Self::source`] may read for `path`: itself, and those of its macros.
+    ///
+    /// # Errors
+    ///
+    /// The report has no such file.
     pub fn sources_of(&self, path: &str) -> Result<Vec<&'a File>> {
         let (coverage, (file, _)) = (self.all.coverage, self.file(path)?);
         let parts = coverage.functions_of(file).flat_map(Function::files);
@@ -89,6 +97,10 @@ impl<'a> Covered<'a> {
     }
 
     /// A file's listing, as `cov html` has it. `read` gives a file's bytes, or says why not.
+    ///
+    /// # Errors
+    ///
+    /// The report has no such file.
     pub fn source(
         &self,
         path: &str,
@@ -113,10 +125,15 @@ impl<'a> Covered<'a> {
         });
         let function = functions.get(&key(name.as_bytes()))?;
         let path = coverage.files()[function.file()].path_text().into_owned();
+        self.file(&path).ok()?;
         Some(Location { path, line: function.line() })
     }
 
     /// What `cov export` writes. Cobertura has the time, in seconds since 1970.
+    ///
+    /// # Errors
+    ///
+    /// The report cannot be encoded.
     pub fn write(&self, format: CoverageFormat, query: &FileQuery, now: u64) -> Result<Vec<u8>> {
         let (selection, options) = (self.select(query), ExportOptions::default());
         let mut bytes = Vec::new();
@@ -131,6 +148,6 @@ impl<'a> Covered<'a> {
 
     fn file(&self, path: &str) -> Result<&(&'a File, Totals)> {
         let found = self.all.files.iter().find(|(file, _)| file.path_text() == path);
-        found.ok_or_else(|| error!(Incompatible, "the binaries have no code from {path}"))
+        found.ok_or_else(|| error!(Incompatible, "the report has no code from {path}"))
     }
 }

@@ -18,6 +18,7 @@ mod comparison;
 mod covered;
 mod detail;
 mod download;
+mod given_sources;
 mod hotness;
 mod loader;
 mod scopes;
@@ -35,6 +36,7 @@ pub use comparison::{ChangeQuery, ChangeRow, Comparison, ComparisonSummary, Sect
 pub use covered::{CoverageFormat, Covered, FileQuery, Location};
 pub use detail::{Detail, Record, SampledLine, SizeRange};
 pub use download::{Download, Encoding, Preview};
+pub use given_sources::GivenSources;
 pub use hotness::Hotness;
 pub use loader::{Build, Keep, Loaded, Loader, Members};
 pub use scopes::Scoping;

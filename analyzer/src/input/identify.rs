@@ -29,6 +29,8 @@ pub enum Content {
     Archive(Archive),
     /// An executable, a library or an object file, and what to call it.
     Binary(&'static str),
+    /// An lcov tracefile, which has coverage by line.
+    Lcov,
     /// Source code.
     Source,
     /// Any other text: a log, or else a profile that someone has slipped in typing.
@@ -102,6 +104,7 @@ pub fn identify(path: &str, head: &[u8]) -> Content {
         return match () {
             _ if text::starts_as_profile(head) => Content::Profile(Format::Text),
             _ if samples::starts_as_text_profile(head) => Content::Profile(Format::SampleText),
+            _ if starts_as_lcov(head) => Content::Lcov,
             _ if Hint::of(path) == Hint::Source => Content::Source,
             _ if head.is_empty() => Content::Empty,
             _ => Content::Text,
@@ -142,6 +145,11 @@ fn is_cut_magic(head: &[u8]) -> bool {
     head.len() < 8 && starts.iter().any(|start| start.starts_with(&head[..head.len().min(2)]))
 }
 
+fn starts_as_lcov(head: &[u8]) -> bool {
+    let first = content_lines(head).next();
+    first.is_some_and(|(_, line)| line.starts_with(b"SF:") || line.starts_with(b"TN:"))
+}
+
 fn is_tar(head: &[u8]) -> bool {
     matches!(head.get(257..263), Some(b"ustar\0" | b"ustar ")) && head[..257].contains(&0)
 }
@@ -177,6 +185,7 @@ impl Content {
             }
             Self::Compressed(_) => "it is compressed twice".into(),
             Self::Archive(_) => "it is an archive; merge it first".into(),
+            Self::Lcov => "it is an lcov file, which has no counters".into(),
             Self::Source => "it is source code".into(),
             Self::Zeros => {
                 "it has zero bytes at its start, as a crash of the machine can leave".into()

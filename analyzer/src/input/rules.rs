@@ -68,6 +68,7 @@ impl Rules {
             Content::Empty | Content::Zeros if may_be_profile => None,
             Content::Binary(_) => Some(Role::Binary),
             Content::Source => Some(Role::Source),
+            Content::Lcov => Some(Role::Lcov),
             // Source may have any name, and here its user says that it is wanted.
             _ if way == Way::Named => Some(Role::Source),
             _ => Some(Role::Other),

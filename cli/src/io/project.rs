@@ -11,7 +11,7 @@ use tempfile::{NamedTempFile, TempPath};
 
 use super::sources::Source;
 
-/// A binary or a source file.
+/// A binary, a source file or an lcov file.
 pub struct ProjectFile {
     pub role: Role,
     /// What its user calls it. A member of an archive is `ARCHIVE/MEMBER`.
@@ -51,7 +51,8 @@ impl ProjectReceiver {
         let mut files = Vec::new();
         for (index, (source, inputs)) in sources.iter().zip(fates).enumerate() {
             for Input { path: label, fate, .. } in inputs {
-                let &Fate::NotAProfile(role @ (Role::Binary | Role::Source)) = fate else {
+                let &Fate::NotAProfile(role @ (Role::Binary | Role::Source | Role::Lcov)) = fate
+                else {
                     continue;
                 };
                 let unpacked = match (all_unpacked.remove(label), &source.piped) {

@@ -1,6 +1,6 @@
 //! Each kind of file that can hold a mapping.
 
-use super::{COVERAGE, assert_same_exports, c_program, sources};
+use super::{COVERAGE, assert_same_exports, c_program, outline, sources};
 
 #[test]
 fn objects_and_archives() {
@@ -17,7 +17,8 @@ fn objects_and_archives() {
             whole
         );
     }
-    assert_eq!(sandbox.run("profmill cov export --format lcov mixed.a runs").stdout, whole);
+    assert_eq!(sandbox.run("as/llvm-cov export --format lcov mixed.a runs").stdout, whole);
+    assert_eq!(outline(&sandbox, "mixed.a runs"), outline(&sandbox, "program runs"));
     sandbox.fails("profmill cov report thin.a runs", &["thin.a", "thin archive"]);
 }
 
@@ -72,7 +73,7 @@ fn binaries_for_other_systems() {
 }
 
 #[test]
-fn a_folder_gives_the_binaries_that_ran() {
+fn to_llvm_cov_a_folder_gives_the_binaries_that_ran() {
     let sandbox = sources();
     sandbox.run(&format!(
         "mkdir -p out/old out/lib; build='clang-22 {COVERAGE} -Wl,--build-id'
@@ -88,17 +89,17 @@ fn a_folder_gives_the_binaries_that_ran() {
         "out/lib/libdecide.so -object out/program -instr-profile merged",
     );
     for inputs in ["out", "out --sources .", "--object out --instr-profile out/runs"] {
-        let outcome = sandbox.run(&format!("profmill cov export --format lcov {inputs}"));
+        let outcome = sandbox.run(&format!("as/llvm-cov export --format lcov {inputs}"));
         assert_eq!((&outcome.stdout, &outcome.stderr[..]), (&expected, ""));
     }
     sandbox.run("profmill cov report out/program merged").says(&["2 other builds"]);
     sandbox.fails("profmill cov report out/program merged --check-binary-ids", &["were not given"]);
     sandbox.fails(
-        "profmill cov report out/old merged",
+        "as/llvm-cov report out/old merged",
         &["no binary in out/old has a build ID of the profile"],
     );
     sandbox.run("profmill merge merged --text -o a.proftext");
-    sandbox.fails("profmill cov report out/lib a.proftext", &["the profile has no build IDs"]);
+    assert_eq!(outline(&sandbox, "out/lib a.proftext"), outline(&sandbox, "out/lib out/runs"));
 }
 
 #[test]

@@ -96,10 +96,10 @@ fn four_shards_through_the_service() {
            profmill upload shards/$shard --build run-1 --journal journal-$shard
          done
          profmill download run-1 --expect-uploads 4 -o coverage.profdata
-         profmill cov export coverage.profdata out -o ours.info
+         as/llvm-cov export coverage.profdata out -o ours.info
          llvm-profdata-22 merge shards -o theirs
          llvm-cov-22 export -format=lcov out/program -instr-profile theirs | cmp - ours.info
-         grep -x FNDA:4,main ours.info",
+         profmill cov export coverage.profdata out --format lcov | grep -x FNDA:4,main",
         server.url
     ));
 }

@@ -10,12 +10,10 @@ fn a_function_that_changed_is_named_and_fails_a_gate() {
          clang-22 {COVERAGE} -fcoverage-mcdc -Wl,--build-id main.c decide.c -o rebuilt"
     ));
     assert_same_exports(&sandbox, "rebuilt -instr-profile merged");
-    sandbox.run("profmill cov report rebuilt runs").says(&[
-        "rebuilt: 1 function changed after the run",
-        "  decide",
-        "was rebuilt",
-    ]);
-    sandbox.fails("profmill cov report rebuilt runs --fail-under-lines 1", &["1 stale function"]);
+    sandbox.fails("profmill cov report rebuilt runs", &["was rebuilt", "--any-build"]);
+    let command = "profmill cov report rebuilt runs --any-build";
+    sandbox.run(command).says(&["rebuilt: 1 function changed after the run", "  decide"]);
+    sandbox.fails(&format!("{command} --fail-under-lines 1"), &["1 stale function"]);
 }
 
 #[test]
@@ -31,10 +29,11 @@ fn unused_copies_and_namesakes_are_told_from_stale_code() {
         crate::THREE_RUNS
     ));
     assert_same_exports(&sandbox, "idle -object program -instr-profile merged");
-    let command = "profmill cov report idle program runs --fail-under-lines 1";
+    assert_eq!(sandbox.run("profmill cov report idle program runs").stderr, "");
+    let command = "as/llvm-cov report idle program runs --fail-under-lines 1";
     sandbox.run(command).says(&[
         "1 function left out as an unused copy",
-        "idle: 1 function did not run",
+        "idle: 1 function cannot be told from a namesake",
         "  main",
     ]);
     sandbox.run(&format!("{command} --list-mismatches")).says(&["used_by_one(int)"]);
@@ -51,6 +50,7 @@ fn a_binary_that_cannot_serve_gets_its_cause() {
     );
     for (inputs, expected) in [
         ("plain runs", "plain: it has no coverage mapping"),
+        ("plain program runs", "plain: it has no coverage mapping"),
         ("counted runs", "counted: it has counters but no coverage mapping"),
         ("words runs", "the profile is not from words"),
         ("program pgo.profraw", "PGO build"),
@@ -65,7 +65,7 @@ fn a_binary_that_cannot_serve_gets_its_cause() {
         assert!(!sandbox.path("out.info").exists());
     }
     sandbox
-        .run("profmill cov report plain program bad --failure-mode all")
+        .run("as/llvm-cov report plain program bad --failure-mode all")
         .says(&["plain: it has no", "7.profraw"]);
 }
 
@@ -75,15 +75,20 @@ fn missing_and_changed_sources_are_named() {
     sandbox.run("rm decide.c; sed -i 20,40d main.c");
     let outcome =
         sandbox.run("profmill cov html program runs; cat coverage/coverage/$PWD/decide.c.html");
-    outcome.says(&["no source for 1 file", "decide.c: No such file", "main.c: it is shorter"]);
+    outcome.says(&[
+        "no source for 1 file",
+        "decide.c: No such file",
+        "after the build; build and run again: main.c",
+    ]);
+    sandbox.run("as/llvm-cov show program runs").says(&["main.c: it is shorter"]);
     assert!(outcome.stdout.contains("No such file"));
 }
 
 #[test]
 fn gates_compare_with_the_totals() {
     let sandbox = c_program();
-    sandbox.run("llvm-cov-22 export program -instr-profile merged > theirs");
-    let totals = &sandbox.json("theirs")["data"][0]["totals"];
+    sandbox.run("profmill cov export program runs -o all.json");
+    let totals = &sandbox.json("all.json")["data"][0]["totals"];
     for measure in ["lines", "functions", "regions", "branches", "mcdc"] {
         let percent = totals[measure]["percent"].as_f64().unwrap();
         let gate = |least: f64| {

@@ -1,11 +1,18 @@
-//! `profmill cov`, with llvm-cov 22 as the oracle.
+//! `profmill cov`. llvm-cov 22 is the oracle for each function's counts and for the command under
+//! that name, and programs that log the lines which they run are the oracle for the rest.
 
 mod binaries;
 mod callers;
+mod changes;
+mod current;
 mod equality;
 mod explanations;
 mod generated;
+mod own_code;
 mod pages;
+mod truth;
+
+use std::collections::BTreeMap;
 
 use profmill_tests::Sandbox;
 
@@ -55,4 +62,34 @@ fn assert_same_exports(sandbox: &Sandbox, inputs: &str) -> String {
     let lcov = assert_same_text(sandbox, &format!("export -format=lcov {inputs}"));
     assert!(lcov.contains("\nLF:"), "{lcov}");
     lcov
+}
+
+/// The count of each line in an lcov file, by the name of its file and its number.
+fn counts(lcov: &str) -> BTreeMap<(String, u32), u64> {
+    let (mut counts, mut file) = (BTreeMap::new(), "");
+    for line in lcov.lines() {
+        if let Some(path) = line.strip_prefix("SF:") {
+            file = path.rsplit('/').next().unwrap();
+        } else if let Some((number, count)) =
+            line.strip_prefix("DA:").and_then(|it| it.split_once(','))
+        {
+            counts.insert((file.to_owned(), number.parse().unwrap()), count.parse().unwrap());
+        }
+    }
+    counts
+}
+
+/// Each file of the report on `arguments`, with its lines that ran and those that did not,
+/// as in `a.c 1 2 !3`.
+#[track_caller]
+fn outline(sandbox: &Sandbox, arguments: &str) -> String {
+    let lcov = sandbox.run(&format!("profmill cov export --format lcov {arguments}")).stdout;
+    let folder = format!("SF:{}/", sandbox.path("").canonicalize().unwrap().display());
+    let words = lcov.lines().filter_map(|line| match line.strip_prefix("DA:") {
+        Some(entry) => entry
+            .split_once(',')
+            .map(|(number, count)| format!("{}{number}", if count == "0" { "!" } else { "" })),
+        None => line.strip_prefix(&folder).or(line.strip_prefix("SF:")).map(String::from),
+    });
+    words.collect::<Vec<_>>().join(" ")
 }

@@ -1,9 +1,9 @@
 use std::io::{Cursor, Read, Seek};
 
 use js_sys::{Date, Function, Uint8Array};
-use profmill_analyzer::coverage::{self, File, Mapping, Share, html};
-use profmill_analyzer::explore::{Covered, match_sources};
-use profmill_analyzer::{Cause, Fate, Merger};
+use profmill_analyzer::coverage::{self, File, LineCoverage, Mapping, Project, Share, html};
+use profmill_analyzer::explore::{Covered, GivenSources, match_sources};
+use profmill_analyzer::{Builds, Cause, CounterMerge, Fate, MergeOptions, Merged, Merger};
 use serde_json::json;
 use wasm_bindgen::prelude::*;
 
@@ -16,10 +16,22 @@ pub fn coverage_style() -> String {
     html::STYLE.into()
 }
 
-/// The coverage mappings of any number of binaries, objects and archives.
+/// What coverage is made from: the mappings of any number of binaries, objects and archives, and
+/// any profiles and lcov files.
 #[wasm_bindgen]
-#[derive(Default)]
-pub struct Mappings(coverage::Mappings);
+pub struct Mappings {
+    mappings: coverage::Mappings,
+    merger: Merger,
+    lcov: LineCoverage,
+}
+
+impl Default for Mappings {
+    fn default() -> Self {
+        let merger =
+            Merger::new(MergeOptions { builds: Builds::ApartIfKnown, ..MergeOptions::default() });
+        Self { mappings: coverage::Mappings::default(), merger, lcov: LineCoverage::default() }
+    }
+}
 
 #[wasm_bindgen]
 impl Mappings {
@@ -30,7 +42,7 @@ impl Mappings {
 
     /// Throws, and adds no function, if the binary has no mapping or a damaged one.
     pub fn add(&mut self, path: String, bytes: &[u8]) -> Result<()> {
-        self.keep(path, Cursor::new(bytes))
+        self.keep(path, Cursor::new(bytes), coverage::Mappings::add)
     }
 
     /// As `add`, for a large binary: `read` is asked only for the sections that matter.
@@ -41,19 +53,75 @@ impl Mappings {
         size: f64,
         #[wasm_bindgen(unchecked_param_type = "ReadPiece")] read: Function,
     ) -> Result<()> {
-        self.keep(path, CallbackReader::new(read, size as u64, SMALLEST_PIECE))
+        let binary = CallbackReader::new(read, size as u64, SMALLEST_PIECE);
+        self.keep(path, binary, coverage::Mappings::add)
+    }
+
+    /// As `addStream`, for a binary that was found in a folder. It counts even if it never ran, and
+    /// is left out if `readSources` shows it to be an old build.
+    #[wasm_bindgen(js_name = addFound)]
+    pub fn add_found(
+        &mut self,
+        path: String,
+        size: f64,
+        #[wasm_bindgen(unchecked_param_type = "ReadPiece")] read: Function,
+    ) -> Result<()> {
+        let binary = CallbackReader::new(read, size as u64, SMALLEST_PIECE);
+        self.keep(path, binary, coverage::Mappings::add_found)
+    }
+
+    /// Adds a raw or indexed profile. Give each build's apart where you can, so that old runs are
+    /// left out and one program's `main` is told from another's. Throws if it is bad.
+    #[wasm_bindgen(js_name = addProfile)]
+    pub fn add_profile(&mut self, bytes: &[u8]) -> Result<()> {
+        match self.merger.add(bytes, 1) {
+            Fate::Rejected(error) => Err(JsError::new(&format!("the profile: {error}"))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Adds an lcov file, which needs no binary. Throws if it is bad.
+    #[wasm_bindgen(js_name = addLcov)]
+    pub fn add_lcov(&mut self, path: &str, bytes: &[u8]) -> Result<()> {
+        let read = LineCoverage::read(bytes);
+        self.lcov.add(read.map_err(|error| JsError::new(&format!("{path}: {error}")))?);
+        Ok(())
     }
 }
 
 impl Mappings {
-    fn keep(&mut self, path: String, mut binary: impl Read + Seek) -> Result<()> {
-        let read = self.0.read(&mut binary);
+    fn keep(
+        &mut self,
+        path: String,
+        mut binary: impl Read + Seek,
+        add: fn(&mut coverage::Mappings, String, Mapping),
+    ) -> Result<()> {
+        let read = self.mappings.read(&mut binary);
         if read.as_ref().is_err_and(|error| error.cause() == Cause::NoMapping) {
-            self.0.add(path.clone(), Mapping::none(coverage::build_ids(binary)));
+            add(&mut self.mappings, path.clone(), Mapping::none(coverage::build_ids(binary)));
         }
         let mapping = read.map_err(|error| JsError::new(&format!("{path}: {error}")))?;
-        self.0.add(path, mapping);
+        add(&mut self.mappings, path, mapping);
         Ok(())
+    }
+}
+
+/// These are kept, since the source may come later and change what counts.
+struct Inputs {
+    mappings: coverage::Mappings,
+    merges: Vec<CounterMerge>,
+    lcov: LineCoverage,
+}
+
+impl Inputs {
+    fn join(&self, project: &Project) -> Result<Joined> {
+        let coverage = coverage::Coverage::of_project(
+            &self.mappings,
+            &self.merges,
+            self.lcov.clone(),
+            project,
+        )?;
+        Ok(Joined::new(coverage, |it| Covered::new(it)))
     }
 }
 
@@ -69,36 +137,62 @@ self_cell::self_cell!(
 #[wasm_bindgen]
 pub struct Coverage {
     joined: Joined,
-    doubt: Option<String>,
+    inputs: Inputs,
 }
 
 #[wasm_bindgen]
 impl Coverage {
-    /// Joins a raw or indexed profile to `mappings`, which this frees. Throws if the profile is
-    /// bad, is not of a coverage build, or has no function of these binaries.
+    /// Joins `mappings`, which this frees, to its profiles and to `profile`. Throws if a profile
+    /// is bad, is not of a coverage build, or has no function of these binaries.
     #[wasm_bindgen(constructor)]
-    pub fn new(mappings: Mappings, profile: &[u8]) -> Result<Self> {
-        let (paths, Mappings(mappings)) = (mappings.0.labels(), mappings);
-        if mappings.is_empty() {
+    pub fn new(mut mappings: Mappings, profile: Option<Vec<u8>>) -> Result<Self> {
+        profile.iter().try_for_each(|bytes| mappings.add_profile(bytes))?;
+        let Mappings { mappings, merger, lcov } = mappings;
+        if mappings.is_empty() && lcov.is_empty() {
             return Err(JsError::new("no binary was added to the mappings"));
         }
-        let merger = Merger::default();
-        if let Fate::Rejected(error) = merger.add(profile, 1) {
-            return Err(JsError::new(&format!("the profile: {error}")));
+        let merges = merger.finish()?.results.into_iter().map(Merged::into_counters);
+        let inputs =
+            Inputs { merges: merges.collect::<std::result::Result<_, _>>()?, mappings, lcov };
+        let coverage = Self { joined: inputs.join(&Project::default())?, inputs };
+        match coverage.doubt() {
+            Some(doubt) if coverage.joined.borrow_owner().fit().is_wrong_binary => {
+                Err(JsError::new(&doubt))
+            }
+            _ => Ok(coverage),
         }
-        let coverage =
-            coverage::Coverage::new(mappings, &merger.finish()?.into_one().into_counters()?)?;
-        match coverage.fit().doubt(&paths) {
-            Some(doubt) if coverage.fit().is_wrong_binary => Err(JsError::new(&doubt)),
-            doubt => Ok(Self { joined: Joined::new(coverage, |it| Covered::new(it)), doubt }),
-        }
+    }
+
+    /// Counts again with the source, as the command does: markers and Rust's tests are left out,
+    /// and so are old binaries and files that have changed. `read` gives the file at an index of
+    /// `paths`, and is called only for those that matter. `root` is the folder among `paths` that
+    /// is a repository: dependencies are then left out, and exports have paths from there.
+    #[wasm_bindgen(js_name = readSources)]
+    pub fn read_sources(
+        &mut self,
+        paths: Vec<String>,
+        #[wasm_bindgen(unchecked_param_type = "(index: number) => Uint8Array")] read: Function,
+        root: Option<String>,
+    ) -> Result<()> {
+        let read = |index: usize| {
+            let bytes = read.call1(&JsValue::NULL, &JsValue::from(index as u32));
+            Some(bytes.ok()?.dyn_into::<Uint8Array>().ok()?.to_vec())
+        };
+        let Inputs { mappings, lcov, .. } = &self.inputs;
+        let compiled = Vec::from_iter(mappings.paths().chain(lcov.files().map(|(path, _)| path)));
+        let sources = GivenSources::new(&compiled, &paths, root.as_deref(), read);
+        self.joined = self.inputs.join(&sources.project())?;
+        Ok(())
     }
 
     /// How well the binaries and the profile agree.
     #[wasm_bindgen(unchecked_return_type = "Fit")]
     pub fn fit(&self) -> Result<JsValue> {
         let mismatches = self.ask(|covered| covered.mismatches());
-        to_js(&json!({ "doubt": self.doubt, "mismatches": mismatches }))
+        let old_binaries = &self.joined.borrow_owner().fit().old_binaries;
+        to_js(
+            &json!({ "doubt": self.doubt(), "mismatches": mismatches, "old_binaries": old_binaries }),
+        )
     }
 
     /// The totals of some files, or of all.
@@ -111,7 +205,8 @@ impl Coverage {
         self.ask(|covered| {
             let selection = covered.select(&query);
             let row = |(file, totals): &(&File, _)| {
-                json!({ "path": file.path_text(), "index": file.index(), "totals": totals })
+                let index = covered.place_of(file);
+                json!({ "path": file.path_text(), "index": index, "totals": totals })
             };
             let files = Vec::from_iter(selection.files.iter().map(row));
             to_js(&json!({ "totals": selection.totals, "files": files }))
@@ -134,7 +229,7 @@ impl Coverage {
         to_js(&self.ask(|covered| covered.locate(name)))
     }
 
-    /// For each file, in order, which of `paths` is its source. They may have moved since.
+    /// For each file of `summary()`, in order, which of `paths` is its source. They may have moved since.
     #[wasm_bindgen(js_name = matchSources, unchecked_return_type = "SourceMatch[]")]
     pub fn match_sources(&self, paths: Vec<String>) -> Result<JsValue> {
         let compiled = Vec::from_iter(self.joined.borrow_owner().files().iter().map(File::path));
@@ -142,7 +237,11 @@ impl Coverage {
             Ok(index) => json!({ "index": index }),
             Err(reason) => json!({ "reason": reason }),
         };
-        to_js(&Vec::from_iter(match_sources(&compiled, &paths).into_iter().map(shape)))
+        let found = match_sources(&compiled, &paths);
+        let files = self.ask(|covered| {
+            Vec::from_iter(covered.select(&Default::default()).files.iter().map(|it| it.0.index()))
+        });
+        to_js(&Vec::from_iter(files.into_iter().map(|file| shape(found[file].clone()))))
     }
 
     /// The totals and the tree of folders, as HTML. `link` gives the address of a file.
@@ -156,7 +255,9 @@ impl Coverage {
             let address = link.call1(&JsValue::NULL, &JsValue::from_str(&file.path_text()));
             address.ok().and_then(|address| address.as_string()).unwrap_or_default()
         };
-        Ok(self.ask(|covered| covered.select(&query).tree(&link, Share::WATERMARKS)))
+        Ok(self.ask(|covered| {
+            covered.select(&query).tree(&link, html::Order::Folders, Share::WATERMARKS)
+        }))
     }
 
     /// The files that `source` will read for `path`: itself, and those of its macros.
@@ -187,6 +288,10 @@ impl Coverage {
 }
 
 impl Coverage {
+    fn doubt(&self) -> Option<String> {
+        self.joined.borrow_owner().fit().doubt(&self.inputs.mappings.labels())
+    }
+
     fn ask<T>(&self, question: impl FnOnce(&Covered) -> T) -> T {
         self.joined.with_dependent(|_, covered| question(covered))
     }

@@ -12,10 +12,12 @@ export interface Fit {
   doubt: string | null;
   /** The gravest first. Only an unused copy is harmless. */
   mismatches: {
-    kind: "stale" | "namesake" | "unused_copy";
+    kind: "stale" | "negative" | "namesake" | "unused_copy";
     summary: string;
     functions: string[];
   }[];
+  /** The binaries that `readSources` showed to be old builds, which are left out. */
+  old_binaries: string[];
 }
 
 export interface FileQuery {

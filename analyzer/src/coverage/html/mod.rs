@@ -3,19 +3,22 @@
 //!
 //! They need no script and no inline style, and all text in them is escaped.
 
+mod figures;
 mod source;
 mod tree;
 
 use bstr::ByteSlice;
 use itertools::Itertools;
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, PreEscaped, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::model::File;
+use super::options::ExportOptions;
 use super::paths::is_separator;
-use super::share::{Share, Totals};
 #[cfg(doc)]
 use super::{Listing, Selection};
+
+pub use tree::Order;
 
 /// The style sheet of the components. Every rule is under the class `coverage`.
 pub const STYLE: &str = include_str!("style.css");
@@ -23,17 +26,21 @@ pub const STYLE: &str = include_str!("style.css");
 /// The name under which a static report's pages expect [`STYLE`], beside `index.html`.
 pub const STYLE_FILE: &str = "style.css";
 
+/// The folder beside `index.html` that has the page of each file.
+pub const PAGES_FOLDER: &str = "coverage";
+
 const IN_PATH: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
-/// Where a file's page goes, without an extension: under `coverage/`, whatever its path.
+/// Where a file's page goes, without an extension: under [`PAGES_FOLDER`], whatever its path.
 pub fn page_path(file: &File) -> String {
-    let steps = file.path().split(is_separator).filter(|&step| !matches!(step, b"" | b"."));
+    let path = file.exported_path(ExportOptions::default());
+    let steps = path.split(is_separator).filter(|&step| !matches!(step, b"" | b"."));
     let step = |step: &[u8]| match step {
         b".." => "__".to_owned(),
         _ => step.to_str_lossy().replace([':', '\0'], "_"),
     };
-    format!("coverage/{}", steps.map(step).join("/"))
+    format!("{PAGES_FOLDER}/{}", steps.map(step).join("/"))
 }
 
 /// The link from a static report's `index.html` to a file's page.
@@ -55,10 +62,15 @@ pub enum Place<'a> {
 /// What follows the components on a page.
 pub const PAGE_END: &str = "</main></body></html>";
 
-/// What comes before them.
+/// Whether a file that starts with `head` is a page of a static report.
+pub fn is_page(head: &[u8]) -> bool {
+    head.starts_with(DOCTYPE.0.as_bytes()) && head.contains_str("<body class=\"coverage report\"")
+}
+
+/// What comes before the components.
 pub fn page_start(title: &str, place: Place, tab_size: u8) -> String {
     let (up, own_title) = match place {
-        Place::Of(file) => ("../".repeat(page_path(file).matches('/').count()), file.path_text()),
+        Place::Of(file) => ("../".repeat(page_path(file).matches('/').count()), file.name_text()),
         _ => (String::new(), title.into()),
     };
     let page = html! {
@@ -86,47 +98,7 @@ pub fn page_start(title: &str, place: Place, tab_size: u8) -> String {
     page.0.trim_end_matches(PAGE_END).to_owned()
 }
 
-type Measure = (&'static str, fn(&Totals) -> Share);
-
-/// The measures that `totals` has any of.
-fn measures(totals: &Totals) -> Vec<Measure> {
-    let all: [Measure; 5] = [
-        ("Lines", |totals| totals.lines),
-        ("Functions", |totals| totals.functions),
-        ("Regions", |totals| totals.regions),
-        ("Branches", |totals| totals.branches),
-        ("MC/DC", |totals| totals.mcdc),
-    ];
-    all.into_iter().filter(|(_, share)| share(totals).count > 0).collect()
-}
-
-/// A percentage with its fraction. It is rounded down, so that 100% means all.
-fn figure(share: Share, watermarks: [f64; 2]) -> Markup {
-    html! {
-        @if let Some(tenths) = (share.covered * 1000).checked_div(share.count) {
-            span.figure.(["poor", "fair", "good"][share.grade(watermarks)]) {
-                b { (tenths / 10) "." (tenths % 10) "%" }
-                " "
-                small { (share.covered) "/" (share.count) }
-            }
-        } @else {
-            span.figure {}
-        }
-    }
-}
-
-/// The totals of a report or a file, side by side.
-fn summary(totals: &Totals, watermarks: [f64; 2]) -> Markup {
-    html! {
-        dl.summary {
-            @for (label, share) in measures(totals) {
-                div { dt { (label) } dd { (figure(share(totals), watermarks)) } }
-            }
-        }
-    }
-}
-
 /// What stands above a file on a page that has several.
 pub fn heading(file: &File) -> String {
-    html! { h2 { (file.path_text()) } }.into_string()
+    html! { h2 { (file.name_text()) } }.into_string()
 }

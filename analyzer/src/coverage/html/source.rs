@@ -6,10 +6,12 @@ use bstr::ByteSlice;
 use itertools::Itertools;
 use maud::{Markup, PreEscaped, html};
 
-use super::{figure, summary};
+use super::figures::{figure, summary};
+use crate::coverage::group::whole_functions;
+use crate::coverage::lines::{BranchSide, FileLines};
 use crate::coverage::listing::{ByLine, Listing, Source};
-use crate::coverage::mcdc::Decision;
-use crate::coverage::model::{Branch, File, Function, Region, RegionKind, Span};
+use crate::coverage::model::{Branch, Decision, File, Function, Region, RegionKind, Span};
+use crate::coverage::ranges::LineRanges;
 use crate::coverage::segments::Line;
 use crate::coverage::share::Totals;
 use crate::coverage::view::View;
@@ -18,6 +20,14 @@ use crate::coverage::view::View;
 const LINES_PER_BLOCK: usize = 100;
 
 const LONGEST_MACRO_NAME: usize = 60;
+
+/// What the listing of a whole file has, and that of a function or a macro has not.
+struct WholeFile<'a> {
+    file: &'a File,
+    instantiations: Vec<(u32, &'a Function)>,
+    /// The first line of each.
+    gaps: Vec<u32>,
+}
 
 impl Listing<'_> {
     /// A file's totals, functions and lines. Line `N` has the ID `LN`.
@@ -39,14 +49,20 @@ impl Listing<'_> {
             let top = html! {
                 (summary(totals, watermarks))
                 @if let Some(problem) = self.problem(file) {
-                    p.problem { (file.path_text()) ": " (problem) }
+                    p.problem { (file.name_text()) ": " (problem) }
                 }
-                (self.function_list(file, watermarks))
+                @if !file.is_changed() { (self.function_list(file, watermarks)) }
             };
             out.write_str(&top.0)?;
-            let view = View::of_file(self.coverage, file);
-            let Ok(source) = self.source(view.file) else { return Ok(()) };
-            self.write_lines(source, &view, Some(instantiations), out)
+            let Ok(source) = self.source(file.index()) else { return Ok(()) };
+            let gaps = gap_starts(self.coverage.lines_of(file));
+            if let Some(first) = gaps.first() {
+                out.write_str(
+                    &html! { a.first-gap href={ "#L" (first) } { "Go to the first gap" } }.0,
+                )?;
+            }
+            let whole = WholeFile { file, instantiations, gaps };
+            self.write_lines(source, &View::of_file(self.coverage, file), Some(whole), out)
         })
     }
 
@@ -62,15 +78,15 @@ impl Listing<'_> {
             details.functions hidden[groups.is_empty()] {
                 summary { "Functions" }
                 div.row.headings { span.name {} span.figure { "Calls" } span.figure { "Lines" } }
-                @for group in groups {
-                    @let calls = group.iter().map(|one| one.count()).fold(0, u64::saturating_add);
+                @for group in whole_functions(&groups, file) {
+                    @let lines = self.coverage.lines_of(file).part(group.line()..=group.end().line);
                     div.row {
-                        a.name href={ "#L" (group[0].line()) } {
-                            ((self.name)(group[0]))
-                            @if group.len() > 1 { " and " (group.len() - 1) " more" }
+                        a.name href={ "#L" (group.line()) } {
+                            ((self.name)(group.namesake()))
+                            @if group.functions.len() > 1 { " and " (group.functions.len() - 1) " more" }
                         }
-                        span.figure { (self.brief(calls)) }
-                        (figure(Totals::of_group(&group).lines, watermarks))
+                        span.figure { (self.brief(group.calls())) }
+                        (figure(lines.totals().lines, watermarks))
                     }
                 }
             }
@@ -84,22 +100,29 @@ impl Listing<'_> {
                 fmt::from_fn(|out| self.write_lines(source, view, None, out)).to_string(),
             ),
             Err(cause) => {
-                html! { p.problem { (self.coverage.files()[view.file].path_text()) ": " (cause) } }
+                html! { p.problem { (self.coverage.files()[view.file].name_text()) ": " (cause) } }
             }
         }
     }
 
-    /// A whole file has `instantiations`, if only an empty list.
     fn write_lines(
         &self,
         source: &Source,
         view: &View,
-        instantiations: Option<Vec<(u32, &Function)>>,
+        whole_file: Option<WholeFile>,
         out: &mut Formatter,
     ) -> fmt::Result {
-        let whole = instantiations.is_some();
-        let mut instantiations = ByLine::new(instantiations.unwrap_or_default());
-        let mut branches = ByLine::new(summed(&view.branches).map(|at| (at.span.start.line, at)));
+        let whole = whole_file.is_some();
+        let (file, instantiations, gaps) = whole_file
+            .map_or_else(Default::default, |it| (Some(it.file), it.instantiations, it.gaps));
+        let mut instantiations = ByLine::new(instantiations);
+        let mut next_gaps = ByLine::new(gaps.iter().copied().tuple_windows());
+        // What an lcov file adds to a branch is known only by line.
+        let by_line = file
+            .filter(|file| !file.imported.sides.is_empty())
+            .map(|file| self.coverage.lines_of(file));
+        let branches = summed(&view.branches).filter(|_| by_line.is_none());
+        let mut branches = ByLine::new(branches.map(|at| (at.span.start.line, at)));
         let mut decisions = ByLine::new(view.decisions.iter().map(|at| (at.span.end.line, at)));
         let expansions = view.expansions.iter().filter(|(function, at)| {
             self.options.expansions || (at.count > 0 && hides_a_miss(function, at))
@@ -118,9 +141,11 @@ impl Listing<'_> {
                             @if let Some(count) = count { (self.brief(count)) }
                         }
                         code {
-                            (self.code(text, line))
+                            (self.code(source, number, line))
                             @for branch in branches.take(number) { (self.branch(&branch)) }
+                            @if let Some(lines) = by_line { (self.sides(lines.sides_on(number..=number))) }
                         }
+                        @for next in next_gaps.take(number) { a.next-gap href={ "#L" (next) } { "next gap" } }
                     }
                     @for decision in decisions.take(number) { (decision_table(decision)) }
                     @for (function, at) in expansions.take(number) {
@@ -143,19 +168,32 @@ impl Listing<'_> {
     }
 
     /// The text of a line. A region that ran, but not as often as the line, says how often.
-    fn code(&self, text: &[u8], line: Line) -> Markup {
-        let line_count = line.count();
+    fn code(&self, source: &Source, number: u32, line: Line) -> Markup {
+        let (range, mut out) = (source.text.range(number).unwrap_or_default(), String::new());
+        let (line_count, mut start) = (line.count(), range.start);
+        for piece in line.pieces(&source.text.bytes[range]).filter(|piece| !piece.text.is_empty()) {
+            let own = start..start + piece.text.len();
+            start = own.end;
+            let entry = piece.segment.filter(|segment| segment.is_entry);
+            if piece.is_missed && !piece.text.trim_ascii().is_empty() {
+                out += &html! { mark { (piece.text.to_str_lossy()) } }.0;
+            } else if let Some(count) =
+                entry.and_then(|it| it.count).filter(|&it| Some(it) != line_count)
+            {
+                out.extend(["<span data-count=\"", &self.brief(count), "\">"]);
+                source.colours().write(&source.text, own, &mut out);
+                out += "</span>";
+            } else {
+                source.colours().write(&source.text, own, &mut out);
+            }
+        }
+        PreEscaped(out)
+    }
+
+    fn sides(&self, sides: &[BranchSide]) -> Markup {
         html! {
-            @for piece in line.pieces(text).filter(|piece| !piece.text.is_empty()) {
-                @let text = piece.text.to_str_lossy();
-                @let entry = piece.segment.filter(|segment| segment.is_entry);
-                @if piece.is_missed && !text.trim().is_empty() {
-                    mark { (text) }
-                } @else if let Some(count) = entry.and_then(|e| e.count).filter(|&c| Some(c) != line_count) {
-                    span data-count=(self.brief(count)) { (text) }
-                } @else {
-                    (text)
-                }
+            @for condition in sides.chunk_by(|a, b| a.block == b.block) {
+                span.branch { @for side in condition { i.never[side.count == 0] { (self.brief(side.count)) } } }
             }
         }
     }
@@ -171,6 +209,13 @@ impl Listing<'_> {
             }
         }
     }
+}
+
+/// The first line of each stretch that never ran, or that has a condition which never went some way.
+fn gap_starts(lines: &FileLines) -> Vec<u32> {
+    let untaken =
+        lines.sides.iter().filter(|side| side.count == 0).map(|side| side.line..=side.line);
+    lines.gaps().chain(untaken).collect::<LineRanges>().iter().map(|gap| *gap.start()).collect()
 }
 
 /// Each condition once, with the counts of all its instantiations.

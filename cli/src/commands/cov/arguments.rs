@@ -9,7 +9,7 @@ use profmill_analyzer::{Account, Family, Merge, MergeOptions, Role};
 use crate::args::load::{LoadArgs, Project};
 use crate::io::project::ProjectFile;
 use crate::io::read;
-use crate::io::sources::list_paths;
+use crate::io::sources::{Source, list_paths};
 
 #[derive(Default)]
 pub struct Arguments {
@@ -19,25 +19,31 @@ pub struct Arguments {
     pub binaries: Vec<ProjectFile>,
     /// The source files that were named.
     pub sources: Vec<PathBuf>,
+    /// The lcov files that were named.
+    pub lcov_files: Vec<ProjectFile>,
     pub folders: Vec<Folder>,
+    /// The files that had counts, which were taken or lost.
+    counted: Vec<Source>,
 }
 
 /// A folder or an archive, which may hold the profile's binaries.
 pub struct Folder {
     pub path: PathBuf,
-    /// The binaries and source files in it.
+    /// The binaries, source files and lcov files in it.
     pub files: Vec<ProjectFile>,
-    /// Whether it is meant as source if it holds none of those binaries.
+    /// Whether it can be meant as source, if it holds none of those binaries.
     pub may_be_source: bool,
+    /// Whether it holds profiles.
+    pub has_counts: bool,
 }
 
 impl Arguments {
     /// Takes binaries, profiles and source, in any mix.
-    pub fn by_content(paths: &[PathBuf], load: &LoadArgs) -> Result<Self> {
+    pub fn by_content(paths: &[PathBuf], options: &MergeOptions, load: &LoadArgs) -> Result<Self> {
         if paths.is_empty() {
             return Ok(Self::default());
         }
-        Self::read(paths, &[Family::Counters], &load.options()?, load)
+        Self::read(paths, &[Family::Counters], options, load)
     }
 
     /// As llvm-cov has it, the first of `paths` is a binary and the rest are source. No profile is
@@ -74,6 +80,44 @@ impl Arguments {
         Ok(())
     }
 
+    /// Takes the profiles from `paths` alone.
+    pub fn set_profiles(
+        &mut self,
+        paths: &[PathBuf],
+        options: &MergeOptions,
+        load: &LoadArgs,
+    ) -> Result<()> {
+        let (merge, inputs) = load.merge(&list_paths(paths)?, &[Family::Counters], options)?;
+        (self.account, self.merge) = (merge.account(inputs), merge);
+        Ok(())
+    }
+
+    /// Whether any profile is from somewhere else than `folders`.
+    pub fn has_counts_outside(&self, folders: &[PathBuf]) -> bool {
+        self.counted.iter().any(|source| !is_in(source, folders))
+    }
+
+    /// Merges again without the profiles in `source_folders`, unless there are no others, and
+    /// returns their paths. A program that is run by hand leaves one wherever it starts.
+    pub fn leave_out_strays(
+        &mut self,
+        source_folders: &[PathBuf],
+        options: &MergeOptions,
+        load: &LoadArgs,
+    ) -> Result<Vec<String>> {
+        if !self.has_counts_outside(source_folders) {
+            return Ok(Vec::new());
+        }
+        let strays = self.counted.extract_if(.., |source| is_in(source, source_folders));
+        let strays = Vec::from_iter(strays.map(|source| source.path.display().to_string()));
+        if !strays.is_empty() {
+            let Project { merge, account, .. } =
+                load.project(&self.counted, &[Family::Counters], options)?;
+            (self.merge, self.account) = (merge, account);
+        }
+        Ok(strays)
+    }
+
     fn read(
         paths: &[PathBuf],
         families: &'static [Family],
@@ -87,8 +131,13 @@ impl Arguments {
         for path in paths.iter().filter(|path| path.is_dir()) {
             let mut own =
                 sources.iter().zip(&has_counts).filter(|(source, _)| source.is_under(path));
-            let may_be_source = !own.any(|(_, &has_counts)| has_counts);
-            arguments.folders.push(Folder { path: path.clone(), files: Vec::new(), may_be_source });
+            let has_counts = own.any(|(_, &has_counts)| has_counts);
+            arguments.folders.push(Folder {
+                path: path.clone(),
+                files: Vec::new(),
+                may_be_source: true,
+                has_counts,
+            });
         }
         for file in files {
             let source = &sources[file.source];
@@ -98,9 +147,15 @@ impl Arguments {
                     arguments.folder(&source.path).files.push(file)
                 }
                 (None, Role::Binary) => arguments.binaries.push(file),
+                // One that is empty, damaged or in UTF-16 is known by its name.
+                (None, role) if role == Role::Lcov || is_named_as_lcov(&source.path) => {
+                    arguments.lcov_files.push(file)
+                }
                 (None, _) => arguments.sources.push(source.path.clone()),
             }
         }
+        let counted = sources.into_iter().zip(has_counts).filter(|(_, has_counts)| *has_counts);
+        arguments.counted = counted.map(|(source, _)| source).collect();
         Ok(arguments)
     }
 
@@ -111,9 +166,19 @@ impl Arguments {
                 path: path.into(),
                 files: Vec::new(),
                 may_be_source: false,
+                has_counts: false,
             });
             self.folders.len() - 1
         });
         &mut self.folders[index]
     }
+}
+
+/// Whether one of `folders` is the innermost given folder that `source` was found in.
+fn is_in(source: &Source, folders: &[PathBuf]) -> bool {
+    source.found_in.as_ref().is_some_and(|folder| folders.contains(&folder.path))
+}
+
+fn is_named_as_lcov(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "info" || extension == "lcov")
 }

@@ -12,7 +12,7 @@ use profmill_analyzer::coverage::{Coverage, Function};
 
 use crate::io::own_name::is_llvm_cov;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[group(skip)]
 pub struct DemanglerArgs {
     /// A program that demangles in place of profmill; again for each of its arguments

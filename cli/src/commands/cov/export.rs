@@ -1,23 +1,16 @@
-use std::path::PathBuf;
-use std::time::UNIX_EPOCH;
-
 use anyhow::Result;
 use profmill_analyzer::coverage::ExportOptions;
 
-use super::{CommonArgs, tristates};
-use crate::io::output;
-use crate::io::read::STDIO;
+use super::common::{CommonArgs, tristates};
+use super::outputs::{Format, Output, OutputArgs};
+use crate::io::messages;
 
 #[derive(clap::Args)]
 #[command(mut_args = tristates)]
 pub struct Args {
-    /// What to write [default: by the output's extension, or else json]
+    /// What to write [default: by each output's extension, or on stdout json]
     #[arg(long)]
     format: Option<Format>,
-
-    /// Where to write; `-` is stdout
-    #[arg(long, short, value_name = "FILE", default_value = STDIO)]
-    output: PathBuf,
 
     /// Write no list of functions
     #[arg(long)]
@@ -27,50 +20,44 @@ pub struct Args {
     #[arg(long)]
     skip_expansions: bool,
 
-    /// Write no branches to lcov or Cobertura
+    /// Write no branches to lcov or XML
     #[arg(long)]
     skip_branches: bool,
 
-    /// Add up a branch's instantiations in lcov [default: true]
-    #[arg(long)]
+    /// Only under the name llvm-cov can a branch's instantiations be listed apart
+    #[arg(long, hide = true)]
     unify_instantiations: Option<bool>,
 
     #[command(flatten)]
     common: CommonArgs,
-}
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    /// An lcov tracefile (.info, .lcov)
-    Lcov,
-    /// LLVM's JSON, which llvm-cov calls `text`
-    #[value(alias = "text")]
-    Json,
-    /// Cobertura XML (.xml)
-    Cobertura,
+    #[command(flatten)]
+    outputs: OutputArgs,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let by_extension = match self.output.extension().and_then(|extension| extension.to_str()) {
-            Some("info" | "lcov") => Format::Lcov,
-            Some("xml") => Format::Cobertura,
-            _ => Format::Json,
-        };
+        let CommonArgs { inputs, analysis, style, .. } = &self.common;
         let options = ExportOptions {
-            summary_only: self.common.style.summary_only,
+            summary_only: style.summary_only,
             skip_functions: self.skip_functions,
             skip_expansions: self.skip_expansions,
             skip_branches: self.skip_branches,
             split_instantiations: self.unify_instantiations == Some(false),
+            ..self.outputs.options()
         };
-        let now = UNIX_EPOCH.elapsed()?.as_secs();
-        self.common.report(|selection| {
-            output::write(&self.output, |out| match self.format.unwrap_or(by_extension) {
-                Format::Lcov => selection.write_lcov(options, out),
-                Format::Json => selection.write_json(options, out),
-                Format::Cobertura => selection.write_cobertura(options, now, out),
-            })
+        let mut outputs = self.outputs.list(self.format)?;
+        if outputs.is_empty() {
+            outputs.push(Output::stdout(self.format.unwrap_or(Format::Json)));
+        }
+        inputs.analyze(analysis, &outputs, |report| {
+            if !report.selection.excluded.is_nothing() {
+                messages::status(format_args!(
+                    "excluded {}; --keep counts them",
+                    report.selection.excluded
+                ));
+            }
+            outputs.iter().try_for_each(|output| output.write(report, options))
         })
     }
 }

@@ -1,19 +1,23 @@
-//! Which source files a report is of, and where they are on this machine.
+//! Which source files a report is of.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
-use bstr::ByteSlice;
-use profmill_analyzer::coverage::{Coverage, File, without_dots};
+use anyhow::{Context, Result, bail, ensure};
+use profmill_analyzer::coverage::{
+    Coverage, File, Keep, Project, Selection, SourceTree, Standing, is_under,
+};
 use regex::bytes::Regex;
 
+use super::config::{self, Config, Kept};
+use super::source_tree::{Equivalence, LocalSources, plain, to_bytes};
 use crate::io::messages::{self, some_of};
+use crate::io::own_name::is_llvm_cov;
 
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Source files")]
 pub struct FileArgs {
-    /// Leave out the files whose paths match
+    /// Leave out the files whose paths match, as the table has them
     #[arg(long, value_name = "REGEX")]
     ignore_filename_regex: Vec<Regex>,
 
@@ -21,35 +25,175 @@ pub struct FileArgs {
     #[arg(long, value_name = "REGEX")]
     include_filename_regex: Vec<Regex>,
 
+    /// Count code that is usually left out
+    #[arg(long, value_name = "WHAT", value_delimiter = ',')]
+    keep: Vec<Kept>,
+
+    /// The project's folder [default: the repository or cargo workspace that this folder is in]
+    #[arg(long, value_name = "FOLDER")]
+    root: Option<PathBuf>,
+
     /// Look in TO for the sources that were compiled in FROM
     #[arg(long, value_name = "FROM,TO", value_parser = parse_pair)]
-    path_equivalence: Vec<(PathBuf, PathBuf)>,
+    path_equivalence: Vec<Equivalence>,
+
+    /// The file of filters, exclusions and gates [default: the nearest profmill.toml]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// Read no profmill.toml
+    #[arg(long, conflicts_with = "config")]
+    no_config: bool,
+}
+
+/// The user's project, as the arguments and `profmill.toml` describe it.
+pub struct Scope {
+    pub sources: LocalSources,
+    pub config: Config,
+    here: PathBuf,
+    root: Option<PathBuf>,
+    ignored: Vec<Regex>,
+    included: Vec<Regex>,
+    keep: Keep,
 }
 
 impl FileArgs {
-    /// The files at or under `sources`, in that order, or all if there are none.
-    pub fn choose<'a>(&self, coverage: &'a Coverage, sources: &[PathBuf]) -> Result<Vec<&'a File>> {
-        let files = match sources {
+    pub fn scope(&self) -> Result<Scope> {
+        let here = std::env::current_dir()?;
+        let root = match &self.root {
+            Some(root) => {
+                Some(root.canonicalize().with_context(|| format!("--root {}", root.display()))?)
+            }
+            None => find_root(&here),
+        };
+        let top = root.as_deref().unwrap_or(&here);
+        let folders = here.ancestors().take_while(|folder| folder.starts_with(top)).chain([top]);
+        let nearest =
+            folders.map(|folder| folder.join(config::FILE_NAME)).find(|path| path.exists());
+        let path = self.config.clone().or(nearest.filter(|_| !self.no_config && !is_llvm_cov()));
+        let config = path.map_or_else(|| Ok(Config::default()), |path| Config::read(&path))?;
+
+        let keeps =
+            |what| self.keep.iter().chain(&config.keep).any(|&it| it == what || it == Kept::All);
+        let configured =
+            |patterns: &[config::Pattern]| Vec::from_iter(patterns.iter().map(|it| it.0.clone()));
+        let starts = root.iter().chain([&here]).cloned().collect();
+        Ok(Scope {
+            sources: LocalSources::new(self.path_equivalence.clone(), starts),
+            ignored: [
+                self.ignore_filename_regex.clone(),
+                configured(&config.ignore_filename_regex),
+            ]
+            .concat(),
+            included: match &self.include_filename_regex[..] {
+                [] => configured(&config.include_filename_regex),
+                given => given.to_vec(),
+            },
+            keep: Keep {
+                dependencies: keeps(Kept::Dependencies),
+                tests: keeps(Kept::Tests),
+                marked: keeps(Kept::Marked),
+            },
+            config,
+            here,
+            root,
+        })
+    }
+}
+
+/// The nearest repository, or else the outermost folder of a cargo workspace or of a `profmill.toml`.
+fn find_root(here: &Path) -> Option<PathBuf> {
+    let has = |folder: &Path, names: &[&str]| names.iter().any(|name| folder.join(name).exists());
+    let repository = here.ancestors().find(|folder| has(folder, &[".git", ".hg", ".jj"]));
+    let workspaces =
+        here.ancestors().filter(|folder| has(folder, &["Cargo.toml", config::FILE_NAME]));
+    repository.or_else(|| workspaces.last()).map(Path::to_owned)
+}
+
+impl Scope {
+    /// All of the project. A caller adds what narrows it.
+    pub fn project(&self) -> Project<'_> {
+        Project {
+            tree: &self.sources,
+            root: self.root.as_deref().map(to_bytes),
+            here: Some(to_bytes(&self.here)),
+            keep: self.keep,
+            ..Project::default()
+        }
+    }
+
+    /// Where a path that the user typed is, in the terms of [`Self::project`].
+    pub fn locate(&self, path: &Path) -> Vec<u8> {
+        self.sources.locate(&to_bytes(&self.here.join(path)))
+    }
+
+    /// Whether the filters keep a file. In a project they see its name, with and without a `/`
+    /// before it, so that no folder above the project can match.
+    pub fn wants(&self, name: &[u8], path: &[u8]) -> bool {
+        let is_in_project =
+            self.root.as_deref().is_some_and(|root| is_under(path, &to_bytes(root)));
+        let other =
+            if is_in_project { &path[path.len().saturating_sub(name.len() + 1)..] } else { path };
+        let matches = |pattern: &Regex| pattern.is_match(name) || pattern.is_match(other);
+        (self.included.is_empty() || self.included.iter().any(matches))
+            && !self.ignored.iter().any(matches)
+    }
+
+    /// Fails unless the report has something at each of `named`.
+    pub fn check_named(&self, selection: &Selection, named: &[PathBuf]) -> Result<()> {
+        let all = selection.coverage.files();
+        let reported = Vec::from_iter(selection.files.iter().map(|&(file, _)| file));
+        let mut problems = Vec::new();
+        for path in named {
+            let place = self.locate(path);
+            // Both lists are in order of path.
+            let is_there = |file: &File| is_under(file.path(), &place);
+            let from = &reported[reported.partition_point(|file| file.path() < &place[..])..];
+            if from
+                .iter()
+                .take_while(|file| file.path().starts_with(&place))
+                .any(|file| is_there(file))
+            {
+                continue;
+            }
+            let path = path.display();
+            problems.push(match all.iter().find(|file| is_there(file)).map(File::standing) {
+                None => format!("no covered source is at {path}"),
+                Some(Standing::NotAskedFor) => {
+                    format!("{path} is named, but a filter leaves it out")
+                }
+                Some(_) => format!("all the code at {path} is excluded; --keep counts it"),
+            });
+        }
+        match (&problems[..], all.iter().any(|file| self.sources.exists(file.path()))) {
+            ([], _) => Ok(()),
+            (_, true) => bail!("{}", some_of(&problems)),
+            (_, false) => bail!("{}{}", some_of(&problems), example(all)),
+        }
+    }
+
+    /// The files that llvm-cov reports on: those at or under `named`, in that order, or else all.
+    pub fn choose_as_llvm_cov<'a>(
+        &self,
+        coverage: &'a Coverage,
+        named: &[PathBuf],
+    ) -> Result<Vec<&'a File>> {
+        let mut files = match named {
             [] => coverage.files().iter().collect(),
-            _ => self.under(coverage.files(), sources)?,
+            _ => self.under(coverage.files(), named)?,
         };
-        let is_wanted = |file: &&File| {
-            let matches = |pattern: &Regex| pattern.is_match(file.path());
-            let included = &self.include_filename_regex;
-            (included.is_empty() || included.iter().any(matches))
-                && !self.ignore_filename_regex.iter().any(matches)
-        };
-        Ok(files.into_iter().filter(is_wanted).collect())
+        files.retain(|file| self.wants(file.path(), file.path()));
+        Ok(files)
     }
 
     fn under<'a>(&self, files: &'a [File], sources: &[PathBuf]) -> Result<Vec<&'a File>> {
-        let here = std::env::current_dir()?;
-        let absolute = |path: &Path| plain(here.join(path).as_os_str().as_encoded_bytes());
+        let absolute = |path: &Path| plain(&to_bytes(&self.here.join(path)));
         // Paths sort step by step, so all that are under one folder are neighbours.
         let mut places: Vec<(PathBuf, &File)> = files
             .iter()
             .flat_map(|file| {
-                [self.local(file), plain(file.path())].map(|path| (absolute(&path), file))
+                [self.sources.moved(file.path()), plain(file.path())]
+                    .map(|path| (absolute(&path), file))
             })
             .collect();
         places.sort_by(|a, b| a.0.cmp(&b.0));
@@ -65,7 +209,7 @@ impl FileArgs {
             let mut found: Vec<&File> =
                 roots.into_iter().flatten().flat_map(below).map(|at| at.1).collect();
             found.sort_by_key(|file| file.index());
-            // A header with no code is a fine thing to name, but such a folder is a mistake.
+            // To llvm-cov's callers, a header with no code is a fine thing to name.
             unknown.extend((found.is_empty() && !source.is_file()).then(|| source.display()));
             chosen.extend(
                 found
@@ -74,36 +218,24 @@ impl FileArgs {
             );
         }
         let all: Vec<_> = sources.iter().map(|source| source.display()).collect();
-        ensure!(
-            !chosen.is_empty(),
-            "no profile, matching binary or covered source is at {}{}",
-            some_of(&all),
-            files.first().map_or(String::new(), |file| format!(
-                "; the sources are such as {}, and --path-equivalence=FROM,TO moves them",
-                file.path_text()
-            ))
-        );
+        ensure!(!chosen.is_empty(), "no covered source is at {}{}", some_of(&all), example(files));
         if !unknown.is_empty() {
             messages::warning(format_args!("no covered source is at {}", some_of(&unknown)));
         }
         Ok(chosen)
     }
-
-    /// Where to read `file`.
-    pub fn local(&self, file: &File) -> PathBuf {
-        let compiled = plain(&file.path().replace("\\", "/"));
-        let moved =
-            |(from, to): &(PathBuf, PathBuf)| Some(to.join(compiled.strip_prefix(from).ok()?));
-        let moved = self.path_equivalence.iter().find_map(moved);
-        moved.unwrap_or_else(|| file.path().to_path_lossy().into_owned())
-    }
 }
 
-fn plain(path: &[u8]) -> PathBuf {
-    without_dots(path).to_path_lossy().into_owned()
+fn example(files: &[File]) -> String {
+    files.first().map_or(String::new(), |file| {
+        format!(
+            "; the sources are such as {}, and --path-equivalence=FROM,TO moves them",
+            file.path_text()
+        )
+    })
 }
 
-fn parse_pair(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
+fn parse_pair(text: &str) -> Result<Equivalence, &'static str> {
     let pair = text.split_once(',').filter(|(from, to)| !from.is_empty() && !to.is_empty());
     let (from, to) = pair.ok_or("expected FROM,TO")?;
     Ok((plain(from.replace('\\', "/").as_bytes()), to.into()))

@@ -6,7 +6,7 @@ use regex::bytes::Regex;
 
 use super::gates::parse_percent;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[group(skip)]
 #[command(next_help_heading = "Showing only some functions")]
 pub struct FunctionArgs {

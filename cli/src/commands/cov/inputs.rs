@@ -1,32 +1,35 @@
-//! Reads the binaries and profiles.
+//! Gathers the binaries, profiles, lcov files and source that the arguments name.
 
 use std::collections::HashSet;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use profmill_analyzer::coverage::{self, Coverage, Mapping, Mappings};
-use profmill_analyzer::{Account, BuildId, Cause, CounterMerge, Error, Family, Merge, Role};
+use anyhow::{Result, bail, ensure};
+use profmill_analyzer::coverage::{LineCoverage, Mappings};
+use profmill_analyzer::{BuildId, Builds, MergeOptions, Merged, Role};
 use rayon::prelude::*;
 
+use super::analysis::{AnalysisArgs, Gathered, Report};
 use super::arguments::{Arguments, Folder};
-use super::fit;
+use super::binaries;
+use super::changes::read_lcov;
+use super::files::Scope;
+use super::outputs::Output;
+use super::source_tree::to_bytes;
 use crate::args::load::LoadArgs;
 use crate::io::messages::{self, some_of};
+use crate::io::output::is_same_file;
+use crate::io::own_name::is_llvm_cov;
 use crate::io::project::ProjectFile;
-use crate::io::sources::list_paths;
-
-/// Each binary that is being read holds its sections in memory.
-const BINARIES_AT_ONCE: usize = 8;
 
 #[derive(clap::Args)]
 #[group(skip)]
+#[command(next_help_heading = "Inputs")]
 pub struct InputArgs {
-    /// Binaries, profiles, folders or archives of either, and source files or folders to report on
+    /// Binaries, profiles, lcov files, folders or archives of those, and source to report on
     #[arg(value_name = "INPUT")]
     paths: Vec<PathBuf>,
 
-    /// A binary, object or archive; or a folder, to take those that the profile names by build ID
+    /// A binary, object or archive, or a folder of binaries
     #[arg(long, visible_alias = "debug-file-directory", value_name = "BINARY")]
     object: Vec<PathBuf>,
 
@@ -50,14 +53,6 @@ pub struct InputArgs {
     #[arg(long, value_name = "FOLDER")]
     compilation_dir: Option<PathBuf>,
 
-    /// Fail if the profile has counts from a build whose binary was not given
-    #[arg(long)]
-    check_binary_ids: bool,
-
-    /// Name every function that does not match the profile
-    #[arg(long, visible_alias = "dump")]
-    list_mismatches: bool,
-
     #[arg(long, hide = true)]
     debuginfod: bool,
 
@@ -66,117 +61,180 @@ pub struct InputArgs {
 }
 
 impl InputArgs {
-    /// The coverage, and the source paths that were named.
-    pub fn load(&self) -> Result<(Coverage, Vec<PathBuf>)> {
-        ensure!(!self.debuginfod, "--debuginfod is not supported: name a folder of binaries");
-        self.load.threads();
-        let Arguments { merge, account, mut binaries, mut sources, folders } = self.arguments()?;
-        sources.extend(self.sources.iter().cloned());
-        let merged = self.merged(merge, &account)?;
-        let named = binaries.len();
-        let ids: HashSet<&BuildId> = merged.profile.binary_ids.iter().collect();
-        let mut searched = Vec::new();
-        for Folder { path, mut files, may_be_source } in folders {
-            files.retain(|file| file.role == Role::Binary);
-            searched.extend((!files.is_empty()).then(|| path.display().to_string()));
-            let found = with_ids(files, &ids);
-            if found.is_empty() && may_be_source {
-                sources.push(path);
-            }
-            binaries.extend(found);
-        }
-        match (&binaries[..], &searched[..], &merged.profile.binary_ids[..]) {
-            ([], [], _) => bail!("no binary was given: name the instrumented program"),
-            ([], _, []) => bail!(
-                "the profile has no build IDs to find binaries in {} by: name the binaries, or link them with -Wl,--build-id",
-                some_of(&searched)
-            ),
-            ([], _, ids) => bail!(
-                "no binary in {} has a build ID of the profile ({}): they were probably rebuilt after the run",
-                some_of(&searched),
-                some_of(ids)
-            ),
-            _ => {}
-        }
-        let coverage = Coverage::new(self.read_binaries(&binaries, named)?, &merged)?;
-        // It lasts as long as the command, which saves freeing it.
-        std::mem::forget(merged);
-        let labels = Vec::from_iter(binaries.iter().map(|binary| PathBuf::from(&binary.label)));
-        fit::explain(coverage.fit(), &labels, self.check_binary_ids, self.list_mismatches)?;
-        Ok((coverage, sources))
+    /// Has `write` report on the inputs, and then applies the gates.
+    pub fn analyze(
+        &self,
+        analysis: &AnalysisArgs,
+        outputs: &[Output],
+        write: impl FnOnce(&Report) -> Result<()>,
+    ) -> Result<()> {
+        let scope = analysis.files.scope()?;
+        let outputs = outputs.iter().map(|output| output.path.as_path());
+        let gathered = self
+            .gather(&scope, &Vec::from_iter(outputs.chain(analysis.changes.baseline.as_deref())))?;
+        analysis.run(scope, gathered, write)
     }
 
-    fn arguments(&self) -> Result<Arguments> {
+    /// `not_inputs` are passed over if a folder has them.
+    pub fn gather(&self, scope: &Scope, not_inputs: &[&Path]) -> Result<Gathered> {
+        ensure!(!self.debuginfod, "--debuginfod is not supported: name a folder of binaries");
+        self.load.threads();
+        let builds = if is_llvm_cov() { Builds::Together } else { Builds::ApartIfKnown };
+        let options = MergeOptions { builds, ..self.load.options()? };
+        let mut arguments = self.arguments(&options)?;
+        let (mappings, binaries) = self.read_binaries(&arguments)?;
+        let lcov = read_lcov_files(&mut arguments, &binaries, not_inputs)?;
+
+        let source_folders = source_folders(&arguments, (&mappings, &binaries), scope);
+        let strays = arguments.leave_out_strays(&source_folders, &options, &self.load)?;
+        if !strays.is_empty() {
+            messages::status(format_args!(
+                "left out for lying among the source, unless named: {}",
+                some_of(&strays)
+            ));
+        }
+        self.check(&arguments, &binaries, &lcov)?;
+
+        let Arguments { merge, account, sources, folders, .. } = arguments;
+        let archives = folders.into_iter().filter(|folder| !folder.path.is_dir());
+        let packed =
+            archives.flat_map(|folder| folder.files).filter(|file| file.role == Role::Source);
+        Ok(Gathered {
+            merges: merge
+                .results
+                .into_iter()
+                .map(Merged::into_counters)
+                .collect::<Result<_, _>>()?,
+            named: [sources, self.sources.clone(), source_folders].concat(),
+            packed: packed.collect(),
+            mappings,
+            binaries,
+            account,
+            lcov: lcov.unwrap_or_default(),
+        })
+    }
+
+    fn arguments(&self, options: &MergeOptions) -> Result<Arguments> {
         let mut arguments = if self.empty_profile || !self.instr_profile.is_empty() {
             Arguments::as_llvm_cov(&self.paths, &self.load)?
         } else {
-            Arguments::by_content(&self.paths, &self.load)?
+            Arguments::by_content(&self.paths, options, &self.load)?
         };
         arguments.add_objects(&self.object, &self.load)?;
         if !self.instr_profile.is_empty() {
-            let sources = list_paths(&self.instr_profile)?;
-            let (merge, inputs) =
-                self.load.merge(&sources, &[Family::Counters], &self.load.options()?)?;
-            (arguments.account, arguments.merge) = (merge.account(inputs), merge);
+            arguments.set_profiles(&self.instr_profile, options, &self.load)?;
         }
         Ok(arguments)
     }
 
-    fn merged(&self, merge: Merge, account: &Account) -> Result<CounterMerge> {
-        if !self.empty_profile {
-            let tally = account.tally();
-            ensure!(
-                tally.total() > tally.other_kind,
-                "no profile was given: name .profraw or .profdata files or their folder, or use --empty-profile"
-            );
-            self.load.judge(account)?;
-        }
-        Ok(merge.into_one().into_counters()?)
-    }
-
-    /// The first `named` were asked for by name. The rest were found, stripped copies included.
-    fn read_binaries(&self, binaries: &[ProjectFile], named: usize) -> Result<Mappings> {
+    /// The mappings, and the labels of the binaries that have one.
+    fn read_binaries(&self, arguments: &Arguments) -> Result<(Mappings, Vec<String>)> {
         let mut mappings = Mappings::default();
         mappings.architecture = self.arch.clone();
-        mappings.compilation_dir = self
-            .compilation_dir
-            .as_ref()
-            .map(|folder| folder.as_os_str().as_encoded_bytes().into());
-        let mut unmapped = Vec::new();
-        let cause = |error: &anyhow::Error| error.downcast_ref().map(Error::cause);
-        let numbered: Vec<(usize, &ProjectFile)> = binaries.iter().enumerate().collect();
-        for batch in numbered.chunks(rayon::current_num_threads().min(BINARIES_AT_ONCE)) {
-            let read =
-                |(_, binary): &(usize, &ProjectFile)| Ok(mappings.read(File::open(&binary.path)?)?);
-            let results: Vec<Result<_>> = batch.par_iter().map(read).collect();
-            for (&(index, binary), result) in batch.iter().zip(results) {
-                let label = binary.label.clone();
-                match result {
-                    Err(error) if cause(&error) == Some(Cause::NoMapping) => {
-                        mappings.add(label.clone(), Mapping::none(build_ids(&binary.path)));
-                        unmapped.push((index < named, error.context(label)));
-                    }
-                    Err(error) if cause(&error) == Some(Cause::NeedsBinary) => {
-                        bail!("{label}: {error}, or choose it with --arch")
-                    }
-                    result => mappings.add(label.clone(), result.context(label)?),
-                }
-            }
+        mappings.compilation_dir = self.compilation_dir.as_deref().map(to_bytes);
+        let ran: HashSet<&BuildId> =
+            arguments.account.merged().flat_map(|(_, it)| &it.builds).collect();
+        let files = arguments.folders.par_iter().flat_map(|folder| &folder.files);
+        // llvm-cov takes from a folder only the binaries that ran.
+        let is_wanted = |file: &&ProjectFile| {
+            file.role == Role::Binary
+                && (!is_llvm_cov()
+                    || binaries::build_ids(&file.path).iter().any(|id| ran.contains(id)))
+        };
+        let found: Vec<&ProjectFile> = files.filter(is_wanted).collect();
+        let labels = binaries::read(&mut mappings, &arguments.binaries, &found, &ran)?;
+        Ok((mappings, labels))
+    }
+
+    /// Fails unless there is all that a report needs.
+    fn check(
+        &self,
+        arguments: &Arguments,
+        binaries: &[String],
+        lcov: &Option<LineCoverage>,
+    ) -> Result<()> {
+        let tally = arguments.account.tally();
+        let has_profiles = tally.total() > tally.other_kind;
+        if has_profiles {
+            self.load.judge(&arguments.account)?;
         }
-        let last = mappings.is_empty().then(|| unmapped.pop()).flatten();
-        for (_, error) in unmapped.iter().filter(|(is_named, _)| *is_named) {
-            messages::warning(format_args!("{error:#}"));
+        if binaries.is_empty() && (has_profiles || lcov.is_none()) {
+            let has_binaries =
+                |folder: &&Folder| folder.files.iter().any(|file| file.role == Role::Binary);
+            let searched = Vec::from_iter(
+                arguments.folders.iter().filter(has_binaries).map(|it| it.path.display()),
+            );
+            ensure!(!searched.is_empty(), "no binary was given: name the instrumented program");
+            let lack =
+                if is_llvm_cov() { "a build ID of the profile" } else { "a coverage mapping" };
+            bail!("no binary in {} has {lack}", some_of(&searched));
         }
-        last.map_or(Ok(mappings), |(_, error)| Err(error))
+        ensure!(
+            has_profiles || self.empty_profile || lcov.is_some(),
+            "no profile was given: name .profraw or .profdata files or their folder, or use --empty-profile"
+        );
+        Ok(())
     }
 }
 
-/// Those of `binaries` that have one of `ids`.
-fn with_ids(binaries: Vec<ProjectFile>, ids: &HashSet<&BuildId>) -> Vec<ProjectFile> {
-    let is_wanted = |file: &ProjectFile| build_ids(&file.path).iter().any(|id| ids.contains(id));
-    binaries.into_par_iter().filter(is_wanted).collect()
+/// The sum of the lcov files, if there are any. Those in folders count only where there are no
+/// `binaries`: beside binaries, an lcov file is an earlier report on them.
+fn read_lcov_files(
+    arguments: &mut Arguments,
+    binaries: &[String],
+    not_inputs: &[&Path],
+) -> Result<Option<LineCoverage>> {
+    let mut files = Vec::from_iter(&arguments.lcov_files);
+    for folder in arguments.folders.iter_mut().filter(|_| binaries.is_empty()) {
+        let is_input = |file: &&ProjectFile| {
+            file.role == Role::Lcov && !not_inputs.iter().any(|path| is_same_file(path, &file.path))
+        };
+        let before = files.len();
+        files.extend(folder.files.iter().filter(is_input));
+        folder.has_counts |= files.len() > before;
+    }
+    ensure!(
+        files.is_empty() || !is_llvm_cov(),
+        "{}: only `profmill cov` reads lcov files",
+        files[0].label
+    );
+    let sum = files.par_iter().map(|file| read_lcov(&file.path, &file.label)).try_reduce_with(
+        |mut sum, other| {
+            sum.add(other);
+            Ok(sum)
+        },
+    );
+    sum.transpose()
 }
 
-fn build_ids(binary: &Path) -> Vec<BuildId> {
-    File::open(binary).map(coverage::build_ids).unwrap_or_default()
+/// The folders that narrow the report: those that gave nothing else, and those that have the
+/// binaries' source, even if a profile has strayed there.
+fn source_folders(
+    arguments: &Arguments,
+    (mappings, binaries): (&Mappings, &[String]),
+    scope: &Scope,
+) -> Vec<PathBuf> {
+    let mapped: HashSet<&String> = binaries.iter().collect();
+    let gave_none = |folder: &&Folder| {
+        folder.may_be_source && !folder.files.iter().any(|file| mapped.contains(&file.label))
+    };
+    let (with_counts, plain): (Vec<&Folder>, _) =
+        arguments.folders.iter().filter(gave_none).partition(|it| it.has_counts);
+    let named = Vec::from_iter(
+        arguments.binaries.iter().filter_map(|binary| binary.path.canonicalize().ok()),
+    );
+    let has_named = |folder: &Folder| {
+        folder.path.canonicalize().is_ok_and(|real| named.iter().any(|it| it.starts_with(&real)))
+    };
+    let has_source = |folder: &&Folder| {
+        folder.files.iter().any(|file| file.role == Role::Source)
+            && (!has_named(folder)
+                || arguments.has_counts_outside(std::slice::from_ref(&folder.path)))
+            && scope.project().has_own_code(mappings, &scope.locate(&folder.path))
+    };
+    plain
+        .into_iter()
+        .chain(with_counts.into_iter().filter(has_source))
+        .map(|it| it.path.clone())
+        .collect()
 }
