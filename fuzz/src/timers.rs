@@ -3,7 +3,7 @@
 use std::io::sink;
 
 use profmill_analyzer::input::{Content, identify};
-use profmill_analyzer::timers::{CallTree, Times};
+use profmill_analyzer::timers::{CallTree, Clones, Times};
 use profmill_analyzer::{Fate, Format};
 
 pub fn check(bytes: &[u8]) -> bool {
@@ -21,7 +21,7 @@ pub fn check(bytes: &[u8]) -> bool {
     let joined = sum(&parts.iter().map(|part| (&part[..], 1)).collect::<Vec<_>>());
     assert_eq!(joined.map_or(0, |joined| joined.runs()), once.runs(), "a run is in one program");
 
-    let tree = CallTree::new(&once, &[], true);
+    let tree = CallTree::new(&once, &[], Clones::Folded);
     serde_json::to_writer(sink(), &(&tree, tree.speedscope())).unwrap();
     tree.write_folded(&mut sink()).unwrap();
     true

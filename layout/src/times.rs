@@ -1,15 +1,19 @@
 //! The timer file (`.proftimes`): call trees, by build ID and offset. All of it is little-endian.
 //!
 //! A [`Header`] says where the *body* is. The body is a [`Body`], then each binary as a [`Binary`]
-//! with its ID and its path, then the [`Path`]s. Whatever else lies within the header's `size` is
+//! with its ID and its path, then the [`Path`]s. In version 2, each binary's [`Names`] follow.
+//! Whatever else lies within the header's `size` is
 //! padding, so a writer can store a new body beside the old one, and then change the header alone.
 //! Zeros may follow, and then another file.
 
 /// The first bytes of a timer file.
 pub const MAGIC: [u8; 8] = *b"\x89pmtimes";
 
-/// The version that is written. Every earlier one stays readable.
+/// The version of a file without [`Names`].
 pub const VERSION: u64 = 1;
+
+/// The version of a file that may have them.
+pub const VERSION_WITH_NAMES: u64 = 2;
 
 /// The `parent` of a [`Path`] that stands for a program.
 pub const NO_PARENT: u32 = u32::MAX;
@@ -56,7 +60,7 @@ record! {
     Header {
         /// [`MAGIC`].
         magic: u64,
-        /// [`VERSION`].
+        /// [`VERSION`] or [`VERSION_WITH_NAMES`].
         version: u64,
         /// Where the body starts, from the start of this header.
         body_start: u64,
@@ -112,13 +116,23 @@ record! {
         /// The index of the binary that has the function, or that is the program.
         binary: u32,
         /// The function's place in that binary, as its symbol table gives it. Zero for a program.
+        /// If the binary has [`Names`], it is one more than where the function's name starts.
         offset: u64,
         /// How often it was called. For a program, how many processes ran.
         calls: u64,
         /// The time in it that no longer path accounts for.
         self_ns: u64,
         /// Calls below it that got no path for lack of room. Their time is in `self_ns`.
-        folded_calls: u64,
+        pathless_calls: u64,
+    }
+}
+
+record! {
+    /// The names of the functions of code that a JIT loaded, which has no file to name them. They
+    /// follow, each ending in a zero. A body has one of these for each binary, or none at all.
+    Names {
+        /// Their size. Zero for a binary that is a file.
+        size: u32,
     }
 }
 

@@ -8,7 +8,9 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#if __STDC_HOSTED__
 #include <stdio.h>
+#endif
 
 #ifdef __cplusplus
 extern "C" {
@@ -44,15 +46,18 @@ const char *__llvm_profile_get_filename(void);
 const char *__llvm_profile_get_path_prefix(void);
 /* Writes to `file`, which must stay open until it is replaced, or with NULL to the named file
  * again. With `merge`, it is treated like a %m file, and else written from its position. */
+#if __STDC_HOSTED__
 int __llvm_profile_set_file_object(FILE *file, int merge);
-/* The permissions of folders that the runtime makes. The default is 0755. */
+#endif
+/* The permissions of folders that the runtime makes from now on. The default is 0755. On Linux it
+ * makes a file's folders as soon as the file is chosen. */
 void __llvm_profile_set_dir_mode(unsigned mode);
 unsigned __llvm_profile_get_dir_mode(void);
 /* Makes each folder in `path` that is followed by a separator. */
 void __llvm_profile_recursive_mkdir(char *path);
 
 /* Starting. A program that defines `int __llvm_profile_runtime` starts the runtime itself.
- * On Windows, it must be __declspec(selectany), equal 1, and precede the runtime in the link. */
+ * With a GNU-style linker on Windows, that object must precede the runtime in the link. */
 
 /* Both of the following, and the dumps that the environment asks for. */
 void __llvm_profile_initialize(void);
@@ -67,7 +72,8 @@ void __llvm_profile_disable_continuous_mode(void);
 /* Has no effect: the runtime asks the system. */
 void __llvm_profile_set_page_size(unsigned size);
 
-/* Profiles in memory. */
+/* Profiles in memory. These, reset_counters and the functions for the compiler's sections, but for
+ * the last two, need no C library. A program that has none must call them from one thread at a time. */
 
 uint64_t __llvm_profile_get_size_for_buffer(void);
 /* Fills that many bytes with a whole profile, whose value sites are empty. */
@@ -76,6 +82,22 @@ int __llvm_profile_write_buffer(char *buffer);
 int __llvm_profile_check_compatibility(const char *profile, uint64_t size);
 /* Adds a compatible profile's counts and values to this process's. Refuses timestamps. */
 int __llvm_profile_merge_from_buffer(const char *profile, uint64_t size);
+
+/* Writes a profile from sections that another collector has gathered, as OpenMP's offload library
+ * does. The file is the program's own with "TARGET." before its name, and follows the same rules.
+ * The records' relative pointers must lead into the counters as they lie in memory. `version` is
+ * the version word, or null for the program's. As in compiler-rt, only a module of raw version 11
+ * passes uniform counters, which may be two nulls. */
+#if __clang_major__ >= 23
+int __llvm_write_custom_profile(const char *target, const char *records, const char *records_end,
+                                const char *counters, const char *counters_end,
+                                const char *uniform, const char *uniform_end, const char *names,
+                                const char *names_end, const uint64_t *version);
+#else
+int __llvm_write_custom_profile(const char *target, const char *records, const char *records_end,
+                                const char *counters, const char *counters_end, const char *names,
+                                const char *names_end, const uint64_t *version);
+#endif
 
 /* Code in a JIT's memory. Only libprofmill_rt_jit.so has these two. There, the functions above
  * that write, reset and name act on all registered modules, and the others on the latest. */
@@ -118,6 +140,9 @@ const char *__llvm_profile_begin_vtables(void);
 const char *__llvm_profile_end_vtables(void);
 const char *__llvm_profile_begin_vtabnames(void);
 const char *__llvm_profile_end_vtabnames(void);
+/* Both null, since there is no gcov runtime. */
+const char *__llvm_profile_begin_covinit(void);
+const char *__llvm_profile_end_covinit(void);
 
 uint64_t __llvm_profile_get_magic(void);
 /* The raw version in the low half, or 0 if it cannot be told. The variant flags in the high half. */
@@ -126,9 +151,22 @@ uint64_t __llvm_profile_get_num_data(const char *begin, const char *end);
 uint64_t __llvm_profile_get_data_size(const char *begin, const char *end);
 uint64_t __llvm_profile_get_num_counters(const char *begin, const char *end);
 uint64_t __llvm_profile_get_counters_size(const char *begin, const char *end);
+uint64_t __llvm_profile_get_num_bitmap_bytes(const char *begin, const char *end);
+uint64_t __llvm_profile_get_name_size(const char *begin, const char *end);
+uint64_t __llvm_profile_get_num_vtable(const char *begin, const char *end);
+uint64_t __llvm_profile_get_vtable_section_size(const char *begin, const char *end);
 size_t __llvm_profile_counter_entry_size(void);
 /* The bytes from `size` up to a multiple of eight. */
 uint8_t __llvm_profile_get_num_padding_bytes(uint64_t size);
+/* The padding after each section of a profile that is not continuous. Any result may be null.
+ * Callers from before LLVM 23 declare it as their compiler-rt does, with fewer sections. */
+#if __clang_major__ >= 23
+int __llvm_profile_get_padding_sizes_for_counters(
+    uint64_t records, uint64_t counters, uint64_t bitmap, uint64_t uniform_counters, uint64_t names,
+    uint64_t vtables, uint64_t vtable_names, uint64_t *after_records, uint64_t *after_counters,
+    uint64_t *after_bitmap, uint64_t *after_uniform, uint64_t *after_names, uint64_t *after_vtables,
+    uint64_t *after_vtable_names);
+#endif
 /* Counts `value` at a value site, which `record` must have. */
 void __llvm_profile_instrument_target_value(uint64_t value, void *record, uint32_t site,
                                             uint64_t count);

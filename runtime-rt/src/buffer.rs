@@ -25,8 +25,18 @@ impl<T: Copy> Buffer<T> {
         Ok(copy)
     }
 
+    pub fn clear(&mut self) -> &mut Self {
+        self.len = 0;
+        self
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, item: T) -> Result {
-        self.extend(&[item])
+        self.reserve(self.len + 1)?;
+        // SAFETY: there is room for one more.
+        unsafe { self.start().add(self.len).write(item) };
+        self.len += 1;
+        Ok(())
     }
 
     /// Appends copies of `item` until there are at least `len` items.
@@ -41,6 +51,9 @@ impl<T: Copy> Buffer<T> {
     }
 
     pub fn extend(&mut self, more: &[T]) -> Result {
+        if more.is_empty() {
+            return Ok(());
+        }
         let len = self.len + more.len();
         self.reserve(len)?;
         // SAFETY: there is room for `len` items, and `more` cannot borrow from `self`.
@@ -49,8 +62,9 @@ impl<T: Copy> Buffer<T> {
         Ok(())
     }
 
+    /// Makes room for `len` items in all.
     #[inline(always)]
-    fn reserve(&mut self, len: usize) -> Result {
+    pub fn reserve(&mut self, len: usize) -> Result {
         let size = len.saturating_mul(size_of::<T>());
         if size > self.block.size() {
             self.block.grow(size, self.len * size_of::<T>())
@@ -65,8 +79,23 @@ impl<T: Copy> Buffer<T> {
     }
 }
 
+impl Buffer<u8> {
+    /// Returns the new bytes.
+    pub fn extend_with_zeros(&mut self, count: usize) -> Result<&mut [u8]> {
+        self.reserve(self.len + count)?;
+        // SAFETY: there is room for that many more, which are initialized before they are lent.
+        unsafe {
+            let zeros = self.start().add(self.len);
+            zeros.write_bytes(0, count);
+            self.len += count;
+            Ok(core::slice::from_raw_parts_mut(zeros, count))
+        }
+    }
+}
+
 impl<T: Copy> Deref for Buffer<T> {
     type Target = [T];
+    #[inline(always)]
     fn deref(&self) -> &[T] {
         // SAFETY: the first `len` items are initialized.
         unsafe { core::slice::from_raw_parts(self.start(), self.len) }
@@ -74,6 +103,7 @@ impl<T: Copy> Deref for Buffer<T> {
 }
 
 impl<T: Copy> DerefMut for Buffer<T> {
+    #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
         // SAFETY: the first `len` items are initialized, and `self` owns them.
         unsafe { core::slice::from_raw_parts_mut(self.start(), self.len) }

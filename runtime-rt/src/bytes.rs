@@ -63,7 +63,7 @@ pub fn first_nonzero(bytes: &[u8], start: usize) -> Option<usize> {
 }
 
 /// The C string that `bytes` starts with.
-#[cfg(feature = "hip")]
+#[cfg(any(feature = "hip", target_os = "linux"))]
 pub fn until_zero(bytes: &[u8]) -> &[u8] {
     bytes.split(|&byte| byte == 0).next().unwrap_or_default()
 }

@@ -1,9 +1,8 @@
 //! `%c`: the counters live in the file's own pages, so no ending can lose them.
 //!
-//! Each process has a profile to itself, since increments are not atomic. In a pool it takes over
-//! one that no running process has marked.
-
-use core::ffi::CStr;
+//! Each process has a profile to itself. Increments are not atomic, and coverage is worked out by
+//! subtraction, which goes wrong if two processes return from one counted call. A process may take
+//! over a profile that no running one has marked.
 
 use profmill_layout::Flags;
 
@@ -46,6 +45,13 @@ impl Snapshot {
         Ok(())
     }
 
+    /// Takes out the counts of `earlier`. Bits and single bytes can be written any number of times.
+    pub fn subtract(&mut self, module: &Module, earlier: &Self) {
+        if Combine::counters(module.shape.flags) == Combine::Add {
+            counts::zip_words(&mut self.counters, &earlier.counters, u64::saturating_sub);
+        }
+    }
+
     /// Makes the running program's counts these.
     pub fn restore(&self, module: &Module) {
         counts::restore(module, &self.counters, &self.bitmap);
@@ -59,12 +65,12 @@ pub fn check_possible(module: &Module) -> Result {
     possible.then_some(()).ok_or(Error::CANNOT_MAP)
 }
 
-/// Moves the counts into `file`, where they go on from `so_far`. With `pool`, the file's path, they
-/// may join those of earlier runs, which are returned.
+/// Moves the counts into `file`, where they go on from `so_far`. They may join those of
+/// earlier runs in `scope`, which are returned.
 pub fn map(
     file: &mut Locked,
     module: &Module,
-    pool: Option<&CStr>,
+    scope: Option<Scope>,
     mut so_far: Snapshot,
     again: bool,
     scratch: &mut Scratch,
@@ -74,8 +80,8 @@ pub fn map(
             && profile.tail & (sys::page_size() - 1) == 0
             && !file.is_marked(profile.start..profile.start + 1)
     };
-    let found = match pool {
-        Some(path) => file::survey(file, module, Scope::Pool(path), &idle)?,
+    let found = match scope {
+        Some(scope) => file::survey(file, module, scope, &idle)?,
         None => None,
     };
     let (profile, earlier) = match found {
@@ -84,7 +90,7 @@ pub fn map(
             (found.profile, earlier)
         }
         None => {
-            let values = &blocks::encode_new(module, &[])?;
+            let values = &blocks::encode_new(module, &[], None)?;
             let (counts, series) = (Counts::default(), Some(series::fresh()));
             let new = NewProfile { module, counts, values, continuous: true, series };
             (file::append(file, &new, false, scratch)?, Snapshot::empty())

@@ -86,8 +86,8 @@ pub fn live_sections(module: &Module) -> [Section; 2] {
     [counters.live(module.shape.counters_size), bitmap.live(module.shape.bitmap_size)]
 }
 
-/// Replaces the running program's counts. An empty buffer stands for none.
-pub fn restore(module: &Module, to_counters: &Buffer<u8>, to_bitmap: &Buffer<u8>) {
+/// Replaces the running program's counts. An empty slice stands for none.
+pub fn restore(module: &Module, to_counters: &[u8], to_bitmap: &[u8]) {
     let [counters, bitmap] = live_sections(module);
     let unrun = Combine::counters(module.shape.flags).neutral();
     for (section, saved, unrun) in [(counters, to_counters, unrun), (bitmap, to_bitmap, 0)] {

@@ -1,10 +1,21 @@
 //! Writes while a service runs: on a timer, or on a signal. Both are off unless asked for.
 
 use core::ffi::CStr;
+use core::sync::atomic::{AtomicU64, Ordering};
 
 use crate::error::{Error, Result};
+use crate::sys::process;
 use crate::text::{Short, Text};
 use crate::{bytes, session, sys};
+
+/// By then, a service has usually given up whatever rights it is going to.
+const SETTLING_NS: u64 = 5_000_000_000;
+
+static STARTED_AT: AtomicU64 = AtomicU64::new(0);
+
+pub fn has_settled() -> bool {
+    process::clock_ns().wrapping_sub(STARTED_AT.load(Ordering::Relaxed)) >= SETTLING_NS
+}
 
 /// Returns whether the environment asks for either.
 pub fn start() -> bool {
@@ -12,6 +23,7 @@ pub fn start() -> bool {
         sys::repeat_dump(interval_in_milliseconds(text)?)
     }) | start_if_set(c"PROFMILL_DUMP_SIGNAL", sys::dump_on_signal);
     if started {
+        STARTED_AT.store(process::clock_ns(), Ordering::Relaxed);
         sys::keep_loaded();
     }
     started
@@ -25,9 +37,9 @@ fn start_if_set(name: &CStr, start: fn(&[u8]) -> Result) -> bool {
 
 /// What the timer and the signal handler do.
 pub fn dump() {
-    #[cfg(not(feature = "profiles"))]
-    return crate::timers::write();
-    session::with(|session| _ = session.write(false));
+    #[cfg(all(feature = "timers", not(feature = "profiles")))]
+    return crate::timers::write_periodically();
+    session::with(session::Session::write_periodically);
 }
 
 fn interval_in_milliseconds(text: &[u8]) -> Result<u32> {

@@ -38,7 +38,8 @@ macro_rules! errors {
 
 errors! {
     OUT_OF_MEMORY: "out of memory";
-    UNSUPPORTED_VERSION: "its compiler needs a raw version other than 8 to 11";
+    COMPILER_TOO_OLD: "its compiler is too old; this runtime serves LLVM 14 to 23";
+    COMPILER_TOO_NEW: "its compiler is too new; this runtime serves LLVM 14 to 23";
     MIXED_LAYOUTS: "its records fit no one layout; build all its objects with one compiler version";
     UNKNOWN_VERSION: "nothing in the binary tells its raw version; set PROFMILL_RAW_VERSION";
     NAME_TOO_LONG: "the name is too long";
@@ -49,6 +50,8 @@ errors! {
     NOT_A_FILE: "it is not a regular file";
     NOT_FOR_MERGING: "continuous mode needs a file to merge into";
     SHORT_WRITE: "it did not take all the bytes";
+    #[cfg(target_os = "linux")]
+    UNREAD: "nothing reads the pipe, and the program has been told to end";
     #[cfg(windows)]
     LOCK_KEPT: "it has been locked for over a minute";
     INCOMPATIBLE: "it holds something other than this module's profile";
@@ -65,6 +68,9 @@ errors! {
     NO_HIP: "the amdhip64 library is missing, or lacks a function";
     #[cfg(feature = "hip")]
     INTERRUPTED: "another collection was cut short";
+    #[cfg(feature = "hip")]
+    TOO_LATE:
+        "HIP's threads have ended; call __llvm_profile_hip_collect_device_data before exiting";
     #[cfg(feature = "hip")]
     NOT_INSTRUMENTED: "the code has no counters";
     #[cfg(feature = "hip")]
@@ -107,13 +113,32 @@ impl Error {
     }
 
     /// Prints `profmill: WHAT SUBJECT: REASON`.
-    #[cold]
     pub fn report(self, what: &str, subject: &[u8]) {
+        self.report_after("", what, subject);
+    }
+
+    /// The same for counts that are lost, with the words that build scripts look for in the output
+    /// of compiler-rt.
+    pub fn report_loss(self, what: &str, subject: &[u8]) {
+        self.report_after("LLVM Profile Error: ", what, subject);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn report_after(self, label: &str, what: &str, subject: &[u8]) {
         let code: &mut Text = &mut Short::new();
         if self.number() != 0 {
             code.push(b" (error ").push_decimal(self.number().into()).push(b")");
         }
-        print(&[what.as_bytes(), b" ", subject, b": ", self.reason().as_bytes(), code]);
+        print(&[
+            label.as_bytes(),
+            what.as_bytes(),
+            b" ",
+            subject,
+            b": ",
+            self.reason().as_bytes(),
+            code,
+        ]);
     }
 }
 

@@ -27,6 +27,8 @@ pub struct Shape {
     pub counters_size: usize,
     pub bitmap_size: usize,
     pub has_value_sites: bool,
+    /// Whether any of them counts callees or vtables.
+    pub has_address_sites: bool,
     /// A hash of the records, without the addresses that differ from run to run.
     pub fingerprint: u64,
 }
@@ -34,18 +36,29 @@ pub struct Shape {
 /// Commonest first. 9 comes after 10, which it equals but for MC/DC.
 const SUPPORTED: [u32; 4] = [10, 11, 8, 9];
 
+impl Error {
+    /// This error, unless a compiler that is too new explains it better.
+    pub fn unless_too_new(self) -> Self {
+        if crate::sys::is_compiler_too_new() { Self::COMPILER_TOO_NEW } else { self }
+    }
+}
+
 impl Shape {
     #[inline(never)]
     pub fn infer(sections: &Sections, version_word: u64) -> Result<Self> {
         let (declared, flags) = Flags::split(version_word);
         if declared != 0 && !SUPPORTED.contains(&declared) {
-            return Err(Error::UNSUPPORTED_VERSION);
+            return Err(if declared < 8 {
+                Error::COMPILER_TOO_OLD
+            } else {
+                Error::COMPILER_TOO_NEW
+            });
         }
         let allowed = SUPPORTED.iter().filter(|&&number| declared == 0 || declared == number);
         let mut shape = allowed
             .filter_map(|&number| RawVersion::find(number))
             .find_map(|version| Self::check(sections, version, flags))
-            .ok_or(Error::MIXED_LAYOUTS)?;
+            .ok_or_else(|| Error::MIXED_LAYOUTS.unless_too_new())?;
         if declared == 0 && sections.records.len() == 0 {
             shape.possible = (8, 11);
         } else if declared == 0 && shape.version.number == 10 && shape.bitmap_size == 0 {
@@ -120,6 +133,7 @@ impl Shape {
             counters_size: 0,
             bitmap_size: 0,
             has_value_sites: false,
+            has_address_sites: false,
             fingerprint: 0,
         }
     }
@@ -147,7 +161,8 @@ impl Shape {
             records = rest;
         }
         (shape.counters_size, shape.fingerprint) = (counters_end, fingerprint);
-        shape.has_value_sites |= all_sizes >> 32 != 0;
+        shape.has_address_sites |= (all_sizes >> 32) as u16 != 0;
+        shape.has_value_sites = shape.has_address_sites || all_sizes >> 32 != 0;
         records.is_empty().then_some(shape)
     }
 
@@ -160,7 +175,7 @@ impl Shape {
             self.bitmap_size = self.bitmap_size.max(start + size);
         }
         let vtables = self.sites(record).of(ValueKind::Vtable as usize);
-        self.has_value_sites |= vtables != 0;
+        self.has_address_sites |= vtables != 0;
         // Only IR builds have vtable sites. Version 9 keeps its bitmap size in their place.
         (vtables == 0 || self.flags.has(Flags::IR)).then_some(())
     }

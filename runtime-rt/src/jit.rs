@@ -23,12 +23,12 @@ pub struct Code {
     pub module: Module,
     /// The session's fields for this module. Only reached through a `&mut Session`.
     progress: UnsafeCell<(Written, usize)>,
-    earlier: Link,
+    earlier: CodeLink,
 }
 
-struct Link(AtomicPtr<Code>);
+struct CodeLink(AtomicPtr<Code>);
 
-impl Link {
+impl CodeLink {
     const fn new() -> Self {
         Self(AtomicPtr::new(ptr::null_mut()))
     }
@@ -43,8 +43,8 @@ impl Link {
     }
 }
 
-static LATEST: Link = Link::new();
-static CURRENT: Link = Link::new();
+static LATEST: CodeLink = CodeLink::new();
+static CURRENT: CodeLink = CodeLink::new();
 
 pub fn current() -> Option<&'static Code> {
     CURRENT.get()
@@ -58,11 +58,11 @@ pub fn register(
 ) -> Result {
     let module = Module::describe(&sections, version_word)?;
     // Value profiling settles on one layout for good.
-    static FIRST: Link = Link::new();
+    static FIRST: CodeLink = CodeLink::new();
     if FIRST.get().is_some_and(|first| first.module.shape.record != module.shape.record) {
         return Err(Error::MIXED_LAYOUTS);
     }
-    let (progress, earlier) = (UnsafeCell::new((Written::nothing(), 0)), Link::new());
+    let (progress, earlier) = (UnsafeCell::new((Written::nothing(), 0)), CodeLink::new());
     earlier.set(LATEST.get());
     let code = arena::keep(Code { sections, version_word, pattern, module, progress, earlier });
     let code = Some(code.ok_or(Error::OUT_OF_MEMORY)?);

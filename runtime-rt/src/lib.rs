@@ -9,8 +9,10 @@
 //! - `file` reads and changes profile files, such that a kill at any point leaves a valid one.
 //! - `hip` does the same for GPU code, in a second build of the runtime.
 //! - `jit` serves any number of modules that were never linked, in a shared build.
-//! - `sys` is all that differs between Linux, Windows and WebAssembly. The last has no files, so
-//!   its host takes the profile from `abi::capture`.
+//! - `device` names and stores the profiles of GPU code, for `hip` and for other collectors.
+//! - `sys` is all that differs between Linux, Windows and *freestanding* modules, which have no
+//!   files. The host of a WebAssembly module takes its profile from `abi::capture`, and a program
+//!   without a C library writes it to a buffer. `--cfg freestanding` selects those two builds.
 //!
 //! Writing the host's profile never uses the C heap, so it is safe in a signal handler, after
 //! `fork`, and when `malloc` itself is instrumented. No path can panic: a test checks that the
@@ -20,9 +22,9 @@
 #![cfg(any(
     all(target_os = "linux", target_pointer_width = "64", target_endian = "little"),
     all(windows, target_arch = "x86_64"),
-    target_arch = "wasm32"
+    all(target_arch = "wasm32", freestanding)
 ))]
-#![cfg_attr(target_arch = "wasm32", allow(dead_code, reason = "what only files need"))]
+#![cfg_attr(freestanding, allow(dead_code, reason = "what only files need"))]
 #![cfg_attr(not(test), deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::panic))]
 #![cfg_attr(not(feature = "profiles"), allow(unused, reason = "what only profiles need"))]
 
@@ -32,10 +34,12 @@ mod arena;
 mod block;
 mod buffer;
 mod bytes;
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(not(freestanding))]
 mod continuous;
 mod counts;
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(not(freestanding))]
+mod device;
+#[cfg(not(freestanding))]
 mod dumps;
 mod error;
 mod file;
@@ -46,14 +50,14 @@ mod inference;
 #[cfg(feature = "jit")]
 mod jit;
 mod module;
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(not(freestanding))]
 mod pattern;
 mod run;
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(not(freestanding))]
 mod series;
-#[cfg_attr(target_arch = "wasm32", path = "session/wasm.rs")]
+#[cfg_attr(freestanding, path = "session/freestanding.rs")]
 mod session;
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(not(freestanding))]
 mod store;
 mod sys;
 mod text;

@@ -26,7 +26,6 @@ pub struct Module {
     pub bitmap_delta: u64,
     /// Bytes that the file's counter section has before the first counter.
     pub counters_lead: usize,
-    #[cfg(feature = "hip")]
     pub device: Option<Device>,
 }
 
@@ -84,17 +83,13 @@ impl Module {
             counters_delta: delta(sections.counters),
             bitmap_delta: delta(sections.bitmap),
             counters_lead: if correlated { sys::CORRELATED_COUNTERS_LEAD } else { 0 },
-            #[cfg(feature = "hip")]
             device: None,
         })
     }
 
     #[inline(always)]
     pub fn device(&self) -> Option<Device> {
-        #[cfg(feature = "hip")]
-        return self.device;
-        #[cfg(not(feature = "hip"))]
-        None
+        self.device.filter(|_| !cfg!(freestanding))
     }
 
     /// Cuts this module's records, or a file's copy of them, into single records.
@@ -152,6 +147,6 @@ impl Module {
             .and_then(RawVersion::find)
             // Records that fit two versions mean the same in both.
             .or((!self.records.is_empty()).then_some(self.shape.version))
-            .ok_or(Error::UNKNOWN_VERSION)
+            .ok_or_else(|| Error::UNKNOWN_VERSION.unless_too_new())
     }
 }

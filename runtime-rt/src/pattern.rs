@@ -148,6 +148,13 @@ impl Pattern {
         }
     }
 
+    /// Appends the innermost folder that is the same for every process and module.
+    #[cfg(target_os = "linux")]
+    pub fn fixed_folder(&self, out: &mut Text) {
+        let (name, directory) = self.parts();
+        out.push(directory).push(folder_of(bytes::until_zero(name)));
+    }
+
     /// Appends a name for the file that does not depend on the working directory.
     pub fn path(&self, process: u32, signature: u64, out: &mut Text) {
         self.name(process, signature, out.push(self.parts().1));

@@ -17,7 +17,7 @@ pub struct Run<'a> {
 impl Run<'_> {
     /// Writes a profile of its own from start to end.
     pub fn stream(&self, series: Option<Series>, scratch: &mut Scratch, output: Output) -> Result {
-        let values = blocks::encode_new(self.module, self.values)?;
+        let values = blocks::encode_new(self.module, self.values, None)?;
         let new = self.profile(series, &values);
         new.write(&new.place(0)?, scratch, output)
     }

@@ -13,6 +13,6 @@ pub fn fresh() -> Series {
     // The address tells apart the modules of one process, and containers that start together.
     let module = &raw const PICKED as u64;
     let sources =
-        [process::clock(), process::id().into(), module, PICKED.fetch_add(1, Ordering::Relaxed)];
+        [process::clock_ns(), process::id().into(), module, PICKED.fetch_add(1, Ordering::Relaxed)];
     Series::from_random(sources.into_iter().fold(0, mix))
 }

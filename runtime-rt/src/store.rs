@@ -7,8 +7,8 @@ use crate::bytes::part;
 use crate::error::Result;
 use crate::file::{self, Locked, Scope, Scratch};
 use crate::run::Run;
-use crate::values::addresses::{self, Addresses};
-use crate::values::blocks::{self, Encoded};
+use crate::values::addresses::{Addresses, Translation};
+use crate::values::blocks;
 use crate::{counts, series};
 
 impl Run<'_> {
@@ -26,10 +26,9 @@ impl Run<'_> {
         {
             return Ok(start);
         }
-        let values = match scope {
-            Some(_) => self.encode_values(&[], Addresses::live(module))?.blocks,
-            None => blocks::encode_new(module, self.values)?,
-        };
+        // A profile that later runs will add to keeps only the addresses that they can match.
+        let translation = scope.map(|_| self.translation(Addresses::live(module))).transpose()?;
+        let values = blocks::encode_new(module, self.values, translation.as_ref())?;
         let new = self.profile(Some(series::fresh()), &values);
         Ok(file::append(file, &new, leave_room, scratch)?.start)
     }
@@ -53,15 +52,14 @@ impl Run<'_> {
             counts::keep_first_timestamps(module, old.counts(bytes).counters, &mut counters);
             counts.counters = &counters;
         }
-        let values = self.encode_values(part(bytes, old.values.clone()), old.addresses(bytes))?;
+        let translation = self.translation(old.addresses(bytes))?;
+        let values =
+            blocks::encode(module, part(bytes, old.values.clone()), self.values, &translation)?;
         let start = old.start;
         Ok(file::merge(file, found, module, counts, &values, scratch)?.then_some(start))
     }
 
-    /// Adds this run's values to `old`, which has the given `addresses`.
-    fn encode_values(&self, old: &[u8], addresses: Addresses) -> Result<Encoded> {
-        let mut entries = Buffer::copy_of(self.values)?;
-        addresses::translate(self.module, &mut entries, Addresses::live(self.module), addresses)?;
-        blocks::encode(self.module, old, &entries)
+    fn translation(&self, to: Addresses) -> Result<Translation> {
+        Translation::of(self.module, self.values, Addresses::live(self.module), to)
     }
 }

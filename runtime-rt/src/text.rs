@@ -19,7 +19,6 @@ pub struct Text<Bytes: ?Sized = [MaybeUninit<u8>]> {
 }
 
 pub type Long = Text<[MaybeUninit<u8>; LONGEST_PATH]>;
-#[cfg(feature = "hip")]
 pub type Medium = Text<[MaybeUninit<u8>; 512]>;
 pub type Short = Text<[MaybeUninit<u8>; 32]>;
 

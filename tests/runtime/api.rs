@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use crate::program::{FRONT_END, IR, Project, complaint};
+use crate::program::{FRONT_END, IR, Project, complaint, source, succeed};
 
 #[test]
 fn each_count_is_written_once() {
@@ -79,8 +79,8 @@ fn a_program_can_ask_about_its_profile() {
 #[test]
 fn folders_get_the_mode_that_was_set() {
     let project = Project::new(22, &[FRONT_END]).with_driver();
-    project.run("plain", "dir-mode 700");
-    assert_eq!(fs::metadata(project.path("out")).unwrap().permissions().mode() & 0o777, 0o700);
+    project.run("plain", "dir-mode 700 name own/plain");
+    assert_eq!(fs::metadata(project.path("own")).unwrap().permissions().mode() & 0o777, 0o700);
 }
 
 #[test]
@@ -90,4 +90,45 @@ fn a_program_that_defines_the_runtime_symbol_starts_it_itself() {
     assert!(project.files().is_empty());
     project.run("plain", "tick 1 initialize tick 20");
     assert_eq!(project.counts().of("tick"), 21);
+}
+
+#[test]
+fn another_collector_gets_what_compiler_rt_gives_it() {
+    for llvm in [22, 23] {
+        let project = Project::new(llvm, &[IR]);
+        let object = project.compile("collector.c");
+        succeed(project.clang().arg(&object).args(["-o", "theirs"]));
+        project.link("ours", &[&object]);
+        let [theirs, ours] = ["theirs", "ours"].map(|program| {
+            succeed(&mut project.command(program, "p"));
+            let sizes = succeed(&mut project.command(program, "p"));
+            // compiler-rt 22 leaves the names out of the file, so that nothing can read it.
+            let is_readable = (llvm, program) != (22, "theirs");
+            assert!(!is_readable || project.counts_in("out/nvptx64.p").of("tick") == 2);
+            let observed = (sizes, project.files());
+            project.clear();
+            observed
+        });
+        assert_eq!(ours, theirs);
+        (0..2).for_each(|_| _ = succeed(&mut project.command("ours", "%m")));
+        assert_eq!(project.counts_in(&format!("out/{}", project.files()[1])).of("tick"), 4);
+    }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_program_without_a_c_library_writes_to_a_buffer() {
+    for (llvm, flags) in [
+        (14, &[FRONT_END][..]),
+        (22, &[FRONT_END, "-fcoverage-mapping", "-fcoverage-mcdc", "-fuse-ld=lld-22"]),
+        (22, &[IR, "-DOWN_VALUES"]),
+    ] {
+        let project =
+            Project::new(llvm, &[flags, &["-ffreestanding", "-nostdlib", "-static"]].concat());
+        project.link("bare", &[source("bare.c")]);
+        let output = project.command("bare", "unused").output().unwrap();
+        assert!(output.status.success());
+        fs::write(project.path("printed"), output.stdout).unwrap();
+        assert_eq!(project.counts_in("printed").of("tick"), 6);
+    }
 }

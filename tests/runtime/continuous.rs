@@ -125,16 +125,33 @@ fn a_new_run_does_not_empty_a_file_that_is_mapped() {
 }
 
 #[test]
-fn a_forked_child_shares_the_file_unless_it_has_its_own_name() {
-    for flags in [&[IR][..], &[IR, "-fprofile-continuous"]] {
-        let project = Project::new(22, flags).with_driver();
-        project.run("%cshared", "tick 1 call 0 fork tick 20");
-        let counts = project.take_counts();
-        assert_eq!((counts.of("tick"), counts.values("call")), (41, vec!["first:1"]));
-        project.run("%c%p", "tick 1 fork tick 20");
-        let ticks = |name: &String| project.counts_in(&format!("out/{name}")).of("tick");
-        assert_eq!(project.files().iter().map(ticks).collect::<Vec<_>>(), [21, 21]);
+fn a_forked_child_counts_as_it_does_in_memory() {
+    for flags in [&[IR][..], &[IR, "-fprofile-continuous"], &[FRONT_END]] {
+        let project = Project::new(22, flags).with_driver().with_library();
+        for pattern in ["plain", "%m", "%p", "%p%m"] {
+            let [in_memory, mapped] = ["", "%c"].map(|mode| {
+                // The second run takes over a profile with earlier counts.
+                let words = "open ./library tick 1 call 0 fork tick 20 fork tick 300";
+                (0..2).for_each(|_| _ = project.run(&format!("{pattern}{mode}"), words));
+                project.take_counts()
+            });
+            assert_eq!(mapped.of("tick"), if pattern == "plain" { 4 * 321 } else { 8 * 321 });
+            mapped.assert_equals(&in_memory, pattern);
+        }
+        project.run("%cunused", "update-stream stream tick 1 fork tick 20");
+        assert_eq!(project.counts_in("stream").of("tick"), 42);
     }
+}
+
+#[test]
+fn children_reuse_the_places_of_those_that_have_ended() {
+    let project = Project::new(22, &[FRONT_END]).with_driver().with_library();
+    let size_after = |children| {
+        project.run("%cplain", &format!("open ./library {}", "spawn ".repeat(children)));
+        assert_eq!(project.counts().of("library_work"), children as u64 + 1);
+        project.size()
+    };
+    assert_eq!(size_after(1), size_after(9));
 }
 
 #[test]

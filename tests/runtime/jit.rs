@@ -63,7 +63,10 @@ fn a_return_and_an_exit_both_leave_the_programs_counts_and_its_librarys() {
 fn what_cannot_be_profiled_is_named() {
     let (plain, project) = (Project::new(22, &[]), Project::new(22, &[IR]));
     let output = jit(&plain, "plain").arg(bitcode(&plain, source("work.c"))).output().unwrap();
-    assert!(String::from_utf8_lossy(&output.stderr).contains("work.bc: it has no counters"));
+    assert!(
+        String::from_utf8_lossy(&output.stderr)
+            .contains("work.bc: it has no counters and no timers")
+    );
     assert_eq!(output.status.code(), Some(1));
     let output = jit(&Project::new(16, &[]), "plain").arg("work.bc").output().unwrap();
     assert!(String::from_utf8_lossy(&output.stderr).contains("LLVM 19 or later"));

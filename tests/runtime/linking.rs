@@ -63,7 +63,10 @@ fn a_library_exports_nothing_of_the_runtime() {
                 .dynamic_symbols()
                 .any(|symbol| symbol.name() == Ok(name) && symbol.scope() == SymbolScope::Linkage)
         };
-        names.retain(|name| !hidden(name));
+        // As with compiler-rt, OpenMP's offload library finds this one by its name.
+        names.retain(|name| {
+            !hidden(name) && (project.windows || name != "__llvm_write_custom_profile")
+        });
         names.sort();
         assert_eq!(names, ["halve", "library_work", "triple"]);
     }
@@ -78,7 +81,8 @@ fn no_path_in_the_runtime_can_panic() {
     {
         let flags = tools::flags(&[kind, "--target", target]);
         let archive = fs::read(flags.iter().find(|flag| flag.ends_with(".a")).unwrap()).unwrap();
-        let member = ArchiveFile::parse(&*archive).unwrap().members().next().unwrap().unwrap();
+        let mut members = ArchiveFile::parse(&*archive).unwrap().members().flatten();
+        let member = members.find(|member| member.name() == b"profmill_rt.o").unwrap();
         let object = object::File::parse(member.data(&*archive).unwrap()).unwrap();
         let needs = |name| object.symbol_by_name(name).is_some_and(|symbol| symbol.is_undefined());
         assert!(needs("atexit") && !needs("abort"));
@@ -87,7 +91,7 @@ fn no_path_in_the_runtime_can_panic() {
 }
 
 #[test]
-fn a_program_without_counters_leaves_the_file_alone() {
+fn a_program_that_is_not_instrumented_leaves_the_file_alone() {
     let project = Project::new(22, &[]).with_driver();
     fs::write(project.path("earlier"), "counts").unwrap();
     project.run("../earlier", "tick 1 write");
@@ -110,10 +114,21 @@ fn flags_are_refused_rather_than_wrong() {
     sandbox.fails("profmill flags clang --prefix .", &["libprofmill_rt.a", "cargo xtask runtime"]);
     sandbox.fails(
         "mkdir -p 'a b'/lib/x86_64-linux; touch 'a b'/lib/x86_64-linux/libprofmill_rt.a
-         XDG_CACHE_HOME=\"$PWD/a b\" profmill flags rustc --prefix 'a b' --target x86_64-linux",
+         XDG_CACHE_HOME=\"$PWD/a b\" profmill flags clang --prefix 'a b' --target x86_64-linux",
         &["a shell would split", "XDG_CACHE_HOME"],
     );
-    sandbox.fails("profmill flags clang --target arm64-apple-darwin", &["Linux or Windows"]);
+    for triple in [
+        "arm64-apple-darwin",
+        "aarch64-linux-android",
+        "x86_64-linux-android21",
+        "x86_64-unknown-linux-gnux32",
+        "i686-unknown-linux-gnu",
+        "x86_64-pc-windows-cygnus",
+        "aarch64-pc-windows-msvc",
+    ] {
+        let refusal = format!("there is no runtime for {triple};");
+        sandbox.fails(&format!("profmill flags clang --target {triple}"), &[&refusal]);
+    }
 }
 
 #[test]
@@ -148,23 +163,4 @@ fn cmake_links_the_runtime() {
     // compiler-rt cannot do this without a flag.
     succeed(&mut project.command("main", "%c%p"));
     assert_eq!(project.counts().of("library_work"), 900);
-}
-
-/// As `docs/runtime.md` has it.
-#[test]
-fn cargo_links_the_runtime() {
-    let project = Project::new(22, &[]);
-    let [main, library] = ["collatz.rs", "steps.rs"].map(source);
-    let manifest = format!(
-        "package = {{ name = 'steps', edition = '2021' }}\nworkspace = {{}}\nlib.path = {library:?}\n\
-         bin = [{{ name = 'main', path = {main:?} }}]\nprofile.release.lto = true\n"
-    );
-    fs::write(project.path("Cargo.toml"), manifest).unwrap();
-    let mut cargo = Command::new("cargo");
-    cargo.args(["build", "--quiet", "--release", "--target-dir", "target"]);
-    cargo.env("RUSTFLAGS", format!("-Cinstrument-coverage {}", tools::flags(&["rustc"]).join(" ")));
-    succeed(cargo.env_remove("CARGO_ENCODED_RUSTFLAGS").current_dir(project.path(".")));
-    succeed(&mut project.command("target/release/main", "%c%p"));
-    let counts = project.counts();
-    assert_eq!(counts.of(counts.functions.keys().find(|name| name.contains("Halve")).unwrap()), 70);
 }

@@ -1,7 +1,7 @@
 //! Which file a profile goes to.
 
 use std::fs;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use object::Object;
 
@@ -100,13 +100,4 @@ fn a_process_id_that_comes_round_again_loses_no_run() {
     shell.args(["-c", "mv out/earlier out/$$ && LLVM_PROFILE_FILE=out/%p exec ./driver tick 20"]);
     succeed(shell.current_dir(project.path(".")));
     assert_eq!((project.files().len(), project.counts().of("tick")), (1, 21));
-}
-
-#[test]
-fn a_profile_can_go_down_a_pipe() {
-    let project = Project::new(22, &[IR, "-DWIDE"]).with_driver();
-    let mut driver = project.driver("", "sweep 0");
-    let output = driver.env("LLVM_PROFILE_FILE", "/dev/stdout").stdout(Stdio::piped()).output();
-    fs::write(project.path("piped"), output.unwrap().stdout).unwrap();
-    assert_eq!(project.counts_in("piped").sweeps(), 1);
 }

@@ -143,7 +143,13 @@ fn a_writer_that_waited_for_a_pool_which_was_taken_starts_another() {
     let start_writer = || {
         let writer = project.driver("%m", "die-with-parent tick 20").spawn().unwrap();
         let files = || fs::read_dir(format!("/proc/{}/fd", writer.id())).unwrap().flatten();
-        wait_until(|| files().any(|file| fs::read_link(file.path()).is_ok_and(|to| to == pool)));
+        let is_pool = |file: &fs::DirEntry| fs::read_link(file.path()).is_ok_and(|to| to == pool);
+        let is_blocked = || {
+            let status = fs::read_to_string(format!("/proc/{}/status", writer.id())).unwrap();
+            status.contains("State:\tS")
+        };
+        // It opens the pool once at its start, and again to write.
+        wait_until(|| is_blocked() && files().filter(is_pool).count() == 2);
         writer
     };
     // The thread is the writer's parent, whose end must not stop a write that has begun.

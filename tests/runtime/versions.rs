@@ -42,6 +42,18 @@ fn a_version_that_cannot_be_told_must_be_given() {
 }
 
 #[test]
+fn a_compiler_that_is_too_new_is_refused() {
+    let project =
+        Project::new(22, &[FRONT_END, "-mllvm", "-profile-correlate=binary"]).with_driver();
+    let mut binary = fs::read(project.path("driver")).unwrap();
+    let name = binary.windows(16).position(|window| window == b"clang version 22").unwrap();
+    binary[name + 15] = b'4';
+    fs::write(project.path("driver"), binary).unwrap();
+    assert!(complaint(&mut project.driver("plain", "tick 1")).contains("its compiler is too new"));
+    assert!(project.files().is_empty());
+}
+
+#[test]
 fn records_of_llvm_18_without_its_name_are_version_10_unless_told() {
     let project = Project::new(18, &[FRONT_END, "-fno-ident"]).with_driver();
     project.run("plain", "tick 3");

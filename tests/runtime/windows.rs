@@ -124,3 +124,14 @@ fn timers_streams_and_names_work() {
     (0..2).for_each(|_| _ = project.run("unused", "merge-stream merged tick 3"));
     assert_eq!(project.counts_in("merged").of("tick"), 6);
 }
+
+#[test]
+fn a_program_may_define_the_runtime_symbol() {
+    for linker in [LLD, GNU_LD] {
+        let project = project(linker, &[IR, "-DMANUAL"]);
+        project.run("plain", "tick 1");
+        assert!(project.files().is_empty());
+        project.run("plain", "tick 1 initialize tick 20");
+        assert_eq!(project.counts().of("tick"), 21);
+    }
+}

@@ -1,6 +1,6 @@
 //! Timer files, which count under their programs' IDs beside those programs' counts.
 
-use profmill_analyzer::timers::{CallTree, Times};
+use profmill_analyzer::timers::{CallTree, Clones, Times};
 use profmill_tests::times::timer_file;
 
 use crate::{A, B, Site, raw};
@@ -84,7 +84,7 @@ fn the_journal_sends_each_run_of_a_file_once() {
         site.run("profmill upload runs");
         let mut times = Times::default();
         times.add(&site.times(A), 1);
-        let tree = CallTree::new(&times, &[], true);
+        let tree = CallTree::new(&times, &[], Clones::Folded);
         (tree.runs, tree.calls)
     };
     site.sandbox.write("runs/counts", raw(A, &[7]));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use profmill_analyzer::timers::{CallTree, Times};
+use profmill_analyzer::timers::{CallTree, Clones, Times};
 use profmill_analyzer::{Cause, Fate};
 use profmill_tests::Sandbox;
 use profmill_tests::times::{by_function, by_stack, timer_file};
@@ -11,6 +11,7 @@ use serde_json::json;
 use crate::{function, gzip, raw};
 
 /// Two runs of `tests/runtime/programs/timers/app.cpp`, as the runtime left them in a pool.
+const VERSION_2: &[u8] = include_bytes!("../stored/jit-v2.proftimes");
 const VERSION_1: &[u8] = include_bytes!("../stored/app-v1.proftimes");
 
 #[track_caller]
@@ -24,7 +25,7 @@ fn sum(files: &[impl AsRef<[u8]>]) -> Times {
 }
 
 fn tree(files: &[impl AsRef<[u8]>]) -> CallTree {
-    CallTree::new(&sum(files), &[], true)
+    CallTree::new(&sum(files), &[], Clones::Folded)
 }
 
 fn recursive() -> Vec<u8> {
@@ -134,6 +135,20 @@ fn a_deep_tree_takes_no_stack_and_no_square() {
 }
 
 #[test]
+fn a_file_of_version_2_names_the_functions_of_a_jit() {
+    let by_program =
+        sum(&[VERSION_2.to_vec(), VERSION_1.to_vec(), VERSION_2.to_vec()]).by_program();
+    let calls = by_program.values().map(|times| {
+        let tree = serde_json::to_value(tree(&[times.to_bytes()])).unwrap();
+        (times.to_bytes()[8], by_stack(&tree, "calls").get("main;tick;library_work").copied())
+    });
+    assert_eq!(BTreeMap::from_iter(calls), [(1, None), (2, Some(14))].into());
+    for len in 1..VERSION_2.len() {
+        assert!(matches!(Times::default().add(&VERSION_2[..len], 1), Fate::Rejected(_)), "{len}");
+    }
+}
+
+#[test]
 fn a_damaged_file_counts_whole_or_not_at_all() {
     let before = sum(&[recursive()]);
     for len in 1..VERSION_1.len() {
@@ -162,14 +177,14 @@ fn a_damaged_file_counts_whole_or_not_at_all() {
 fn each_input_has_its_fate_and_each_command_names_the_other() {
     let sandbox = Sandbox::default();
     let mut newer = recursive();
-    newer[8] = 2;
+    newer[8] = 3;
     sandbox.write("in/a-good", recursive());
     sandbox.write("in/b-empty", "");
     sandbox.write("in/c-counts", raw(1, &[function("f", &[1])]));
     sandbox.write("in/d-newer", newer);
     sandbox.write("in/e-cut", &recursive()[..100]);
     sandbox.write("in/f.damaged", "set aside");
-    let reasons = ["d-newer: it is a timer file of version 2", "e-cut: truncated"];
+    let reasons = ["d-newer: it is a timer file of version 3", "e-cut: truncated"];
     sandbox.fails("profmill times in --report fates.json", &reasons);
     let fates = sandbox.json("fates.json");
     assert_eq!(

@@ -27,11 +27,14 @@ pub const WASI_PACKAGES: [&str; 5] = [
     "libc++abi-22-dev-wasm32",
 ];
 
-/// What builds HIP programs with clang 23, and a real HIP library.
+/// What builds HIP programs with clang 23, and the library of HIP 5.
 pub const HIP_PACKAGES: [&str; 3] = ["lld-22", "clang-tools-22", "libamdhip64-5"];
 
 /// Each archive's features and name.
-const VARIANTS: [(&str, &str); 2] = [("", "libprofmill_rt.a"), ("hip", "libprofmill_rt_hip.a")];
+const VARIANTS: [(&str, &str); 2] = [("", "profmill_rt"), ("hip", "profmill_rt_hip")];
+
+/// With these, rustc builds the runtime for a module that has no operating system.
+const FREESTANDING: [&str; 2] = ["--cfg", "freestanding"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,44 +53,79 @@ impl Args {
 
 pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     build_for_linux(shell)?;
-    for (features, name) in VARIANTS.into_iter().filter(|_| args.windows) {
-        let built = target_dir().join("cross").join(WINDOWS).join("runtime/profmill_rt.lib");
-        let cargo = cross(shell, WINDOWS, "rustc")?.args(["--features", features]);
-        archive(shell, build(shell, cargo, built, "x86_64-windows")?, name)?;
+    if args.windows {
+        build_for_windows(shell)?;
     }
     if args.wasm { build_for_wasm(shell) } else { Ok(()) }
+}
+
+fn build_for_windows(shell: &Shell) -> Result<()> {
+    let folder = lib_folder(shell, "x86_64-windows")?;
+    let object = |name: &str, cargo_flags: &[&str]| {
+        let built = target_dir().join("cross").join(WINDOWS).join("runtime/profmill_rt.lib");
+        let cargo = staticlib(cross(shell, WINDOWS, "rustc")?).args(cargo_flags);
+        build(shell, cargo, &built, folder.join(name))
+    };
+    let start = object("profmill_start.o", &["--no-default-features"])?;
+    for (features, name) in VARIANTS {
+        for (linker, file) in [("", format!("lib{name}.a")), ("msvc", format!("{name}.lib"))] {
+            let runtime = object("profmill_rt.o", &["--features", features, "--features", linker])?;
+            archive(shell, &folder.join(file), &[&start, &runtime])?;
+            shell.remove_path(runtime)?;
+        }
+    }
+    Ok(shell.remove_path(start)?)
 }
 
 /// These stay objects, since `ar` cannot index WebAssembly's symbols.
 pub fn build_for_wasm(shell: &Shell) -> Result<()> {
     for (features, platform) in WASM_VARIANTS {
         let built = target_dir().join("cross").join(WASM).join("runtime/libprofmill_rt.a");
-        let cargo = cross(shell, WASM, "rustc")?.args(["--features", features]);
-        let object = build(shell, cargo, built, platform)?;
-        shell.copy_file("runtime-rt/src/sys/wasm.imports", object.with_extension("imports"))?;
+        let cargo = staticlib(cross(shell, WASM, "rustc")?).args(["--features", features, "--"]);
+        let object = lib_folder(shell, platform)?.join("profmill_rt.o");
+        let object = build(shell, cargo.args(FREESTANDING), &built, object)?;
+        let imports = "runtime-rt/src/sys/freestanding/wasm.imports";
+        shell.copy_file(imports, object.with_extension("imports"))?;
     }
     Ok(shell.copy_file("runtime-rt/host/profmill_capture.mjs", target_dir().join("lib"))?)
 }
 
 pub fn build_for_linux(shell: &Shell) -> Result<()> {
-    let platform = format!("{ARCH}-linux");
-    let object_with = |features: &str| {
+    let folder = lib_folder(shell, &format!("{ARCH}-linux"))?;
+    let objects = shell.create_temp_dir()?;
+    let object = |name: &str, cargo_flags: &[&str]| {
+        let cargo = staticlib(cmd!(shell, "cargo rustc")).args(cargo_flags);
         let built = target_dir().join("runtime/libprofmill_rt.a");
-        let cargo = cmd!(shell, "cargo rustc --features={features}");
-        let object = build(shell, cargo, built, &platform)?;
+        let object = build(shell, cargo, &built, objects.path().join(name))?;
         trim_and_align(shell, &object).map(|()| object)
     };
+    let timers = |features: &str| {
+        let flags = [&timers::CARGO_FLAGS[..], &["--features", features]].concat();
+        timers::are_supported().then(|| object("profmill_timers.o", &flags)).transpose()
+    };
+
+    // An interrupt in a kernel overwrites what lies below the stack pointer.
+    let flags = [&["--", "-Cno-redzone"][..], &FREESTANDING].concat();
+    let freestanding = object("profmill_bare.o", &flags)?;
+    cmd!(shell, "objcopy --wildcard --keep-global-symbol=__llvm_profile_* {freestanding}").run()?;
+    cmd!(shell, "objcopy --wildcard --weaken-symbol=__llvm_profile_* {freestanding}").run()?;
+    let linked_timers = timers("")?;
     for (features, name) in VARIANTS {
-        archive(shell, object_with(features)?, name)?;
+        let runtime = object("profmill_rt.o", &["--features", features])?;
+        let members = Vec::from_iter([&freestanding, &runtime].into_iter().chain(&linked_timers));
+        archive(shell, &folder.join(format!("lib{name}.a")), &members)?;
+        if features.is_empty() {
+            wrap_for_rustc(shell, &runtime, &folder)?;
+        }
     }
-    if timers::are_supported() {
-        let cargo = cmd!(shell, "cargo rustc").args(timers::CARGO_FLAGS);
-        let object = build(shell, cargo, target_dir().join("runtime/libprofmill_rt.a"), &platform)?;
-        trim_and_align(shell, &object)?;
-        timers::add_to_archives(shell, &object, &VARIANTS.map(|(_, name)| name))?;
+
+    let jit = object("profmill_rt.o", &["--features", "jit"])?;
+    share(shell, &folder.join("libprofmill_rt_jit.so"), &[&jit])?;
+    if let Some(timers) = timers("jit")? {
+        share(shell, &folder.join("libprofmill_rt_jit_timers.so"), &[&jit, &timers])?;
     }
-    share(shell, object_with("jit")?)?;
-    let end = target_dir().join("lib").join(platform).join("profmill_rt_end.o");
+
+    let end = folder.join("profmill_rt_end.o");
     cmd!(shell, "cc -c -Wa,--noexecstack runtime-rt/src/sys/linux/pages.s -o {end}").run()?;
     for (file, folder) in
         [("include/profmill_rt.h", "include"), ("device/profmill_device.c", "lib")]
@@ -98,6 +136,29 @@ pub fn build_for_linux(shell: &Shell) -> Result<()> {
         )?;
     }
     Ok(())
+}
+
+/// rustdoc takes no `-l`, and a link argument comes after rustc's own runtime, which would win. So
+/// this copy of the `runtime` has its functions under the names to which the linker's `--wrap`
+/// leads their callers. A file beside it has those options.
+fn wrap_for_rustc(shell: &Shell, runtime: &Path, folder: &Path) -> Result<()> {
+    let (mut renames, mut options) = (Vec::new(), String::new());
+    for line in cmd!(shell, "nm --portability --extern-only {runtime}").read()?.lines() {
+        match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [name, "T", ..] => {
+                renames.push(format!("--redefine-sym={name}=__wrap_{name}"));
+                options += &format!("--wrap={name}\n");
+            }
+            // The C library has come by then too, and GNU ld does not go back to an archive.
+            [name, "U", ..] if !["__ehdr_start", "_GLOBAL_OFFSET_TABLE_"].contains(&name) => {
+                options += &format!("--undefined={name}\n");
+            }
+            _ => {}
+        }
+    }
+    let object = folder.join("profmill_rt_rustc.o");
+    cmd!(shell, "objcopy {renames...} {runtime} {object}").quiet().run()?;
+    Ok(shell.write_file(object.with_extension("args"), options)?)
 }
 
 fn trim_and_align(shell: &Shell, object: &Path) -> Result<()> {
@@ -119,6 +180,10 @@ pub fn prepare_tests(shell: &Shell) -> Result<()> {
     tools::debian(shell, &packages)?;
     tools::debian(shell, &HIP_PACKAGES)?;
     tools::debian(shell, &WASI_PACKAGES)?;
+    // The only packaged Rust that has a standard library for windows-gnu.
+    let rust = ["rustc", "libstd-rust-1.63", "libstd-rust-dev-windows"];
+    tools::debian_unpacked(shell, "rust-windows-gnu", &rust)?;
+    tools::conda(shell, "hip", &["hip-runtime-amd=6.3.3"])?;
     if !tools_dir().join("wine/system.reg").exists() {
         println!("Setting up Wine in {}", tools_dir().join("wine").display());
         cmd!(shell, "setarch --addr-no-randomize wine wineboot --init")
@@ -132,10 +197,15 @@ pub fn prepare_tests(shell: &Shell) -> Result<()> {
 /// Lints the builds that the workspace leaves out.
 pub fn lint(shell: &Shell) -> Result<()> {
     let lint = ["--package", "profmill-rt", "--all-targets", "--", "-D", "warnings"];
-    cross(shell, WASM, "clippy")?.args(["--features", "wasi"]).args(lint).run()?;
+    cross(shell, WASM, "clippy")?
+        .args(["--features", "wasi"])
+        .args(lint)
+        .args(FREESTANDING)
+        .run()?;
     for (features, _) in VARIANTS {
         cross(shell, WINDOWS, "clippy")?.args(["--features", features]).args(lint).run()?;
     }
+    cmd!(shell, "cargo clippy --package profmill-rt -- -D warnings {FREESTANDING...}").run()?;
     // The workspace is linted with all features.
     Ok(cmd!(shell, "cargo clippy {lint...}").run()?)
 }
@@ -145,29 +215,34 @@ fn cross<'a>(shell: &'a Shell, target: &str, subcommand: &str) -> Result<Cmd<'a>
     Ok(cargo.arg("--target-dir").arg(target_dir().join("cross")))
 }
 
-/// Has `cargo_rustc` build the library `built`, and takes the runtime's one object out of it. The
-/// other members are Rust's arithmetic helpers, which would clash with the program's own.
-fn build(shell: &Shell, cargo_rustc: Cmd, built: PathBuf, platform: &str) -> Result<PathBuf> {
+fn lib_folder(shell: &Shell, platform: &str) -> Result<PathBuf> {
+    Ok(shell.create_dir(target_dir().join("lib").join(platform))?)
+}
+
+fn staticlib(cargo_rustc: Cmd) -> Cmd {
     let library = ["--package", "profmill-rt", "--crate-type", "staticlib"];
-    cargo_rustc.args(["--locked", "--profile", "runtime"]).args(library).run()?;
+    cargo_rustc.args(["--locked", "--profile", "runtime"]).args(library)
+}
+
+/// Has `cargo` build the library `built`, and copies the runtime's one member to `object`. The
+/// other members are Rust's arithmetic helpers, which would clash with the program's own.
+fn build(shell: &Shell, cargo: Cmd, built: &Path, object: PathBuf) -> Result<PathBuf> {
+    cargo.run()?;
     let members = cmd!(shell, "ar t {built}").read()?;
     let member = members.lines().find(|member| member.contains("profmill_rt"));
     let member = member.context("the library has no object of the runtime")?;
-    let object = target_dir().join("lib").join(platform).join("profmill_rt.o");
     shell.write_file(&object, cmd!(shell, "ar p {built} {member}").output()?.stdout)?;
     Ok(object)
 }
 
 /// With a build ID, it would pass that off as the JIT's code's.
-fn share(shell: &Shell, object: PathBuf) -> Result<()> {
-    let library = object.with_file_name("libprofmill_rt_jit.so");
-    cmd!(shell, "cc -shared -s -Wl,--build-id=none,-Bsymbolic {object} -lpthread -o {library}")
-        .run()?;
-    Ok(shell.remove_path(object)?)
+fn share(shell: &Shell, library: &Path, objects: &[&PathBuf]) -> Result<()> {
+    let options = "-Wl,--build-id=none,-Bsymbolic";
+    Ok(cmd!(shell, "cc -shared -s {options} {objects...} -lpthread -o {library}").run()?)
 }
 
-fn archive(shell: &Shell, object: PathBuf, name: &str) -> Result<()> {
-    let archive = object.with_file_name(name);
-    cmd!(shell, "ar rcsD {archive} {object}").run()?;
-    Ok(shell.remove_path(object)?)
+/// A linker tries the `members` in this order.
+fn archive(shell: &Shell, archive: &Path, members: &[&PathBuf]) -> Result<()> {
+    shell.remove_path(archive)?;
+    Ok(cmd!(shell, "ar rcsD {archive} {members...}").run()?)
 }

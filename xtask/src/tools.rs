@@ -34,14 +34,38 @@ pub fn debian(shell: &Shell, packages: &[impl AsRef<str>]) -> Result<()> {
         return Ok(());
     }
     println!("Installing on this system, with apt: {}", missing.join(" "));
+    apt_with_fresh_lists(shell)?
+        .args(["install", "-y", "--no-install-recommends"])
+        .args(missing)
+        .ignore_stdout()
+        .run()?;
+    Ok(())
+}
+
+/// Unpacks Debian's packages in `target/tools/NAME`, for programs that must not shadow the system's.
+pub fn debian_unpacked(shell: &Shell, name: &str, packages: &[&str]) -> Result<()> {
+    let (prefix, list) = (tools_dir().join(name), packages.join(" "));
+    let stamp = prefix.join("installed.txt");
+    if shell.read_file(&stamp).is_ok_and(|installed| installed == list) {
+        return Ok(());
+    }
+    println!("Unpacking in {}, from Debian: {list}", prefix.display());
+    let downloads = shell.create_temp_dir()?;
+    let _inside = shell.push_dir(downloads.path());
+    apt_with_fresh_lists(shell)?.arg("download").args(packages).run()?;
+    shell.create_dir(&prefix)?;
+    for package in shell.read_dir(".")? {
+        cmd!(shell, "dpkg --extract {package} {prefix}").run()?;
+    }
+    Ok(shell.write_file(stamp, list)?)
+}
+
+fn apt_with_fresh_lists(shell: &Shell) -> Result<xshell::Cmd<'_>> {
     let as_root = if cmd!(shell, "id -u").read()? == "0" { "env" } else { "sudo" };
     let apt = ["DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq", "-o", "DPkg::Lock::Timeout=300"];
     // One stale source fails the update; whether that matters shows in the install.
     cmd!(shell, "{as_root} {apt...} update").ignore_status().run()?;
-    cmd!(shell, "{as_root} {apt...} install -y --no-install-recommends {missing...}")
-        .ignore_stdout()
-        .run()?;
-    Ok(())
+    Ok(cmd!(shell, "{as_root} {apt...}"))
 }
 
 /// Installs conda-forge packages in `target/tools/NAME`, and returns that folder.

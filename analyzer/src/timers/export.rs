@@ -17,6 +17,9 @@ impl CallTree {
 
     /// Writes `main;f;g NANOSECONDS` for each node, as `flamegraph.pl` and its like read. A stack
     /// of [`MAX_FOLDED_STACK_DEPTH`] functions has the time of all that are deeper.
+    ///
+    /// # Errors
+    /// If `out` fails.
     pub fn write_folded(&self, out: &mut impl Write) -> io::Result<()> {
         // The format has no escapes.
         let names = self.functions.iter().map(|it| it.label.demangled.replace(';', ":"));

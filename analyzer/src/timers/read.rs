@@ -1,7 +1,9 @@
-//! Checks a timer file, so that adding it cannot fail.
+//! Checks a timer file, so that adding it cannot fail. `layout/src/times.rs` defines the format.
 
 use profmill_layout::ByteOrder;
-use profmill_layout::times::{Binary, Body, Header, MAGIC, NO_PARENT, Path, VERSION};
+use profmill_layout::times::{
+    Binary, Body, Header, MAGIC, NO_PARENT, Names, Path, VERSION, VERSION_WITH_NAMES,
+};
 
 use crate::error::{Result, bail};
 use crate::limits::MAX_CALL_PATHS;
@@ -29,28 +31,35 @@ pub(super) fn check_path_count(paths: usize) -> Result<()> {
 }
 
 /// The body of one file. Its paths name only binaries that it has, and parents that come earlier.
-pub(super) struct Part<'a> {
-    /// The ID and the path of each.
-    pub binaries: Vec<(&'a [u8], &'a [u8])>,
+pub(super) struct TimerBody<'a> {
+    pub version: u64,
+    pub binaries: Vec<StoredBinary<'a>>,
     paths: &'a [[u8; Path::SIZE]],
 }
 
-impl<'a> Part<'a> {
+pub(super) struct StoredBinary<'a> {
+    pub id: &'a [u8],
+    pub path: &'a [u8],
+    /// Empty unless it is a JIT's code. See [`Names`].
+    pub names: &'a [u8],
+}
+
+impl<'a> TimerBody<'a> {
     /// Those of a file, or of several that were joined end to end.
     pub fn read_all(bytes: &'a [u8], inflation: &mut Inflation) -> Result<Vec<Self>> {
         let mut file = Cursor::new(bytes, ByteOrder::Little);
         let mut parts = Vec::new();
         while !file.is_empty() {
-            let body = next_body(&mut file)?;
+            let (version, body) = next_body(&mut file)?;
             if !body.is_empty() {
-                parts.push(Self::read(body, inflation)?);
+                parts.push(Self::read(version, body, inflation)?);
             }
             file.skip_zeros();
         }
         Ok(parts)
     }
 
-    fn read(mut body: Cursor<'a>, inflation: &mut Inflation) -> Result<Self> {
+    fn read(version: u64, mut body: Cursor<'a>, inflation: &mut Inflation) -> Result<Self> {
         let counts = Body::decode(&body.array("the counts of binaries and paths")?);
         check_path_count(counts.paths as usize)?;
         let mut binaries = Vec::new();
@@ -61,14 +70,22 @@ impl<'a> Part<'a> {
             }
             let id = body.bytes(id_size.into(), "a build ID")?;
             inflation.hold(1, ITEM_BYTES)?;
-            binaries.push((id, body.bytes(path_size.into(), "a binary's path")?));
+            let path = body.bytes(path_size.into(), "a binary's path")?;
+            binaries.push(StoredBinary { id, path, names: &[] });
         }
         let paths = body.items(counts.paths.into(), Path::SIZE, "the call paths")?.as_chunks().0;
+        if version == VERSION_WITH_NAMES && !body.is_empty() {
+            for binary in &mut binaries {
+                let Names { size } = Names::decode(&body.array("the size of some names")?);
+                inflation.hold(size.into(), 1)?;
+                binary.names = body.bytes(size.into(), "the names of functions")?;
+            }
+        }
         if !body.is_empty() {
             return Err(body.damaged("more follows the call paths"));
         }
         inflation.hold(counts.paths.into(), ITEM_BYTES)?;
-        let part = Self { binaries, paths };
+        let part = Self { version, binaries, paths };
         for (path, index) in part.paths().zip(0..) {
             let has_place = match path.parent {
                 NO_PARENT => path.offset == 0,
@@ -86,16 +103,16 @@ impl<'a> Part<'a> {
     }
 }
 
-/// Moves `file` past one header, its body and their padding.
-fn next_body<'a>(file: &mut Cursor<'a>) -> Result<Cursor<'a>> {
+/// Moves `file` past one header, its body and their padding. Returns the version and the body.
+fn next_body<'a>(file: &mut Cursor<'a>) -> Result<(u64, Cursor<'a>)> {
     if !file.rest().starts_with(&MAGIC) && !MAGIC.starts_with(file.rest()) {
         return Err(file.damaged("something other than a timer file follows"));
     }
     let header = Header::decode(&file.array("a header")?);
-    if header.version != VERSION {
+    if ![VERSION, VERSION_WITH_NAMES].contains(&header.version) {
         bail!(
             Unsupported,
-            "it is a timer file of version {}, and this profmill reads up to {VERSION}",
+            "it is a timer file of version {}, and this profmill reads up to {VERSION_WITH_NAMES}",
             header.version
         );
     }
@@ -105,5 +122,5 @@ fn next_body<'a>(file: &mut Cursor<'a>) -> Result<Cursor<'a>> {
     file.bytes(before, "padding")?;
     let body = file.nested(header.body_size, "call trees")?;
     file.bytes(after.min(file.rest().len() as u64), "padding")?;
-    Ok(body)
+    Ok((header.version, body))
 }

@@ -1,16 +1,19 @@
 //! Adds up timer files, and writes their sum as one.
 
 use std::collections::BTreeMap;
+use std::ffi::CStr;
 use std::ops::AddAssign;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use itertools::Itertools;
-use profmill_layout::times::{Binary, Body, Header, NO_PARENT, Path, VERSION};
+use profmill_layout::times::{
+    Binary, Body, Header, NO_PARENT, Names, Path, VERSION, VERSION_WITH_NAMES,
+};
 use serde::Serialize;
 
 use super::forest::{places, preorder, translate};
-use super::read::{Part, check_path_count};
+use super::read::{StoredBinary, TimerBody, check_path_count};
 use crate::account::format::Format;
 use crate::binary::build_id::BuildId;
 use crate::error::Result;
@@ -27,18 +30,19 @@ pub struct Figures {
     /// The time in it and not in the timed functions that it called.
     pub self_ns: u64,
     /// Calls below it that the runtime had no room to tell apart. Their time is in `self_ns`.
-    pub folded_calls: u64,
+    #[serde(rename = "folded_calls")]
+    pub pathless_calls: u64,
 }
 
 impl AddAssign for Figures {
     fn add_assign(&mut self, more: Self) {
         self.calls = self.calls.saturating_add(more.calls);
         self.self_ns = self.self_ns.saturating_add(more.self_ns);
-        self.folded_calls = self.folded_calls.saturating_add(more.folded_calls);
+        self.pathless_calls = self.pathless_calls.saturating_add(more.pathless_calls);
     }
 }
 
-/// As in [`Path`].
+/// Which call a [`Path`] stands for, without its figures.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Step {
     pub parent: u32,
@@ -46,11 +50,29 @@ pub(super) struct Step {
     pub offset: u64,
 }
 
+/// What the files say of a binary besides its ID.
+#[derive(Clone, Default)]
+pub(super) struct KnownBinary {
+    /// Where it was loaded from: of several places, the first in order.
+    pub path: Vec<u8>,
+    /// See [`Names`].
+    names: Vec<u8>,
+}
+
+impl KnownBinary {
+    /// The name of the function at `offset`, if this is a JIT's code.
+    pub fn name(&self, offset: u64) -> Option<&[u8]> {
+        let (before, rest) =
+            self.names.split_at_checked(usize::try_from(offset).ok()?.checked_sub(1)?)?;
+        before.last().is_none_or(|&byte| byte == 0).then_some(())?;
+        CStr::from_bytes_until_nul(rest).ok().map(CStr::to_bytes)
+    }
+}
+
 /// The sum of any number of timer files, from any programs.
 #[derive(Clone, Default)]
 pub struct Times {
-    /// Where each was loaded from: of several places, the first in order.
-    pub(super) binaries: IndexMap<BuildId, Vec<u8>, RandomState>,
+    pub(super) binaries: IndexMap<BuildId, KnownBinary, RandomState>,
     /// A parent comes before its children.
     pub(super) paths: IndexMap<Step, Figures, RandomState>,
 }
@@ -68,23 +90,25 @@ impl Times {
         weight: u64,
         inflation: &mut Inflation,
     ) -> Result<Fate> {
-        let (known, parts) = (self.paths.len(), Part::read_all(plain, inflation)?);
+        let (known, parts) = (self.paths.len(), TimerBody::read_all(plain, inflation)?);
         let more: usize = parts.iter().map(|part| part.paths().len()).sum();
         if more == 0 {
             return Ok(Fate::Empty);
         }
         check_path_count(self.paths.len() + more)?;
         self.paths.reserve(more.saturating_sub(self.paths.len()));
-        let mut counted = Counted::new(Format::Times, VERSION as u32, Some(Kind::Timers));
+        let version = parts.iter().map(|part| part.version).max().unwrap_or(VERSION);
+        let mut counted = Counted::new(Format::Times, version as u32, Some(Kind::Timers));
         parts.iter().for_each(|part| self.add_part(part, weight, &mut counted));
         inflation.kept += ((self.paths.len() - known) * size_of::<(Step, Figures)>()) as u64;
+        let binaries = parts.iter().flat_map(|part| &part.binaries);
+        inflation.kept += binaries.map(|binary| binary.names.len() as u64).sum::<u64>();
         counted.builds = counted.builds.into_iter().unique().collect();
         Ok(Fate::Merged(counted))
     }
 
-    fn add_part(&mut self, part: &Part, weight: u64, counted: &mut Counted) {
-        let binaries = part.binaries.iter();
-        let binaries = binaries.map(|(id, path)| self.binary(BuildId::new(id), path)).collect_vec();
+    fn add_part(&mut self, part: &TimerBody, weight: u64, counted: &mut Counted) {
+        let binaries = part.binaries.iter().map(|binary| self.binary(binary)).collect_vec();
         let mut added = Vec::with_capacity(part.paths().len());
         for path in part.paths() {
             let step = Step {
@@ -95,7 +119,7 @@ impl Times {
             let figures = Figures {
                 calls: path.calls.saturating_mul(weight),
                 self_ns: path.self_ns.saturating_mul(weight),
-                folded_calls: path.folded_calls.saturating_mul(weight),
+                pathless_calls: path.pathless_calls.saturating_mul(weight),
             };
             if step.parent == NO_PARENT {
                 counted.builds.push(self.id(step.binary).clone());
@@ -113,12 +137,15 @@ impl Times {
         }
     }
 
-    fn binary(&mut self, id: BuildId, path: &[u8]) -> u32 {
-        let entry = self.binaries.entry(id);
+    fn binary(&mut self, &StoredBinary { id, path, names }: &StoredBinary) -> u32 {
+        let entry = self.binaries.entry(BuildId::new(id));
         let index = entry.index();
-        let known = entry.or_insert_with(|| path.to_vec());
-        if path < known.as_slice() {
-            *known = path.to_vec();
+        let known = entry.or_insert_with(|| KnownBinary { path: path.to_vec(), names: Vec::new() });
+        if path < known.path.as_slice() {
+            known.path = path.to_vec();
+        }
+        if names > known.names.as_slice() {
+            known.names = names.to_vec();
         }
         index as u32
     }
@@ -142,7 +169,7 @@ impl Times {
                 let (index, _, figures) = self.paths.get_full_mut(&step)?;
                 figures.calls = figures.calls.saturating_sub(old.calls);
                 figures.self_ns = figures.self_ns.saturating_sub(old.self_ns);
-                figures.folded_calls = figures.folded_calls.saturating_sub(old.folded_calls);
+                figures.pathless_calls = figures.pathless_calls.saturating_sub(old.pathless_calls);
                 Some(index as u32)
             };
             let index = subtract();
@@ -161,7 +188,7 @@ impl Times {
 
     /// The programs and libraries that it names, each with the path that it was loaded from.
     pub fn binaries(&self) -> impl Iterator<Item = (&BuildId, &[u8])> {
-        self.binaries.iter().map(|(id, path)| (id, path.as_slice()))
+        self.binaries.iter().map(|(id, known)| (id, known.path.as_slice()))
     }
 
     /// Whether all of its figures are zero.
@@ -181,13 +208,17 @@ impl Times {
         // The program of each path, and its index there.
         let mut moved: Vec<(usize, u32)> = Vec::with_capacity(self.paths.len());
         for (step, &figures) in &self.paths {
-            let (id, path) = (self.id(step.binary), &self.binaries[step.binary as usize]);
+            let (id, known) = (self.id(step.binary), &self.binaries[step.binary as usize]);
             let (program, parent) = moved.get(step.parent as usize).copied().unwrap_or_else(|| {
                 programs.push((id.clone(), Self::default()));
                 (programs.len() - 1, NO_PARENT)
             });
             let times = &mut programs[program].1;
-            let step = Step { parent, binary: times.binary(id.clone(), path), ..*step };
+            // A JIT's code is a program, so its names are copied once.
+            let names = if parent == NO_PARENT { &known.names[..] } else { &[] };
+            let binary =
+                times.binary(&StoredBinary { id: id.as_bytes(), path: &known.path, names });
+            let step = Step { parent, binary, ..*step };
             moved.push((program, times.add_path(step, figures)));
         }
         programs.into_iter().collect()
@@ -211,20 +242,28 @@ impl Times {
 
         let mut out = vec![0; Header::SIZE];
         out.extend(Body { binaries: binaries.len() as u32, paths: order.len() as u32 }.encode());
-        for binary in binaries {
-            let (id, path) = (self.id(binary).as_bytes(), &self.binaries[binary as usize]);
+        for &binary in &binaries {
+            let (id, path) = (self.id(binary).as_bytes(), &self.binaries[binary as usize].path);
             out.extend(Binary { id_size: id.len() as u32, path_size: path.len() as u32 }.encode());
             out.extend(id.iter().chain(path));
         }
         out.reserve(order.len() * Path::SIZE);
         for path in order {
             let step = self.paths.keys()[path as usize];
-            let Figures { calls, self_ns, folded_calls } = self.paths[path as usize];
+            let Figures { calls, self_ns, pathless_calls } = self.paths[path as usize];
             let parent = translate(&path_places, step.parent);
             let (binary, offset) = (binary_places[step.binary as usize], step.offset);
-            out.extend(Path { parent, binary, offset, calls, self_ns, folded_calls }.encode());
+            out.extend(Path { parent, binary, offset, calls, self_ns, pathless_calls }.encode());
         }
-        let header = Header::new(Header::SIZE, out.len() - Header::SIZE);
+        let mut version = VERSION;
+        if self.binaries.values().any(|known| !known.names.is_empty()) {
+            version = VERSION_WITH_NAMES;
+            for names in binaries.iter().map(|&binary| &self.binaries[binary as usize].names) {
+                out.extend(Names { size: names.len() as u32 }.encode());
+                out.extend(names);
+            }
+        }
+        let header = Header { version, ..Header::new(Header::SIZE, out.len() - Header::SIZE) };
         out[..Header::SIZE].copy_from_slice(&header.encode());
         out
     }

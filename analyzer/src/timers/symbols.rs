@@ -12,14 +12,17 @@ use crate::binary::{Binary, damaged};
 use crate::error::{Result, bail};
 
 /// The symbol table of an executable, a shared library or the debug file of either.
-pub struct Symbols<'a> {
+pub struct SymbolTable<'a> {
     id: BuildId,
     /// Each offset once, in order.
     functions: Vec<(u64, &'a [u8])>,
 }
 
-impl<'a> Symbols<'a> {
+impl<'a> SymbolTable<'a> {
     /// Reads a 64-bit ELF file.
+    ///
+    /// # Errors
+    /// If it is another kind of file, or damaged.
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         let (id, binary) = (id_of(bytes)?, Binary::parse(bytes)?);
         // An undefined function has an address too, if a program that is not a PIE takes it.
@@ -35,11 +38,17 @@ impl<'a> Symbols<'a> {
     }
 
     /// What timer files call a binary: its build ID, or without one a hash of its code.
+    ///
+    /// # Errors
+    /// As for [`Self::parse`].
     pub fn id_of(bytes: &[u8]) -> Result<BuildId> {
         id_of(bytes)
     }
 
     /// The same, reading no more of a file than that takes.
+    ///
+    /// # Errors
+    /// As for [`Self::parse`], or if it cannot be read.
     pub fn read_id(binary: impl Read + Seek) -> Result<BuildId> {
         id_of(&ReadCache::new(binary))
     }

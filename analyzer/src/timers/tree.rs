@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::forest::{places, preorder, translate};
 use super::sum::{Figures, Times};
-use super::symbols::Symbols;
+use super::symbols::SymbolTable;
 use crate::binary::build_id::BuildId;
 use crate::symbols::clones::Origin;
 use crate::symbols::label::Label;
@@ -30,7 +30,8 @@ pub struct CallTree {
     /// The calls that have a node.
     pub calls: u64,
     /// The calls that have none, because the runtime reached its limit on paths.
-    pub folded_calls: u64,
+    #[serde(rename = "folded_calls")]
+    pub pathless_calls: u64,
     /// What a reader must know to trust the figures, as sentences.
     pub notes: Vec<String>,
     /// The programs and their libraries, by ID.
@@ -83,6 +84,15 @@ pub struct Node {
     pub total_ns: u64,
 }
 
+/// Whether a compiler's clones, such as `f.constprop.0`, count as their parent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Clones {
+    /// They do.
+    Folded,
+    /// Each is a function of its own.
+    Apart,
+}
+
 /// A binary's place among the [`TimedBinary`]s, and an offset in it.
 type Address = (u32, u64);
 
@@ -96,8 +106,9 @@ struct Identity<'a> {
 }
 
 impl CallTree {
-    /// Names the functions of `times` from those of `symbols` that have the right ID.
-    pub fn new(times: &Times, symbols: &[Symbols], fold_clones: bool) -> Self {
+    /// Names the functions of `times` from those of `symbols` that have the right ID. Those
+    /// of a JIT have their names in `times`.
+    pub fn new(times: &Times, symbols: &[SymbolTable], clones: Clones) -> Self {
         let order = times.binaries_in_order();
         let binary_places = places(&order);
         let mut addresses = IndexSet::<Address, RandomState>::default();
@@ -110,14 +121,16 @@ impl CallTree {
         let by_id = symbols.iter().into_group_map_by(|symbols| symbols.id());
         let tables = order.iter().map(|&binary| by_id.get(times.id(binary))).collect_vec();
         let (identities, meanings) = identify(&addresses, |(binary, offset)| {
-            let name = tables[binary as usize]?.iter().find_map(|table| table.name(offset))?;
-            Some((name, Origin::of_if(fold_clones, name)))
+            let in_tables = || tables[binary as usize]?.iter().find_map(|table| table.name(offset));
+            let name =
+                times.binaries[order[binary as usize] as usize].name(offset).or_else(in_tables)?;
+            Some((name, Origin::of_if(clones == Clones::Folded, name)))
         });
         let mut binaries = order
             .iter()
             .map(|&binary| TimedBinary {
                 id: times.id(binary).clone(),
-                path: printable(&times.binaries[binary as usize]),
+                path: printable(&times.binaries[binary as usize].path),
                 unnamed_functions: 0,
             })
             .collect_vec();
@@ -130,7 +143,7 @@ impl CallTree {
             runs: outside.calls,
             total_ns: sum(nodes.iter().map(|node| node.figures.self_ns)),
             calls: sum(nodes.iter().map(|node| node.figures.calls)),
-            folded_calls: sum(times.paths.values().map(|figures| figures.folded_calls)),
+            pathless_calls: sum(times.paths.values().map(|figures| figures.pathless_calls)),
             notes: Vec::new(),
             functions: identities.par_iter().map(|it| it.function(&binaries)).collect(),
             binaries,
@@ -163,11 +176,11 @@ impl CallTree {
     }
 
     fn write_notes(&mut self) {
-        if self.folded_calls != 0 {
+        if self.pathless_calls != 0 {
             self.notes.push(format!(
-                "The runtime reached its limit on call paths, and folded {} deeper calls into \
+                "The runtime reached its limit on call paths, so {} deeper calls count only as \
                  their callers' self time. PROFMILL_TIMES_MAX_PATHS raises the limit.",
-                self.folded_calls
+                self.pathless_calls
             ));
         }
         for binary in self.binaries.iter().filter(|binary| binary.unnamed_functions != 0) {
@@ -233,7 +246,8 @@ fn identify<'a>(
     (identities, meanings)
 }
 
-/// Joins the paths that now mean the same. A program has no meaning, and its figures come apart.
+/// Joins the paths that lead through the same functions. The root path of a program stands for no
+/// function, so its meaning is `None`, and the figures of all roots are returned on their own.
 fn join(times: &Times, meanings: impl Iterator<Item = Option<Meaning>>) -> (Vec<Node>, Figures) {
     let mut joined = IndexMap::<(u32, u32), Figures, RandomState>::default();
     joined.reserve(times.paths.len());

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
 use profmill_analyzer::limits::MAX_FOLDED_STACK_DEPTH;
-use profmill_analyzer::timers::{CallTree, Symbols, TimedFunction, Times};
+use profmill_analyzer::timers::{CallTree, Clones, SymbolTable, TimedFunction, Times};
 use profmill_analyzer::{Account, BuildId, Family, Fate, Input, MergeOptions};
 use regex::Regex;
 
@@ -161,7 +161,8 @@ impl Args {
                 }
             }
         }
-        Ok(CallTree::new(times, &symbols, !self.no_fold_clones))
+        let clones = if self.no_fold_clones { Clones::Apart } else { Clones::Folded };
+        Ok(CallTree::new(times, &symbols, clones))
     }
 
     fn write(&self, tree: &CallTree, format: Format) -> Result<()> {
@@ -209,9 +210,11 @@ impl Args {
             let TimedFunction { label, figures, total_ns, .. } = function;
             let share = percent(figures.self_ns as f64 / tree.total_ns.max(1) as f64);
             let times = [figures.self_ns, *total_ns].map(duration);
-            let name = match figures.folded_calls {
+            let name = match figures.pathless_calls {
                 0 => label.demangled.clone(),
-                calls => format!("{} (with {} folded calls)", label.demangled, number(calls)),
+                calls => {
+                    format!("{} (with {} calls not told apart)", label.demangled, number(calls))
+                }
             };
             table.row([&[share][..], &times, &[number(figures.calls)]].concat(), name);
         }
@@ -220,7 +223,7 @@ impl Args {
 }
 
 /// The symbols of the binary at `path`, or of those in that folder, which must be in `times`.
-fn given_symbols(path: &Path, times: &Times) -> Result<Vec<Symbols<'static>>> {
+fn given_symbols(path: &Path, times: &Times) -> Result<Vec<SymbolTable<'static>>> {
     let has_run = |id: &BuildId| times.binaries().any(|(ran, _)| ran == id);
     let ran = || {
         let name = |(id, path): (_, &[u8])| format!("{id} ({})", path.escape_bytes());
@@ -243,11 +246,11 @@ fn given_symbols(path: &Path, times: &Times) -> Result<Vec<Symbols<'static>>> {
 fn symbols_of(
     path: &Path,
     is_wanted: impl Fn(&BuildId) -> bool,
-) -> Result<Result<Symbols<'static>, BuildId>> {
+) -> Result<Result<SymbolTable<'static>, BuildId>> {
     let read = || {
-        let id = Symbols::read_id(File::open(path)?)?;
+        let id = SymbolTable::read_id(File::open(path)?)?;
         anyhow::Ok(if is_wanted(&id) {
-            Ok(Symbols::parse(fs::read(path)?.leak())?)
+            Ok(SymbolTable::parse(fs::read(path)?.leak())?)
         } else {
             Err(id)
         })

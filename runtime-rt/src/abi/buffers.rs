@@ -5,22 +5,39 @@ use core::ffi::c_int;
 use profmill_layout::Flags;
 
 use super::status;
-use crate::bytes::after;
+use crate::bytes::{self, after};
 use crate::counts::Counts;
 use crate::error::{Error, Result};
-use crate::file::{NewProfile, Profile};
+use crate::file::{NewProfile, Profile, Scratch};
 use crate::module::Module;
-use crate::run::Run;
 use crate::session;
-use crate::values::addresses::{self, Addresses};
+use crate::values::addresses::{Addresses, Translation};
 use crate::values::{blocks, live};
+
+/// All of a profile but its value data.
+fn without_values(module: &Module) -> NewProfile<'_> {
+    NewProfile {
+        module,
+        counts: Counts::live(module),
+        values: &[],
+        continuous: false,
+        series: None,
+    }
+}
 
 fn size() -> Result<usize> {
     let module = Module::own()?;
-    let values = &blocks::encode_new(module, &[])?;
-    let new =
-        NewProfile { module, counts: Counts::default(), values, continuous: false, series: None };
-    Ok(new.place(0)?.values.end)
+    Ok(without_values(module).place(0)?.values.start + blocks::write_empty(module, &mut []))
+}
+
+fn write(out: &mut [u8], scratch: &mut Scratch) -> Result {
+    let module = Module::own()?;
+    let profile = without_values(module);
+    let place = profile.place(0)?;
+    blocks::write_empty(module, out.get_mut(place.values.start..).unwrap_or_default());
+    profile.write(&place, scratch, &mut |offset, piece| {
+        bytes::put(out, offset, piece).then_some(()).ok_or(Error::SHORT_WRITE)
+    })
 }
 
 /// # Safety
@@ -40,13 +57,22 @@ fn merge((module, profile, bytes): (&Module, Profile, &[u8])) -> Result {
     if module.shape.flags.has(Flags::TEMPORAL) {
         return Err(Error::INCOMPATIBLE);
     }
-    let mut values = blocks::decode(module, after(bytes, profile.values.start))?;
-    addresses::translate(module, &mut values, profile.addresses(bytes), Addresses::live(module))?;
+    // Without a C library there is no memory for values, and nothing that writes them.
+    if cfg!(any(not(freestanding), target_arch = "wasm32")) {
+        merge_values(module, after(bytes, profile.values.start), profile.addresses(bytes))?;
+    }
     profile.counts(bytes).add_to_live(module);
+    Ok(())
+}
+
+fn merge_values(module: &Module, data: &[u8], addresses: Addresses) -> Result {
+    let values = blocks::decode(module, data)?;
+    let translation = Translation::of(module, &values, addresses, Addresses::live(module))?;
     for entry in values.iter() {
-        let record = module.record(entry.record);
+        let record = module.record(entry.record as usize);
+        let value = translation.value_of(entry, module.shape.sites(record));
         // SAFETY: `decode` takes records and sites from the module, not from the buffer.
-        unsafe { live::observe_many(entry.value, record.as_ptr(), entry.site as u32, entry.count) };
+        unsafe { live::observe_many(value, record.as_ptr(), entry.site, entry.count) };
     }
     Ok(())
 }
@@ -57,15 +83,10 @@ define! {
     }
 
     fn write_buffer(buffer: *mut u8) -> c_int {
-        let mut copy = |offset, bytes: &[u8]| {
-            // SAFETY: the header asks for `size()` bytes, and this is the profile that it measured.
-            unsafe { buffer.add(offset).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-            Ok(())
-        };
-        status(session::with(|session| {
-            let module = Module::own()?;
-            let run = Run { module, counts: Counts::live(module), values: &[] };
-            run.stream(None, &mut session.scratch, &mut copy)
+        status(size().and_then(|size| {
+            // SAFETY: the header asks for that many bytes.
+            let out = unsafe { core::slice::from_raw_parts_mut(buffer, size) };
+            session::with(|session| write(out, &mut session.scratch))
         }))
     }
 

@@ -5,12 +5,10 @@
 
 use core::ffi::c_int;
 use core::ptr;
-use core::sync::atomic::Ordering;
 
-use super::compiler::TIMESTAMPS_GIVEN;
 use super::status;
 use crate::buffer::Buffer;
-use crate::counts::{self, Counts};
+use crate::counts::Counts;
 use crate::error::Result;
 use crate::module::Module;
 use crate::run::Run;
@@ -69,12 +67,4 @@ define! {
     fn register_function(_record: *const u8) {}
 
     fn register_names_function(_names: *const u8, _size: u64) {}
-
-    fn reset_counters() {
-        if let Ok(module) = Module::own() {
-            counts::restore(module, &Buffer::new(), &Buffer::new());
-            live::start_over(module, true);
-        }
-        TIMESTAMPS_GIVEN.store(0, Ordering::Relaxed);
-    }
 }

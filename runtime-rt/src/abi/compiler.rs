@@ -1,13 +1,15 @@
 //! What instrumented code calls.
 
-use core::ffi::c_int;
 use core::sync::atomic::{AtomicU64, Ordering};
 
 use crate::counts::is_timestamp;
+#[cfg(any(not(freestanding), target_arch = "wasm32"))]
 use crate::values::live::{observe, observe_many, size_bucket};
 
 pub static TIMESTAMPS_GIVEN: AtomicU64 = AtomicU64::new(0);
 
+// Values need memory, which a program without a C library has no way to give.
+#[cfg(any(not(freestanding), target_arch = "wasm32"))]
 define! {
     fn instrument_target(value: u64, record: *const u8, site: u32) {
         // SAFETY: the compiler passes a record of this module and one of its sites.
@@ -26,6 +28,12 @@ define! {
         }
     }
 
+    fn hip_collect_device_data() -> core::ffi::c_int {
+        super::status(crate::hip::collect())
+    }
+}
+
+define! {
     fn set_timestamp(slot: *mut u64) {
         // SAFETY: the compiler passes the first eight bytes of a function's counters.
         unsafe {
@@ -33,9 +41,5 @@ define! {
                 slot.write_unaligned(TIMESTAMPS_GIVEN.fetch_add(1, Ordering::Relaxed) + 1);
             }
         }
-    }
-
-    fn hip_collect_device_data() -> c_int {
-        super::status(crate::hip::collect())
     }
 }

@@ -29,7 +29,10 @@ pub(super) fn start() {
     sys::note_binary();
     session::with(|session| {
         session.initialize_file();
-        sys::note_compiler();
+        // By its last write, a library's file may be gone, or its name relative to another folder.
+        if sys::is_library() {
+            sys::note_compiler();
+        }
         session.write_at_exit();
         session.start_dumps();
     });

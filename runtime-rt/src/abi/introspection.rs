@@ -3,7 +3,7 @@
 use profmill_layout::{Flags, padding};
 
 use crate::bytes::{WIDTH, round_up};
-use crate::module::Module;
+use crate::module::{Module, VTABLE_RECORD_SIZE};
 use crate::sys::{sections, version_word};
 
 macro_rules! bounds {
@@ -70,6 +70,31 @@ define! {
 
     fn get_counters_size(begin: usize, end: usize) -> u64 {
         round_up(end.saturating_sub(begin), counter_size()) as u64
+    }
+
+    fn get_num_bitmap_bytes(begin: usize, end: usize) -> u64 {
+        end.saturating_sub(begin) as u64
+    }
+
+    fn get_name_size(begin: usize, end: usize) -> u64 {
+        end.saturating_sub(begin) as u64
+    }
+
+    fn get_num_vtable(begin: usize, end: usize) -> u64 {
+        (end.saturating_sub(begin) / VTABLE_RECORD_SIZE) as u64
+    }
+
+    fn get_vtable_section_size(begin: usize, end: usize) -> u64 {
+        end.saturating_sub(begin) as u64
+    }
+
+    /// There is no gcov runtime, so nothing is in these two bounds.
+    fn begin_covinit() -> usize {
+        0
+    }
+
+    fn end_covinit() -> usize {
+        0
     }
 
     fn get_num_padding_bytes(size: u64) -> u8 {

@@ -25,7 +25,7 @@ define! {
         let version_word = version_word.copied().unwrap_or(0);
         let result = session::with(|session| {
             jit::register(session, sections, version_word, pattern.to_bytes())
-                .inspect_err(|error| error.report("cannot profile", b"a JIT module"))
+                .inspect_err(|error| error.report_loss("cannot profile", b"a JIT module"))
         });
         status(result.map(|()| super::files::start()))
     }

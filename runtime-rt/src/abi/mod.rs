@@ -12,8 +12,10 @@ macro_rules! define {
             #[unsafe(export_name = concat!("__llvm_profile_", stringify!($name)))]
             unsafe extern "C" fn $name($($parameters)*) $(-> $result)? $body
 
-            #[cfg(not(target_arch = "wasm32"))]
+            #[cfg(not(freestanding))]
             crate::sys::hide!(concat!("__llvm_profile_", stringify!($name)));
+            #[cfg(all(freestanding, target_os = "linux"))]
+            core::arch::global_asm!(concat!(".hidden __llvm_profile_", stringify!($name)));
         )*
     };
 }
@@ -22,8 +24,12 @@ mod buffers;
 #[cfg(target_arch = "wasm32")]
 mod capture;
 mod compiler;
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(not(freestanding))]
+mod custom;
+#[cfg(not(freestanding))]
 mod files;
+#[cfg(freestanding)]
+mod freestanding;
 #[cfg(feature = "hip")]
 mod hip;
 mod introspection;

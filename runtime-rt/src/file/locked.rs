@@ -5,7 +5,7 @@ use core::ops::Range;
 use core::sync::atomic::{AtomicU32, Ordering};
 
 use crate::error::{Error, Result};
-use crate::sys::{self, Access, File, View};
+use crate::sys::{self, Access, File, FileId, FileKind, Pipe, View};
 use crate::text::{Long, Text};
 
 pub static DIRECTORY_MODE: AtomicU32 = AtomicU32::new(0o755);
@@ -15,32 +15,45 @@ pub static DIRECTORY_MODE: AtomicU32 = AtomicU32::new(0o755);
 /// that locks the whole file waits for both.
 const MARKS: usize = 1 << 62;
 
+/// What a run does with a file that an earlier one left.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Earlier {
+    Keep,
+    /// Empties it, unless a running program has it mapped.
+    Discard,
+}
+
 pub enum Opened {
     File(Locked),
-    /// A pipe or a device, which can only be written from start to end.
-    Stream(File),
+    Pipe(Pipe),
 }
 
 /// Creates the file and its folders as needed.
 pub fn open(path: &CStr) -> Result<Opened> {
+    #[cfg(target_os = "linux")]
+    if let Some(pipe) = Pipe::open(path)? {
+        return Ok(Opened::Pipe(pipe));
+    }
     loop {
-        let file = File::open(path, Access::Create).or_else(|_| {
-            create_parents(path.to_bytes());
-            File::open(path, Access::Create)
-        })?;
+        let file = create(path)?;
         let opened = file.status()?;
-        if !opened.regular {
-            return Ok(Opened::Stream(file));
+        if opened.kind != FileKind::Regular {
+            #[cfg(windows)]
+            return Ok(Opened::Pipe(Pipe::of(file)));
+            #[cfg(not(windows))]
+            return Err(Error::NOT_A_FILE);
         }
-        let mut locked = Locked::wait_for(file, path.to_bytes())?;
-        // It may have been moved or deleted during the wait.
-        if let Ok(named) = sys::status_at(path)
-            && named.id == opened.id
-        {
-            locked.len = named.len;
+        if let Some(locked) = Locked::while_named(file, opened.id, path)? {
             return Ok(Opened::File(locked));
         }
     }
+}
+
+pub(super) fn create(path: &CStr) -> Result<File> {
+    File::open(path, Access::Create).or_else(|_| {
+        create_parents(path.to_bytes());
+        File::open(path, Access::Create)
+    })
 }
 
 #[inline(never)]
@@ -56,16 +69,6 @@ pub fn create_parents(path: &[u8]) {
     }
 }
 
-/// Discards what an earlier program left at `path`, unless a running one has it mapped.
-pub fn empty_if_idle(path: &CStr) -> Result {
-    let file = File::open(path, Access::Update)?;
-    let status = file.status()?;
-    if status.regular && status.len != 0 {
-        Locked::new(file)?.cut(0)?;
-    }
-    Ok(())
-}
-
 pub struct Locked {
     file: File,
     len: usize,
@@ -76,6 +79,15 @@ impl Locked {
         let mut locked = Self::wait_for(file, b"the profile")?;
         locked.len = locked.file.status()?.len;
         Ok(locked)
+    }
+
+    /// `None` if the file, whose ID is `id`, was moved from `path` or deleted during the wait.
+    pub(super) fn while_named(file: File, id: FileId, path: &CStr) -> Result<Option<Self>> {
+        let mut locked = Self::wait_for(file, path.to_bytes())?;
+        Ok(sys::status_at(path).ok().filter(|named| named.id == id).map(|named| {
+            locked.len = named.len;
+            locked
+        }))
     }
 
     fn wait_for(file: File, name: &[u8]) -> Result<Self> {

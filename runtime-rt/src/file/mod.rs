@@ -5,29 +5,34 @@
 //! through one small write to a header. A file is valid at every instant and holds each run whole
 //! or not at all, with no temporary file and no rename.
 
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(not(freestanding))]
 mod append;
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(not(freestanding))]
 mod filler;
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(not(freestanding))]
 mod locked;
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(not(freestanding))]
 mod merge;
 mod profile;
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(not(freestanding))]
+#[cfg_attr(windows, path = "no_reserve.rs")]
+mod reserve;
+#[cfg(not(freestanding))]
 mod survey;
 mod writer;
 
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(not(freestanding))]
 pub use append::append;
-#[cfg(not(target_arch = "wasm32"))]
-pub use locked::{DIRECTORY_MODE, Locked, Opened, create_parents, empty_if_idle, open};
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(not(freestanding))]
+pub use locked::{DIRECTORY_MODE, Earlier, Locked, Opened, create_parents, open};
+#[cfg(not(freestanding))]
 pub use merge::merge;
-#[cfg(feature = "hip")]
+#[cfg(not(freestanding))]
 pub use profile::decode_header;
 pub use profile::{NewProfile, Profile};
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(not(freestanding))]
+pub use reserve::Reserve;
+#[cfg(not(freestanding))]
 pub use survey::{Scope, survey};
 pub use writer::{Output, Scratch};
 

@@ -14,8 +14,10 @@ use crate::text::{Long, Text};
 #[derive(Clone, Copy)]
 pub enum Scope<'a> {
     /// All of the file should be this module's. Whatever is not, is moved beside this path.
-    /// If the path is empty, as for a file that the program opened, that is an error instead.
-    Pool(&'a CStr),
+    /// Without a path, as for a file that the program opened, that is an error instead.
+    Pool(Option<&'a CStr>),
+    /// The file may be shared with other modules, whose profiles are passed over.
+    Anywhere,
     /// The file may be shared with other modules. This one wrote a profile at this offset.
     From(usize),
 }
@@ -50,6 +52,9 @@ pub fn survey(
                 choice = Some(profile);
             }
             end
+        } else if let Scope::Anywhere = scope {
+            // Profiles are appended only where a filler can start.
+            Filler::align(offset + 1)
         } else {
             foreign = true;
             break;
@@ -63,6 +68,7 @@ pub fn survey(
             true
         }
         Scope::Pool(_) => has_filler,
+        Scope::Anywhere => false,
         Scope::From(_) => !foreign && end != start,
     };
     if trim && end < file.len() {
@@ -79,10 +85,8 @@ pub fn survey(
 /// Keeps the bytes behind a filler, so that tools which read the whole folder see no damage.
 #[cold]
 #[inline(never)]
-fn set_aside(damaged: &[u8], module: &Module, pool: &CStr) -> Result {
-    if pool.is_empty() {
-        return Err(Error::INCOMPATIBLE);
-    }
+fn set_aside(damaged: &[u8], module: &Module, pool: Option<&CStr>) -> Result {
+    let pool = pool.ok_or(Error::INCOMPATIBLE)?;
     let path: &mut Text = &mut Long::new();
     path.push(pool.to_bytes()).push(b".damaged");
     let filler = Filler { version: module.version_to_write()?, flags: module.shape.flags };

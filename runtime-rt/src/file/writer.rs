@@ -7,7 +7,7 @@ use crate::error::Result;
 
 /// Receives bytes in order, each with their offset.
 pub type Output<'a> = &'a mut dyn FnMut(usize, &[u8]) -> Result;
-pub type Scratch = [u8; 16 * PAGE];
+pub type Scratch = [u8; if cfg!(freestanding) { LARGEST_COPY } else { 16 * PAGE }];
 
 /// A larger piece is cheaper to write by itself than to copy.
 const LARGEST_COPY: usize = 2 * PAGE;

@@ -8,10 +8,11 @@ use super::source::Source;
 use super::{launches, lock};
 use crate::buffer::Buffer;
 use crate::error::{Error, Result};
-use crate::{session, sys};
+use crate::session;
+use crate::sys::process;
 
 /// A fat binary that is linked in: one translation unit, or all those of an `-fgpu-rdc` link.
-struct Binary {
+struct LinkedBinary {
     handle: Opaque,
     image: Image<'static>,
     kernels: Buffer<Opaque>,
@@ -22,10 +23,13 @@ struct Binary {
 }
 
 pub struct Collector {
-    binaries: List<Binary>,
+    binaries: List<LinkedBinary>,
     /// HIP loads a module for one device.
     modules: List<Source>,
-    collects_at_exit: bool,
+    /// Whether the exit handler has run, after which HIP may be unable to load code.
+    exiting: bool,
+    /// Whether there has been a module.
+    has_loaded: bool,
     /// Stops writes until the counters are reset.
     pub dumped: bool,
     pub files: Files,
@@ -39,15 +43,19 @@ impl Collector {
         Self {
             binaries: List::new(),
             modules: List::new(),
-            collects_at_exit: false,
+            exiting: false,
+            has_loaded: false,
             dumped: false,
             files: Files::new(),
         }
     }
 
     pub fn link(&mut self, handle: Opaque, image: Image<'static>) {
+        if self.binaries.iter_mut().next().is_none() {
+            launches::call_after_first(collect_at_exit);
+        }
         let (kernels, sources) = (Buffer::new(), List::new());
-        let new = || Ok(Binary { handle, image, kernels, number: None, sources });
+        let new = || Ok(LinkedBinary { handle, image, kernels, number: None, sources });
         _ = report(self.binaries.find_or_push(|binary| binary.handle == handle, new).map(drop));
     }
 
@@ -69,25 +77,24 @@ impl Collector {
 
     /// HIP hands out a handle again once it is free, so this replaces what had the same.
     pub fn load(&mut self, module: Source) -> Result {
-        extern "C" fn at_exit() {
-            if writes_at_exit() {
-                _ = lock::with(|collector| collector.drain_modules(!collector.dumped));
-            }
-        }
         self.modules.remove(|source| source.origin == module.origin);
         self.modules.push(module)?;
-        // HIP has started by now, so this runs before it shuts down.
-        self.collects_at_exit = self.collects_at_exit || sys::at_exit(at_exit);
+        if !core::mem::replace(&mut self.has_loaded, true) {
+            collect_at_exit();
+        }
         Ok(())
     }
 
     /// Takes the last counts of code that HIP is about to drop.
     pub fn remove(&mut self, origin: Origin) {
-        let wanted = !self.dumped && launches::are_ours();
+        let wanted = !self.dumped && can_use_devices();
         if let Origin::Linked(handle) = origin {
             let binary = self.binaries.remove(|binary| binary.handle == handle);
             if let Some(mut binary) = binary.filter(|_| wanted && writes_at_exit()) {
-                _ = binary.drain(Some(&mut self.files));
+                _ = binary.drain(self.exiting, Some(&mut self.files));
+            }
+            if self.binaries.iter_mut().next().is_none() {
+                launches::stop_calling(collect_at_exit);
             }
         } else if let Some(mut module) = self.modules.remove(|source| source.origin == origin)
             && wanted
@@ -106,27 +113,52 @@ impl Collector {
     }
 
     fn drain_all(&mut self, write: bool) -> Result {
-        let mut result = self.drain_modules(write);
-        for binary in self.binaries.iter_mut().filter(|_| launches::are_ours()) {
-            result = result.and(binary.drain(write.then_some(&mut self.files)));
+        if !can_use_devices() {
+            return Ok(());
         }
-        result
-    }
-
-    fn drain_modules(&mut self, write: bool) -> Result {
+        launches::note_collection();
         let mut result = Ok(());
-        for module in self.modules.iter_mut().filter(|_| launches::are_ours()) {
+        for module in self.modules.iter_mut() {
             result = result.and(drain(module, None, true, write.then_some(&mut self.files)));
+        }
+        for binary in self.binaries.iter_mut() {
+            result = result.and(binary.drain(self.exiting, write.then_some(&mut self.files)));
         }
         result
     }
 }
 
-impl Binary {
-    fn drain(&mut self, mut sink: Sink) -> Result {
+/// For when HIP has just loaded code. It does that through static objects that it makes on first
+/// use, so only an exit handler that is added now runs before they are destroyed.
+extern "C" fn collect_at_exit() {
+    extern "C" fn collect() {
+        if writes_at_exit() {
+            _ = lock::with(|collector| {
+                _ = collector.collect_all();
+                collector.exiting = true;
+            });
+        }
+    }
+    process::at_exit_with_threads(collect);
+}
+
+/// Says so if that loses counts.
+fn can_use_devices() -> bool {
+    let has_threads = !process::has_lost_its_threads();
+    if !has_threads && launches::note_collection() {
+        _ = report(Err(Error::TOO_LATE));
+    }
+    has_threads && launches::are_ours()
+}
+
+impl LinkedBinary {
+    /// When the process is `exiting`, it reads no code that HIP would first have to load.
+    fn drain(&mut self, exiting: bool, mut sink: Sink) -> Result {
         let mut result = Ok(());
         for device in launches::used_devices().filter(|_| self.number.is_some()) {
-            let run = launches::may_have_run(&self.kernels, device);
+            let is_loaded = self.sources.iter_mut().any(|it| it.device == device && it.was_read);
+            let run = launches::has_run_one_of(&self.kernels, device)
+                || launches::has_run_unnamed(device) && (is_loaded || !exiting);
             let new = || Source::new(Origin::Linked(self.handle), device, self.image);
             result = result.and(match self.sources.find_or_push(|it| it.device == device, new) {
                 Ok(source) => drain(source, self.number, run, sink.as_deref_mut()),
@@ -151,7 +183,7 @@ fn drain(source: &mut Source, number: Option<u32>, run: bool, mut sink: Sink) ->
 }
 
 fn report(result: Result) -> Result {
-    result.inspect_err(|error| error.report("cannot collect", b"device counters"))
+    result.inspect_err(|error| error.report_loss("cannot collect", b"device counters"))
 }
 
 /// False in a program that starts the runtime itself, and writes only when it chooses to.

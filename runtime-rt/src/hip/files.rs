@@ -1,21 +1,20 @@
-//! The files of device profiles: their names, and when an earlier run's are replaced.
+//! Numbers the files of a module's device profiles, and decides when an earlier run's are replaced.
 
 use core::ffi::CStr;
-
-use profmill_layout::HeaderField::BitmapDelta;
 
 use super::list::List;
 use super::source::Source;
 use crate::buffer::Buffer;
 use crate::bytes::{self, after};
 use crate::counts::{Combine, Counts};
+use crate::device::{self, DeviceFile};
 use crate::error::Result;
-use crate::file::{self, Locked, Opened, Scope, Scratch};
+use crate::file::Earlier;
 use crate::hash::{mix, mix_bytes};
 use crate::run::Run;
+use crate::session;
 use crate::sys::{self, process};
 use crate::text::{Long, Short, Text};
-use crate::{pattern, series, session};
 
 /// Hands `Files::run` and `Files::replaces` on to the other modules and processes of a run.
 const RUN: &CStr = c"__PROFMILL_HIP_RUN";
@@ -24,14 +23,14 @@ pub struct Files {
     linked_binaries: u32,
     /// The signature of each loaded module that has been written. Its place gives its number.
     modules: Buffer<u64>,
-    written: List<Written>,
+    stored: List<StoredProfile>,
     run: u32,
     /// The hash of the host's path, if this run starts that file afresh, or else zero.
     replaces: u32,
 }
 
 /// A profile that this module has put in a file.
-struct Written {
+struct StoredProfile {
     /// A hash of the file's path and the profile's signature.
     key: u64,
     start: Option<usize>,
@@ -46,7 +45,7 @@ impl Files {
         Self {
             linked_binaries: 0,
             modules: Buffer::new(),
-            written: List::new(),
+            stored: List::new(),
             run: 0,
             replaces: 0,
         }
@@ -72,7 +71,7 @@ impl Files {
             // A module with the plain runtime may have begun the run, and left the file empty.
             let has_counts = path.c_str().and_then(sys::status_at).is_ok_and(|file| file.len != 0);
             let replaces = !keeps_runs && (began_run || !has_counts);
-            shared.push_decimal(mix(process::clock(), process::id().into()) >> 32).push(b".");
+            shared.push_decimal(mix(process::clock_ns(), process::id().into()) >> 32).push(b".");
             shared.push_decimal(if replaces { path_hash(path).into() } else { 0 });
             _ = shared.c_str().map(|value| process::set_variable(RUN, value));
         }
@@ -90,13 +89,26 @@ impl Files {
                     let (pattern, process, scratch) = session.output();
                     let host: &mut Text = &mut Long::new();
                     pattern.path(process, signature, host);
-                    device_path(host, source.architecture(), number, path)?;
-                    let replace = self.replaces == path_hash(host);
+                    device::path(host, source.architecture(), number, path)?;
+                    let replaces = self.replaces == path_hash(host);
+                    let earlier = if replaces { Earlier::Discard } else { Earlier::Keep };
                     let key = mix_bytes(signature, path);
-                    self.store(run, key, path.c_str()?, pattern.is_pool(), replace, scratch)
+                    let new = || Ok(StoredProfile { key, start: None });
+                    let own = self.stored.find_or_push(|it| it.key == key, new)?;
+                    let counters = Combine::counters(module.shape.flags);
+                    if own.start.is_none() || !counters.is_neutral(counts.counters) {
+                        let file = DeviceFile {
+                            path: path.c_str()?,
+                            pattern,
+                            earlier,
+                            own_profile: own.start,
+                        };
+                        own.start = Some(file.store(run, scratch)?);
+                    }
+                    Ok(())
                 })
             });
-            result.inspect_err(|error| error.report("cannot write", path))
+            result.inspect_err(|error| error.report_loss("cannot write", path))
         })
     }
 
@@ -112,67 +124,4 @@ impl Files {
         let taken = if self.linked_binaries > 1 { self.linked_binaries } else { 0 };
         Ok(Some(taken + place as u32))
     }
-
-    fn store(
-        &mut self,
-        run: &Run,
-        key: u64,
-        path: &CStr,
-        pool: bool,
-        replace: bool,
-        scratch: &mut Scratch,
-    ) -> Result {
-        let own =
-            self.written.find_or_push(|it| it.key == key, || Ok(Written { key, start: None }))?;
-        let nothing_new = Combine::counters(run.module.shape.flags).is_neutral(run.counts.counters);
-        if own.start.is_some() && nothing_new {
-            return Ok(());
-        }
-        own.start = Some(match file::open(path)? {
-            Opened::Stream(file) => run
-                .stream(Some(series::fresh()), scratch, &mut |_, bytes| file.write(bytes))
-                .map(|()| 0)?,
-            Opened::File(mut file) => {
-                if replace && own.start.is_none() && is_from_another_run(&file, self.run)? {
-                    file.cut(0)?;
-                }
-                let scope = if pool { Some(Scope::Pool(path)) } else { own.start.map(Scope::From) };
-                run.store(&mut file, scope, false, scratch)?
-            }
-        });
-        Ok(())
-    }
-}
-
-fn is_from_another_run(file: &Locked, run: u32) -> Result<bool> {
-    if file.len() == 0 {
-        return Ok(false);
-    }
-    Ok(file::decode_header(&file.view()?)
-        .is_none_or(|(_, header)| header[BitmapDelta] != run.into()))
-}
-
-/// Puts `ARCHITECTURE.` or `ARCHITECTURE.NUMBER.` before the last part of the host's path.
-fn device_path(
-    host: &mut Text,
-    architecture: &[u8],
-    number: Option<u32>,
-    out: &mut Text,
-) -> Result {
-    // Nothing belongs beside `/dev/null` or a pipe.
-    if sys::status_at(host.c_str()?).is_ok_and(|file| !file.regular) {
-        out.push(host);
-        return Ok(());
-    }
-    let folder = pattern::folder_of(host);
-    out.push(folder);
-    for &byte in architecture {
-        // On Windows, a colon would name a hidden stream of another file.
-        out.push(&[if cfg!(windows) && byte == b':' { b'_' } else { byte }]);
-    }
-    if let Some(number) = number {
-        out.push(b".").push_decimal(number.into());
-    }
-    out.push(b".").push(after(host, folder.len()));
-    Ok(())
 }

@@ -11,9 +11,9 @@ unsafe extern "C" {
 }
 
 /// Owns its node, if it has one, as a `Box` would.
-pub struct List<T>(Option<NonNull<Node<T>>>);
+pub struct List<T>(Option<NonNull<ListNode<T>>>);
 
-struct Node<T> {
+struct ListNode<T> {
     item: T,
     rest: List<T>,
 }
@@ -24,11 +24,11 @@ impl<T> List<T> {
     }
 
     pub fn push(&mut self, item: T) -> Result<&mut T> {
-        let node = NonNull::new(malloc(size_of::<Node<T>>()).cast::<Node<T>>());
+        let node = NonNull::new(malloc(size_of::<ListNode<T>>()).cast::<ListNode<T>>());
         let mut node = node.ok_or(Error::OUT_OF_MEMORY)?;
         // SAFETY: the allocation is new and large enough, and no item is aligned beyond a word.
         unsafe {
-            node.write(Node { item, rest: Self(self.0) });
+            node.write(ListNode { item, rest: Self(self.0) });
             self.0 = Some(node);
             Ok(&mut node.as_mut().item)
         }
@@ -66,7 +66,7 @@ impl<T> List<T> {
             // SAFETY: the list is borrowed. A node is unlinked before it is freed.
             unsafe {
                 if wanted(&node.as_ref().item) {
-                    let Node { item, mut rest } = node.read();
+                    let ListNode { item, mut rest } = node.read();
                     link.0 = rest.0.take();
                     free(node.as_ptr().cast());
                     return Some(item);

@@ -5,7 +5,7 @@ use core::sync::atomic::{AtomicU64, Ordering};
 
 use super::collector::Collector;
 use crate::error::{Error, Result};
-use crate::sys::process::{self, Thread};
+use crate::sys::process::{self, ThreadId};
 
 /// The thread that holds the lock, or zero.
 static OWNER: AtomicU64 = AtomicU64::new(0);
@@ -22,7 +22,7 @@ pub fn with<T>(action: impl FnOnce(&mut Collector) -> T) -> Result<T> {
 }
 
 fn enter() -> Result {
-    let this: Thread = process::this_thread();
+    let this: ThreadId = process::this_thread();
     while let Err(owner) = OWNER.compare_exchange(0, this, Ordering::Acquire, Ordering::Relaxed) {
         if owner == this
             || !process::outlasts_a_moment(owner) && OWNER.load(Ordering::Relaxed) == owner

@@ -8,11 +8,9 @@ use super::image::Image;
 use crate::buffer::Buffer;
 use crate::bytes::after;
 use crate::counts::{Combine, Counts, zip_words};
+use crate::device::ID_PREFIX;
 use crate::error::{Error, Result};
 use crate::text::{Medium, Text};
-
-/// Starts the binary ID that marks a device profile. The architecture follows.
-const ID_PREFIX: &[u8] = b"hip:";
 
 pub struct Source {
     pub origin: Origin,
@@ -21,6 +19,8 @@ pub struct Source {
     pub catalog: Catalog,
     /// The counts as far as they are dealt with. The device's own are never changed.
     settled: Buffer<u8>,
+    /// Whether HIP has had to load the code onto the device.
+    pub was_read: bool,
 }
 
 impl Source {
@@ -30,7 +30,14 @@ impl Source {
         api::architecture(device, text.push(ID_PREFIX))?;
         let mut room = Buffer::new();
         let catalog = Catalog::of(image.code_object(after(text, ID_PREFIX.len()), &mut room)?)?;
-        Ok(Self { origin, device, id, settled: Buffer::copy_of(&catalog.unrun)?, catalog })
+        Ok(Self {
+            origin,
+            device,
+            id,
+            settled: Buffer::copy_of(&catalog.unrun)?,
+            catalog,
+            was_read: false,
+        })
     }
 
     pub fn id(&self) -> &[u8] {
@@ -48,6 +55,7 @@ impl Source {
         let mut all = Buffer::copy_of(&self.settled)?;
         if run {
             api::when_idle(self.device, &mut || self.read(&mut all))?;
+            self.was_read = true;
         }
         let mut new = Buffer::copy_of(&all)?;
         let shape = &self.catalog.shape;

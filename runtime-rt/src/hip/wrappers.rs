@@ -11,7 +11,8 @@ use super::function::{Function, call, hip_function};
 use super::image::Image;
 use super::source::Source;
 use super::{launches, lock};
-use crate::error::Error;
+use crate::buffer::Buffer;
+use crate::error::{Error, Result};
 use crate::sys::library::export;
 use crate::sys::{self, hide};
 use crate::text::{Long, Text};
@@ -118,32 +119,48 @@ wrap_launch! {
     (function: Opaque, x: c_uint, y: c_uint, z: c_uint, block_x: c_uint, block_y: c_uint,
         block_z: c_uint, shared: c_uint, stream: Opaque, arguments: Opaque)
         => None, stream;
-    // HIP 5 declares it for C++ only.
+    // HIP 5 declares these two for C++ only.
     ["hipExtModuleLaunchKernel",
         "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j"]
     (function: Opaque, x: c_uint, y: c_uint, z: c_uint, block_x: c_uint, block_y: c_uint,
         block_z: c_uint, shared: usize, stream: Opaque, arguments: Opaque, extra: Opaque,
         start: Opaque, stop: Opaque, flags: c_uint)
         => None, stream;
+    ["hipHccModuleLaunchKernel",
+        "_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_"]
+    (function: Opaque, x: c_uint, y: c_uint, z: c_uint, block_x: c_uint, block_y: c_uint,
+        block_z: c_uint, shared: usize, stream: Opaque, arguments: Opaque, extra: Opaque,
+        start: Opaque, stop: Opaque)
+        => None, stream;
 }
 
 wrap!(export ["hipLaunchCooperativeKernelMultiDevice", "hipExtLaunchMultiKernelMultiDevice"]
 (list: *const Launch, count: c_uint, flags: c_uint) -> c_int, |forward| {
     // SAFETY: HIP asks for null or that many launches.
-    for launch in unsafe { items(list, count) } {
-        launches::note(Some(launch.kernel), api::device_of(launch.stream));
-    }
-    forward().unwrap_or(NO_HIP)
+    let list = unsafe { items(list, count) }.iter();
+    launch_on_several(list.map(|launch| (Some(launch.kernel), launch.stream)), forward)
 });
 
 wrap!(export "hipModuleLaunchCooperativeKernelMultiDevice"
 (list: *const FunctionLaunch, count: c_uint, flags: c_uint) -> c_int, |forward| {
     // SAFETY: HIP asks for null or that many launches.
-    for launch in unsafe { items(list, count) } {
-        launches::note(None, api::device_of(launch.stream));
-    }
-    forward().unwrap_or(NO_HIP)
+    let list = unsafe { items(list, count) }.iter();
+    launch_on_several(list.map(|launch| (None, launch.stream)), forward)
 });
+
+/// Takes the kernel and the stream of each launch. Some may have run even if the call fails.
+fn launch_on_several(
+    list: impl Iterator<Item = (Option<Opaque>, Opaque)>,
+    forward: impl FnOnce() -> Result<c_int>,
+) -> c_int {
+    let mut planned = Buffer::new();
+    for (kernel, stream) in list {
+        _ = planned.push((kernel, api::device_of(stream)));
+    }
+    let status = forward().unwrap_or(NO_HIP);
+    planned.iter().for_each(|&(kernel, device)| launches::note(kernel, device));
+    status
+}
 
 /// # Safety
 /// `list` is null or has `count` items. A negative `int` counts as none.

@@ -9,10 +9,11 @@ use core::sync::atomic::{AtomicU32, Ordering};
 use crate::continuous::Snapshot;
 use crate::counts::Written;
 use crate::dumps;
-use crate::file::Scratch;
+use crate::file::{Reserve, Scratch};
 use crate::module::Module;
 use crate::pattern::Pattern;
 use crate::sys::{self, Stream};
+use crate::text::Text;
 use crate::values::live;
 
 /// Starts as all zeros, so it adds nothing to a binary's size. The large fields come last, so that
@@ -37,6 +38,8 @@ pub struct Session {
     /// Whether this module is the one that emptied the file.
     #[cfg(feature = "hip")]
     pub began_run: bool,
+    /// What marks the profiles that other collectors have had this run write.
+    pub custom_run: Option<u32>,
     pub continuous: bool,
     /// Whether the counters are in the file.
     mapped: bool,
@@ -44,6 +47,7 @@ pub struct Session {
     earlier_runs: Snapshot,
     /// The mapped counters as a child will inherit them.
     before_fork: Snapshot,
+    reserve: Reserve,
     pattern: Pattern,
     pub scratch: Scratch,
 }
@@ -83,10 +87,12 @@ impl Session {
             writes_at_exit: false,
             #[cfg(feature = "hip")]
             began_run: false,
+            custom_run: None,
             continuous: false,
             mapped: false,
             earlier_runs: Snapshot::empty(),
             before_fork: Snapshot::empty(),
+            reserve: Reserve::none(),
             scratch: [0; _],
         }
     }
@@ -100,8 +106,7 @@ impl Session {
             self.each_module(|session| {
                 // Not freed, since another thread may have been changing it during the fork.
                 core::mem::forget(core::mem::replace(&mut session.written, Written::nothing()));
-                // But if it shares its parent's counters, values too should count only once.
-                session.forget_writes(session.mapped && !session.pattern.per_process);
+                session.forget_writes(live::mark_all_unwritten);
             });
         }
     }
@@ -110,7 +115,14 @@ impl Session {
         self.process.load(Ordering::Relaxed)
     }
 
-    /// Only the shared build has other than one.
+    /// Appends the path of the module's file.
+    fn path(&self, out: &mut Text) {
+        // Only a pool needs the pass over all records.
+        let signature = if self.pattern.is_pool() { signature() } else { 0 };
+        self.pattern.path(self.process(), signature, out);
+    }
+
+    /// Only the shared build for JITs has more than one module.
     #[inline(always)]
     fn each_module(&mut self, mut action: impl FnMut(&mut Self)) {
         #[cfg(feature = "jit")]
@@ -119,15 +131,15 @@ impl Session {
         action(self);
     }
 
-    fn forget_writes(&mut self, zero_values: bool) {
+    fn forget_writes(&mut self, change_values: fn(&Module)) {
         self.written = Written::nothing();
         if let Ok(module) = Module::own() {
-            live::start_over(module, zero_values);
+            change_values(module);
         }
     }
 
     pub fn start_dumps(&mut self) {
-        if !self.periodic && is_instrumented() {
+        if !self.periodic && has_counters() {
             self.periodic = dumps::start();
         }
     }
@@ -137,14 +149,20 @@ impl Session {
             if let Ok(module) = Module::own() {
                 session.earlier_runs.restore(module);
             }
-            session.forget_writes(true);
+            session.forget_writes(live::reset);
         });
         self.dumped = false;
     }
 }
 
-fn is_instrumented() -> bool {
+fn has_counters() -> bool {
     sys::sections().counters.len() != 0
+}
+
+/// A module may be instrumented and have no counters, as a test binary without tests is. Its
+/// profile then says that it ran. One that only links the runtime, for its timers, has none.
+fn is_instrumented() -> bool {
+    has_counters() || !cfg!(feature = "jit") && sys::has_traces_of_instrumentation()
 }
 
 fn signature() -> u64 {

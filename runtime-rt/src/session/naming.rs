@@ -4,14 +4,15 @@ use core::sync::atomic::Ordering;
 
 use profmill_layout::MAX_VALUES_PER_SITE;
 
-use super::{Session, is_instrumented, signature};
+use super::{Session, has_counters, signature};
 use crate::error::{self, Error, Result};
+use crate::file::{Earlier, Scratch};
 use crate::hash::mix_bytes;
 use crate::module::VERSION_HINT;
 use crate::sys::{self, Stream};
 use crate::text::{Long, Short, Text};
 use crate::values::live;
-use crate::{bytes, file, pattern};
+use crate::{bytes, pattern};
 
 /// Set for the first module of a process tree, which alone empties the file. Shared with
 /// compiler-rt, so that programs with either runtime can run each other.
@@ -48,39 +49,51 @@ impl Session {
         if sys::variable(c"LLVM_PROFILE_VERBOSE", &mut Short::new()) {
             error::print(&[b"profiling to ", source]);
         }
-        if is_instrumented() && sys::set_once(STARTED) && !self.pattern.keeps_runs() {
-            self.empty_file();
-            #[cfg(feature = "hip")]
-            {
-                self.began_run = true;
-            }
+        // A module without counters has nothing to put in the place of an earlier run.
+        let begins_run = has_counters() && sys::set_once(STARTED) && !self.pattern.keeps_runs();
+        #[cfg(feature = "hip")]
+        {
+            self.began_run |= begins_run;
+        }
+        if has_counters() && self.stream.is_none() {
+            self.reserve_file(if begins_run { Earlier::Discard } else { Earlier::Keep });
         }
         self.start_continuous();
     }
 
     #[inline(never)]
-    fn empty_file(&self) {
+    fn reserve_file(&mut self, earlier: Earlier) {
         let path: &mut Text = &mut Long::new();
-        self.pattern.path(self.process(), 0, path);
-        // Whatever is wrong with the file will be reported when it is written.
-        _ = path.c_str().and_then(file::empty_if_idle);
+        self.path(path);
+        if path.c_str().and_then(|path| self.reserve.make(&self.pattern, path, earlier)) == Ok(true)
+        {
+            // A new profile needs the compiler's name, from a binary that a sandbox may hide.
+            sys::note_compiler();
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn give_up_file(&mut self) {
+        let path: &mut Text = &mut Long::new();
+        self.path(path);
+        _ = path.c_str().map(|path| self.reserve.give_up(path));
     }
 
     /// A file that the program names gets all counts since the last reset, as under compiler-rt.
     /// But it cannot know what a timer wrote, so that is never written again.
     fn change_file(&mut self) {
+        self.give_up_file();
         self.each_module(|session| {
             session.own_profile = 0;
             if !session.periodic {
-                session.forget_writes(false);
+                session.forget_writes(live::mark_all_unwritten);
             }
         });
     }
 
     pub fn set_stream(&mut self, stream: Option<Stream>, merge: bool) -> Result {
         if self.continuous {
-            let mapped = self.map_stream(stream.filter(|_| merge));
-            mapped.inspect_err(|error| error.report("cannot map", b"the program's FILE"))?;
+            self.map_stream(stream.filter(|_| merge), None)?;
         } else if self.stream != stream {
             self.change_file();
         }
@@ -95,8 +108,7 @@ impl Session {
     }
 
     /// The pattern, the process to fill it in for, and room for a write.
-    #[cfg(feature = "hip")]
-    pub fn output(&mut self) -> (&pattern::Pattern, u32, &mut file::Scratch) {
+    pub fn output(&mut self) -> (&pattern::Pattern, u32, &mut Scratch) {
         self.require_pattern();
         (&self.pattern, self.process(), &mut self.scratch)
     }

@@ -2,26 +2,41 @@
 
 use core::ffi::CStr;
 
-use super::{Session, is_instrumented, signature, with};
+use super::{Session, has_counters, is_instrumented, with};
 use crate::buffer::Buffer;
 use crate::counts::Counts;
 use crate::error::Result;
-use crate::file::{self, Locked, Opened, Scope};
+use crate::file::{Locked, Opened, Scope};
 use crate::module::Module;
 use crate::run::Run;
 use crate::text::{Long, Text};
 use crate::values::live;
-use crate::{series, sys};
+use crate::{dumps, series, sys};
 
 impl Session {
     pub fn write_at_exit(&mut self) -> bool {
         extern "C" fn write_last() {
-            sys::despite_parent_death(|| with(|session| _ = session.write(true)));
+            sys::despite_parent_death(|| with(Session::finish));
         }
         if !self.writes_at_exit {
             self.writes_at_exit = sys::at_exit(write_last);
         }
         self.writes_at_exit
+    }
+
+    fn finish(&mut self) {
+        let is_unused = self.dumped || self.write(true).is_err_and(|error| !error.is_system());
+        // The end of the process closes the file, unless this is only the end of a library.
+        if is_unused || sys::is_library() {
+            self.give_up_file();
+        }
+    }
+
+    /// What the timer and the signal handler do.
+    pub fn write_periodically(&mut self) {
+        if self.write(false).is_ok() && !self.mapped && dumps::has_settled() {
+            self.reserve.close_unless_needed();
+        }
     }
 
     /// Writes what is new. After the `last` write, there is none until a reset.
@@ -40,10 +55,10 @@ impl Session {
 
     pub fn write_module(&mut self, last: bool) -> Result {
         let path: &mut Text = &mut Long::new();
-        self.pattern.path(self.process(), signature(), path);
+        self.path(path);
         let result = self.write_to(path, last);
         let name: &[u8] = if self.stream.is_some() { b"the program's FILE" } else { path };
-        result.inspect_err(|error| error.report("cannot write", name))
+        result.inspect_err(|error| error.report_loss("cannot write", name))
     }
 
     fn write_to(&mut self, path: &mut Text, last: bool) -> Result {
@@ -62,7 +77,9 @@ impl Session {
         }
         self.store(&Run { module, counts, values }, path.c_str()?, last)?;
         self.written.add(&remainder);
-        live::mark_written(values);
+        if !last {
+            live::mark_written(values);
+        }
         Ok(())
     }
 
@@ -75,18 +92,21 @@ impl Session {
                 return stream.flush();
             }
             let mut file = Locked::new(stream.reopen()?)?;
-            return run.store(&mut file, Some(Scope::Pool(c"")), false, scratch).map(drop);
+            return run.store(&mut file, Some(Scope::Pool(None)), false, scratch).map(drop);
         }
         // Fails before a file is made.
         if run.module.records.is_empty() {
-            run.module.version_to_write()?;
+            // LLVM 14 and 15 cannot read a profile of nothing after another.
+            if run.module.version_to_write()?.number == 8 && !has_counters() {
+                return Ok(());
+            }
         }
-        match file::open(path)? {
-            Opened::Stream(file) => {
-                run.stream(Some(series::fresh()), scratch, &mut |_, bytes| file.write(bytes))
+        match self.reserve.open(&self.pattern, path)? {
+            Opened::Pipe(pipe) => {
+                run.stream(Some(series::fresh()), scratch, &mut |_, bytes| pipe.write(bytes))
             }
             Opened::File(mut file) if self.pattern.is_pool() => {
-                run.store(&mut file, Some(Scope::Pool(path)), false, scratch).map(drop)
+                run.store(&mut file, Some(Scope::Pool(Some(path))), false, scratch).map(drop)
             }
             Opened::File(mut file) => {
                 let scope = self.own_profile.checked_sub(1).map(Scope::From);

@@ -1,21 +1,23 @@
-//! The operating system and the linker. `linux` and `windows` define the same names, and `wasm`
-//! those that need no files.
+//! The operating system and the linker. `linux` and `windows` define the same names, and
+//! `freestanding` those that need no files.
 
-#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg(target_os = "linux")]
+pub mod elf;
+#[cfg_attr(all(target_os = "linux", not(freestanding)), path = "linux/mod.rs")]
 #[cfg_attr(windows, path = "windows/mod.rs")]
-#[cfg_attr(target_arch = "wasm32", path = "wasm.rs")]
+#[cfg_attr(freestanding, path = "freestanding/mod.rs")]
 mod platform;
 mod section;
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(not(freestanding))]
 mod stream;
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(not(freestanding))]
 mod symbols;
 
 use core::ffi::CStr;
 
 pub use platform::*;
 pub use section::*;
-#[cfg(not(target_arch = "wasm32"))]
+#[cfg(not(freestanding))]
 pub use {stream::Stream, symbols::*};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,11 +28,24 @@ pub enum Access {
     Create,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FileKind {
+    Regular,
+    #[cfg_attr(windows, allow(dead_code, reason = "it treats pipes as devices"))]
+    Pipe,
+    Other,
+}
+
+/// The device and the file's number on it.
+pub type FileId = (u64, u64);
+
 pub struct Status {
     pub len: usize,
-    pub regular: bool,
-    /// The device and the file's number on it.
-    pub id: (u64, u64),
+    pub kind: FileKind,
+    /// Whether it has no name any more.
+    #[cfg(target_os = "linux")]
+    pub deleted: bool,
+    pub id: FileId,
 }
 
 /// An environment variable by which a process tells its libraries and children that it came first.

@@ -3,7 +3,7 @@
 use core::ffi::{c_int, c_void};
 use core::ptr::NonNull;
 
-use super::File;
+use super::{File, FileKind};
 use crate::error::{Error, Result};
 
 unsafe extern "C" {
@@ -34,12 +34,12 @@ impl Stream {
         (unsafe { fflush(self.0.as_ptr()) } == 0).then_some(()).ok_or(Error::SHORT_WRITE)
     }
 
-    /// The same file, with a position and locks of its own.
+    /// The same file, to be written at any offset.
     pub fn reopen(self) -> Result<File> {
         self.flush()?;
         // SAFETY: the `FILE` is open.
         let descriptor = unsafe { fileno(self.0.as_ptr()) };
         let file = File::reopen(u32::try_from(descriptor).map_err(|_| Error::NOT_A_FILE)?)?;
-        file.status()?.regular.then_some(file).ok_or(Error::NOT_A_FILE)
+        (file.status()?.kind == FileKind::Regular).then_some(file).ok_or(Error::NOT_A_FILE)
     }
 }

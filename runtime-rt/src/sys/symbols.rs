@@ -8,24 +8,26 @@ use crate::error::{Error, Result};
 /// What `sections.s` gathers from the linker. Each of the compiler's symbols has a weak
 /// definition there, at `UNDEFINED`, which is all zeros.
 #[repr(C)]
-struct Symbols {
+struct LinkerTable {
     sections: Sections,
     version_word: &'static u64,
     file_name: *const core::ffi::c_char,
     counter_bias: &'static AtomicUsize,
     bitmap_bias: &'static AtomicUsize,
     runtime: &'static u32,
+    /// Where compiler-rt defines the two biases by default, if rustc has linked it too.
+    foreign_defaults: [*const AtomicUsize; 2],
 }
 
 unsafe extern "C" {
     #[link_name = "__profmill_symbols"]
-    safe static SYMBOLS: Symbols;
+    safe static TABLE: LinkerTable;
     #[link_name = "__profmill_undefined"]
     safe static UNDEFINED: u8;
 }
 
 fn is_defined<T>(symbol: *const T) -> bool {
-    symbol.cast() != &raw const UNDEFINED
+    symbol.cast() != &raw const UNDEFINED && !TABLE.foreign_defaults.contains(&symbol.cast())
 }
 
 pub fn sections() -> &'static Sections {
@@ -33,7 +35,7 @@ pub fn sections() -> &'static Sections {
     if let Some(code) = crate::jit::current() {
         return &code.sections;
     }
-    &SYMBOLS.sections
+    &TABLE.sections
 }
 
 /// The compiler's version word, or zero if it left none.
@@ -42,7 +44,7 @@ pub fn version_word() -> u64 {
     if let Some(code) = crate::jit::current() {
         return code.version_word;
     }
-    *SYMBOLS.version_word
+    *TABLE.version_word
 }
 
 pub fn built_in_pattern() -> &'static [u8] {
@@ -51,7 +53,7 @@ pub fn built_in_pattern() -> &'static [u8] {
         return code.pattern;
     }
     // SAFETY: the symbol is a C string, whoever defined it.
-    unsafe { core::ffi::CStr::from_ptr(SYMBOLS.file_name) }.to_bytes()
+    unsafe { core::ffi::CStr::from_ptr(TABLE.file_name) }.to_bytes()
 }
 
 /// The value of our own `__llvm_profile_runtime`.
@@ -59,7 +61,15 @@ pub const RUNTIME_MARK: u32 = u32::from_le_bytes(*b"mill");
 
 /// A program that defines `__llvm_profile_runtime` starts the runtime when it wants to.
 pub fn starts_by_itself() -> bool {
-    *SYMBOLS.runtime == RUNTIME_MARK
+    *TABLE.runtime == RUNTIME_MARK
+}
+
+/// Whether a compiler left anything for a profile runtime, or something else knows of one.
+pub fn has_traces_of_instrumentation() -> bool {
+    sections().names.len() != 0
+        || version_word() != 0
+        || !built_in_pattern().is_empty()
+        || !starts_by_itself()
 }
 
 /// The counters or the bitmaps, which `%c` moves into a file.
@@ -73,8 +83,8 @@ pub fn count_sections() -> [Movable; 2] {
     let movable =
         |section, bias: &'static _| Movable { section, bias: is_defined(bias).then_some(bias) };
     [
-        movable(sections().counters, SYMBOLS.counter_bias),
-        movable(sections().bitmap, SYMBOLS.bitmap_bias),
+        movable(sections().counters, TABLE.counter_bias),
+        movable(sections().bitmap, TABLE.bitmap_bias),
     ]
 }
 

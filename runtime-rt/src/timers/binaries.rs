@@ -15,29 +15,41 @@ use crate::text::{Long, Text};
 use crate::{arena, sys};
 
 /// One binary at one address. It is never freed, and serves again if the binary comes back.
-pub struct Binary {
+pub struct TimedCode {
     pub id: &'static [u8],
     pub path: &'static [u8],
+    /// Only for a JIT's code: the names of its functions, and in order of address, the address of
+    /// each with where its name starts.
+    pub names: &'static [u8],
+    functions: &'static [[usize; 2]],
     /// What the loader added to the addresses in the file.
     bias: usize,
     addresses: Range<usize>,
     pub trusted: AtomicBool,
     /// How many modules had been unloaded when the loader last confirmed this one.
     confirmed_at: AtomicU64,
-    earlier: Link<Binary>,
+    earlier: Link<TimedCode>,
 }
 
-impl Binary {
-    /// Where its symbol table has `address`.
+impl TimedCode {
+    /// What a timer file calls the function at `address`.
     pub fn offset_of(&self, address: usize) -> u64 {
+        if cfg!(feature = "jit") && !self.functions.is_empty() {
+            let index = self.functions.binary_search_by_key(&address, |[start, _]| *start).ok();
+            return index
+                .and_then(|it| self.functions.get(it))
+                .map_or(0, |[_, name]| *name as u64 + 1);
+        }
         if self.addresses.is_empty() { 0 } else { address.wrapping_sub(self.bias) as u64 }
     }
 }
 
-/// For code of no binary, such as a JIT's.
-pub static NOWHERE: Binary = Binary {
+/// For code of no binary, such as that of a JIT which does not describe it.
+pub static NOWHERE: TimedCode = TimedCode {
     id: &[],
     path: &[],
+    names: &[],
+    functions: &[],
     bias: 0,
     addresses: 0..0,
     trusted: AtomicBool::new(true),
@@ -45,8 +57,8 @@ pub static NOWHERE: Binary = Binary {
     earlier: Link::none(),
 };
 
-static LATEST: Link<Binary> = Link::none();
-static PROGRAM: Link<Binary> = Link::none();
+static LATEST: Link<TimedCode> = Link::none();
+static PROGRAM: Link<TimedCode> = Link::none();
 
 /// A module as the loader describes it.
 pub struct Loaded(dl_phdr_info);
@@ -82,7 +94,7 @@ impl Loaded {
 
     pub fn note<const N: usize>(&self, name: &[u8; N], kind: usize) -> Option<&[u8]> {
         let find = |notes: &Elf64_Phdr| {
-            sys::note_among(self.bytes(notes), notes.p_align.max(4) as usize, name, kind)
+            sys::elf::note_among(self.bytes(notes), notes.p_align.max(4) as usize, name, kind)
         };
         self.segments(PT_NOTE).find_map(find)
     }
@@ -95,14 +107,14 @@ impl Loaded {
     }
 
     /// Its record, which is made if there is none.
-    fn record(&self) -> Option<&'static Binary> {
+    fn record(&self) -> Option<&'static TimedCode> {
         let (addresses, unloads) = (self.addresses(), self.0.dlpi_subs);
         let here = || records().filter(|binary| binary.addresses == addresses);
         if let Some(binary) = here().find(|binary| binary.confirmed_at.load(Relaxed) == unloads) {
             return Some(binary);
         }
         let hash;
-        let id = match self.note(b"GNU\0", sys::NT_GNU_BUILD_ID) {
+        let id = match self.note(b"GNU\0", sys::elf::NT_GNU_BUILD_ID) {
             Some(id) => id,
             None => {
                 let code = self.segments(PT_LOAD).filter(|segment| segment.p_flags & PF_X != 0);
@@ -116,7 +128,7 @@ impl Loaded {
     }
 
     #[inline(never)]
-    fn new_record(&self, id: &[u8]) -> Option<&'static Binary> {
+    fn new_record(&self, id: &[u8]) -> Option<&'static TimedCode> {
         let path: &mut Text = &mut Long::new();
         // SAFETY: the loader keeps a C string there.
         match unsafe { CStr::from_ptr(self.0.dlpi_name) }.to_bytes() {
@@ -128,9 +140,11 @@ impl Loaded {
                 path.push(name.strip_prefix(b"./").unwrap_or(name));
             }
         }
-        let binary = arena::keep(Binary {
-            id: copy_of(id)?,
-            path: copy_of(path)?,
+        let binary = arena::keep(TimedCode {
+            id: arena::copy_of(id)?,
+            path: arena::copy_of(path)?,
+            names: &[],
+            functions: &[],
             bias: self.bias(),
             addresses: self.addresses(),
             trusted: AtomicBool::new(false),
@@ -152,16 +166,7 @@ fn program_path(out: &mut Text) {
     }
 }
 
-fn copy_of(bytes: &[u8]) -> Option<&'static [u8]> {
-    let copy = arena::allocate(bytes.len().div_ceil(8))?.cast::<u8>().as_ptr();
-    // SAFETY: the memory is new and large enough, and is never freed.
-    unsafe {
-        ptr::copy_nonoverlapping(bytes.as_ptr(), copy, bytes.len());
-        Some(core::slice::from_raw_parts(copy, bytes.len()))
-    }
-}
-
-fn records() -> impl Iterator<Item = &'static Binary> {
+fn records() -> impl Iterator<Item = &'static TimedCode> {
     core::iter::successors(LATEST.get(), |binary| binary.earlier.get())
 }
 
@@ -175,11 +180,38 @@ pub fn start() {
     });
 }
 
-pub fn program() -> &'static Binary {
+/// Makes a JIT's code the program, in place of the executable that runs it.
+#[cfg(feature = "jit")]
+pub fn set_program(
+    id: &'static [u8],
+    path: &'static [u8],
+    names: &'static [u8],
+    functions: &'static [[usize; 2]],
+) -> crate::error::Result {
+    let [first, last] =
+        [functions.first(), functions.last()].map(|it| it.map_or(0, |[start, _]| *start));
+    let binary = TimedCode {
+        id,
+        path,
+        names,
+        functions,
+        bias: 0,
+        addresses: first..last + 1,
+        trusted: AtomicBool::new(true),
+        confirmed_at: AtomicU64::new(0),
+        earlier: Link::none(),
+    };
+    let binary = arena::keep(binary).ok_or(crate::error::Error::OUT_OF_MEMORY)?;
+    LATEST.push(binary, &binary.earlier);
+    PROGRAM.set(Some(binary));
+    Ok(())
+}
+
+pub fn program() -> &'static TimedCode {
     PROGRAM.get().unwrap_or(&NOWHERE)
 }
 
-pub fn at(address: usize) -> &'static Binary {
+pub fn at(address: usize) -> &'static TimedCode {
     let trusted = records().find(|it| it.addresses.contains(&address) && it.trusted.load(Relaxed));
     trusted.unwrap_or_else(|| ask_loader(address))
 }
@@ -200,7 +232,7 @@ pub fn all_loaded() -> impl Iterator<Item = Loaded> {
     records().filter_map(|binary| loaded_at(binary.addresses.start))
 }
 
-fn ask_loader(address: usize) -> &'static Binary {
+fn ask_loader(address: usize) -> &'static TimedCode {
     loaded_at(address).and_then(|module| module.record()).unwrap_or(&NOWHERE)
 }
 

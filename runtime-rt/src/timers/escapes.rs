@@ -48,7 +48,7 @@ unsafe extern "C" {
 
 /// Calls `announce`, and goes on to the original with the arguments and the stack as they were.
 #[unsafe(naked)]
-unsafe extern "C" fn stub<const INDEX: usize>() {
+pub unsafe extern "C" fn stub<const INDEX: usize>() {
     naked_asm!(
         "mov rdx, rsp",
         "push rdi",
@@ -93,6 +93,14 @@ pub fn redirect_imports(own: &Loaded, is_owner: bool) {
     if is_owner && own.addresses().contains(&look_up(ENTER)) {
         let borrows = |module: &Loaded| imports(module).any(|(name, _)| name == ENTER);
         binaries::all_loaded().filter(borrows).for_each(|module| redirect_all(&module));
+    }
+}
+
+/// For code that calls the stubs itself.
+#[cfg(feature = "jit")]
+pub fn find_originals() {
+    for ((name, _), original) in IMPORTS.iter().zip(&ORIGINALS) {
+        original.store(look_up(name), Relaxed);
     }
 }
 

@@ -111,14 +111,17 @@ extern "C" fn construct() {
     if is_owner {
         crate::sys::note_binary();
         crate::sys::keep_loaded();
-        output::read_settings();
+        // The name of a JIT's file depends on its program, which has yet to come.
+        if !cfg!(feature = "jit") {
+            output::read_settings();
+        }
     }
 }
 
 extern "C" fn destruct() {
     extern "C" fn write(_: *mut c_void) {
         threads::stop();
-        crate::sys::despite_parent_death(output::write);
+        crate::sys::despite_parent_death(output::write_at_exit);
     }
     if !ptr::eq(owner(), &INTERFACE) {
         return (owner().unloading)(destruct as *const () as usize);

@@ -6,7 +6,7 @@
 //! - `hooks` is what each module calls. It finds the owner and passes everything on.
 //! - `threads` gives each thread a `tree`, which `stack` keeps in step with the real stack.
 //! - `escapes` tells it of exceptions and jumps.
-//! - `binaries` knows which binary an address is in.
+//! - `binaries` knows which binary an address is in, and `jit` adds the code that `profmill jit` runs.
 //! - At exit and in dumps, `sum` adds the trees to those in the file, and `output` stores that.
 //!
 //! A hook takes no lock of its own and never uses the C heap.
@@ -14,6 +14,8 @@
 mod binaries;
 mod escapes;
 mod hooks;
+#[cfg(feature = "jit")]
+mod jit;
 mod output;
 mod stack;
 mod sum;
@@ -21,7 +23,7 @@ mod threads;
 mod tree;
 
 #[cfg(not(feature = "profiles"))]
-pub use output::write;
+pub use output::write_periodically;
 
 /// The processor's time-stamp counter, which `output` later measures against the system's clock.
 #[inline(always)]

@@ -8,7 +8,7 @@ use core::mem;
 use core::sync::atomic::AtomicI64;
 use core::sync::atomic::Ordering::Relaxed;
 
-use profmill_layout::times::{Header, MAGIC, VERSION};
+use profmill_layout::times::{Header, MAGIC, VERSION, VERSION_WITH_NAMES};
 
 use super::sum::{add_difference, body_of};
 use super::tree::{MAX_PATHS, Node};
@@ -16,13 +16,16 @@ use super::{binaries, now, threads};
 use crate::buffer::Buffer;
 use crate::bytes::{self, after, first_nonzero};
 use crate::error::{self, Error, Result};
-use crate::file::{self, Locked, Opened};
+use crate::file::{Earlier, Locked, Opened, Reserve};
 use crate::hash::mix_bytes;
 use crate::pattern::Pattern;
 use crate::sys::{self, Exclusive};
 use crate::text::{Long, Short, Text};
 
 const DEFAULT: &[u8] = b"default.proftimes";
+
+/// A file keeps the first version for as long as it can, so that older readers take it.
+const OWN_VERSION: u64 = if cfg!(feature = "jit") { VERSION_WITH_NAMES } else { VERSION };
 
 /// Set by the first process of a tree, which alone empties the file.
 const STARTED: sys::Mark =
@@ -35,17 +38,22 @@ const MOST_PATHS: u32 = 50_000_000;
 static START_TICKS: AtomicI64 = AtomicI64::new(0);
 static START_NS: AtomicI64 = AtomicI64::new(0);
 
-struct Output {
+struct TimerFile {
     /// The process that `written` describes.
     process: u32,
     /// Its trees as they were at its last write.
     written: Buffer<u8>,
+    reserve: Reserve,
     pattern: Pattern,
 }
 
-fn with_output(action: impl FnOnce(&mut Output)) {
-    static mut OUTPUT: Output =
-        Output { process: 0, written: Buffer::new(), pattern: Pattern::new() };
+fn with_output(action: impl FnOnce(&mut TimerFile)) {
+    static mut OUTPUT: TimerFile = TimerFile {
+        process: 0,
+        written: Buffer::new(),
+        reserve: Reserve::none(),
+        pattern: Pattern::new(),
+    };
     let (exclusive, output) = (Exclusive::enter(), &raw mut OUTPUT);
     // SAFETY: `exclusive` keeps out other threads and signal handlers.
     let output = unsafe { &mut *output };
@@ -75,7 +83,7 @@ pub fn start_clock() {
 }
 
 pub fn read_settings() {
-    with_output(|&mut Output { process, ref mut pattern, .. }| {
+    with_output(|&mut TimerFile { process, ref mut pattern, ref mut reserve, .. }| {
         let text: &mut Text = &mut Long::new();
         if sys::variable(c"PROFMILL_TIMES_MAX_PATHS", text) {
             match bytes::number(text).filter(|paths| (1..=MOST_PATHS).contains(paths)) {
@@ -99,11 +107,10 @@ pub fn read_settings() {
         if pattern.continuous {
             error::print(&[b"ignoring %c in PROFMILL_TIMES_FILE: timers have no continuous mode"]);
         }
-        if sys::set_once(STARTED) && !pattern.keeps_runs() {
-            pattern.path(process, 0, text.clear());
-            // Whatever is wrong with the file will be reported when it is written.
-            _ = text.c_str().and_then(file::empty_if_idle);
-        }
+        let begins_run = sys::set_once(STARTED) && !pattern.keeps_runs();
+        let earlier = if begins_run { Earlier::Discard } else { Earlier::Keep };
+        pattern.path(process, signature(), text.clear());
+        _ = text.c_str().and_then(|path| reserve.make(pattern, path, earlier));
         crate::dumps::start();
     });
 }
@@ -122,40 +129,70 @@ fn with_program_id<'a>(mut pattern: &[u8], out: &'a mut Text) -> &'a [u8] {
     out
 }
 
-/// Adds what is new. Functions that have not returned, on any thread, count until now.
-pub fn write() {
-    with_output(|Output { process, written, pattern }| {
+/// What `%m` stands for.
+fn signature() -> u64 {
+    mix_bytes(1, binaries::program().id)
+}
+
+pub fn write_at_exit() {
+    with_output(|output| {
+        let path: &mut Text = &mut Long::new();
+        if output.write(path) == Ok(false) {
+            _ = path.c_str().map(|path| output.reserve.give_up(path));
+        }
+    });
+}
+
+#[cfg(not(feature = "profiles"))]
+pub fn write_periodically() {
+    with_output(|output| {
+        if output.write(&mut Long::new()) == Ok(true) && crate::dumps::has_settled() {
+            output.reserve.close_unless_needed();
+        }
+    });
+}
+
+impl TimerFile {
+    /// Adds what is new, and leaves the file's name in `path`. Functions that have not returned, on
+    /// any thread, count until now. Returns false if no function has been called yet.
+    fn write(&mut self, path: &mut Text) -> Result<bool> {
+        let Self { process, written, reserve, pattern } = self;
+        pattern.path(*process, signature(), path);
         if threads::roots().next().is_none() {
-            return;
+            return Ok(false);
         }
         let (ticks, ns) = both_clocks();
         let elapsed_ticks = (ticks - START_TICKS.load(Relaxed)).max(1);
         let ns_per_tick = (ns - START_NS.load(Relaxed)) as f64 / elapsed_ticks as f64;
-        let signature = mix_bytes(1, binaries::program().id);
-        let path: &mut Text = &mut Long::new();
-        pattern.path(*process, signature, path);
-
         let total_ns = |node: &Node| (node.total(ticks) as f64 * ns_per_tick) as u64;
         let stored = body_of(threads::roots(), total_ns).and_then(|now| {
-            store(path.c_str()?, &|stored| match stored.is_empty() && written.is_empty() {
+            let added_to = |stored: &[u8]| match stored.is_empty() && written.is_empty() {
                 true => Buffer::copy_of(&now),
                 false => add_difference(stored, &now, written),
-            })?;
+            };
+            store(path.c_str()?, &mut |path| reserve.open(pattern, path), &added_to)?;
             *written = now;
-            Ok(())
+            Ok(true)
         });
-        _ = stored.inspect_err(|error| error.report("cannot write", path));
-    });
+        stored.inspect_err(|error| error.report("cannot write", path))
+    }
 }
 
-fn store(path: &CStr, added_to: &dyn Fn(&[u8]) -> Result<Buffer<u8>>) -> Result {
+fn store(
+    path: &CStr,
+    open: &mut dyn FnMut(&CStr) -> Result<Opened>,
+    added_to: &dyn Fn(&[u8]) -> Result<Buffer<u8>>,
+) -> Result {
     loop {
-        let mut file = match file::open(path)? {
+        let mut file = match open(path)? {
             Opened::File(file) => file,
-            Opened::Stream(file) => {
+            Opened::Pipe(pipe) => {
                 let body = added_to(&[])?;
-                file.write(&Header::new(Header::SIZE, body.len()).encode())?;
-                return file.write(&body);
+                pipe.write(
+                    &Header { version: OWN_VERSION, ..Header::new(Header::SIZE, body.len()) }
+                        .encode(),
+                )?;
+                return pipe.write(&body);
             }
         };
         let sum = if file.len() == 0 {
@@ -179,7 +216,7 @@ fn header_and_body(file: &[u8]) -> Option<(Header, &[u8])> {
     let [start, len, size] =
         [header.body_start, header.body_size, header.size].map(|it| it as usize);
     let is_whole = header.magic.to_le_bytes() == MAGIC
-        && header.version == VERSION
+        && [VERSION, VERSION_WITH_NAMES].contains(&header.version)
         && (Header::SIZE..=size.checked_sub(len)?).contains(&start)
         && first_nonzero(file, size).is_none();
     Some((header, after(file, start).get(..len).filter(|_| is_whole)?))
@@ -200,7 +237,11 @@ fn set_aside(path: &CStr) -> Result {
 fn replace_body(file: &mut Locked, old: Header, body: &[u8]) -> Result {
     let fits_before = Header::SIZE + body.len() <= old.body_start as usize;
     let start = if fits_before { Header::SIZE } else { (old.body_start + old.body_size) as usize };
-    let new = Header { series: old.series, ..Header::new(start, body.len()) };
+    let new = Header {
+        series: old.series,
+        version: old.version.max(OWN_VERSION),
+        ..Header::new(start, body.len())
+    };
     let (old_len, size) = (file.len(), old.size.max(new.size));
     sys::check_size_limit(new.size as usize)?;
     let mut swap = || {

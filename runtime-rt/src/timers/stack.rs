@@ -13,7 +13,7 @@ use core::iter::successors;
 use core::ptr;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::binaries::{self, Binary, NOWHERE};
+use super::binaries::{self, NOWHERE, TimedCode};
 use super::now;
 use super::tree::{Link, Node, Supply, count};
 
@@ -116,7 +116,8 @@ impl Stack {
     #[inline(always)]
     pub fn enter(&'static self, call: Call) {
         let caller = self.current();
-        let trusted = |binary: Option<&Binary>| binary.is_some_and(|it| it.trusted.load(Relaxed));
+        let trusted =
+            |binary: Option<&TimedCode>| binary.is_some_and(|it| it.trusted.load(Relaxed));
         match (caller.frame.get().inner(call), caller.child(call.function, trusted)) {
             (Some(frame), Ok(node)) => self.push(node, frame),
             _ => self.enter_slowly(call.function, call.site, call.sp),
@@ -144,7 +145,7 @@ impl Stack {
             self.overflow.parent.set(Some(self.current()));
             self.push(&self.overflow, frame);
         }
-        self.overflow.parent.get().inspect(|caller| count(&caller.folded_calls));
+        self.overflow.parent.get().inspect(|caller| count(&caller.pathless_calls));
     }
 
     /// Leaves the functions that `call` shows to be over.
@@ -173,9 +174,14 @@ impl Stack {
     }
 
     /// The current node's child, which is made if there is none and there is room.
-    fn child(&'static self, function: usize, of: Option<&'static Binary>) -> Option<&'static Node> {
+    fn child(
+        &'static self,
+        function: usize,
+        of: Option<&'static TimedCode>,
+    ) -> Option<&'static Node> {
         let parent = self.current();
-        let is_same = |binary: Option<&Binary>| binary.map(ptr::from_ref) == of.map(ptr::from_ref);
+        let is_same =
+            |binary: Option<&TimedCode>| binary.map(ptr::from_ref) == of.map(ptr::from_ref);
         parent.child(function, is_same).map_or_else(
             |link| {
                 let node = self.supply.take()?;

@@ -2,19 +2,20 @@
 
 use core::sync::atomic::Ordering::Relaxed;
 
-use profmill_layout::times::{Binary, Body, NO_PARENT, Path};
+use profmill_layout::times::{Binary, Body, NO_PARENT, Names, Path};
 
 use super::binaries;
 use super::tree::{MAX_PATHS, Node};
 use crate::buffer::Buffer;
 use crate::error::{Error, Result};
 
-/// Set in a path's place if it found no room, and the rest is the place of a caller.
-const FOLDED: u32 = 1 << 31;
+/// A *place* is an index into [`BodyBuilder::paths`]. This bit marks that of a call which found no
+/// room, and the rest is then the place of its nearest caller that did.
+const PATHLESS: u32 = 1 << 31;
 
-struct Sum<'a> {
-    /// The ID and the path of each.
-    binaries: Buffer<(&'a [u8], &'a [u8])>,
+struct BodyBuilder<'a> {
+    /// The ID, the path and the names of each.
+    binaries: Buffer<[&'a [u8]; 3]>,
     paths: Buffer<Path>,
     /// A hash table of indices into `paths`, each plus one. It is never more than half full.
     table: Buffer<u32>,
@@ -42,15 +43,16 @@ pub fn body_of(
     total_ns: impl Fn(&Node) -> u64,
 ) -> Result<Buffer<u8>> {
     let nodes = nodes_below(roots)?;
-    let mut sum = Sum::with_room_for(nodes.len() + 1)?;
+    let mut sum = BodyBuilder::with_room_for(nodes.len() + 1)?;
     sum.add_run(&nodes, total_ns)?;
     sum.encode()
 }
 
-/// `stored` with what `now` has and `earlier` had not. Different runs can fill a file past the
-/// limit on paths, so it holds here too.
+/// The body `stored`, plus `now`, less `earlier`. The limit on paths holds for the result too, since
+/// runs that each keep to it could together pass it.
 pub fn add_difference(stored: &[u8], now: &[u8], earlier: &[u8]) -> Result<Buffer<u8>> {
-    let mut sum = Sum::with_room_for((stored.len() + now.len() + earlier.len()) / Path::SIZE)?;
+    let mut sum =
+        BodyBuilder::with_room_for((stored.len() + now.len() + earlier.len()) / Path::SIZE)?;
     sum.add_body(stored, 1)?;
     sum.max_paths = MAX_PATHS.load(Relaxed).max(now.len() / Path::SIZE);
     sum.add_body(now, 1)?;
@@ -64,32 +66,42 @@ fn take<'a, const N: usize>(rest: &mut &'a [u8]) -> Result<&'a [u8; N]> {
     Ok(taken)
 }
 
-impl<'a> Sum<'a> {
+impl<'a> BodyBuilder<'a> {
     fn with_room_for(paths: usize) -> Result<Self> {
         let mut table = Buffer::new();
         table.resize((2 * paths).next_power_of_two(), 0)?;
         Ok(Self { binaries: Buffer::new(), paths: Buffer::new(), table, max_paths: usize::MAX })
     }
 
-    /// Adds `body`, which may be empty, `times` times.
+    /// Adds `body`, which may be empty, multiplied by `times`.
     fn add_body(&mut self, mut body: &'a [u8], times: u64) -> Result {
         let counts = if body.is_empty() { Body::default() } else { Body::decode(take(&mut body)?) };
         let (mut binaries, mut places) = (Buffer::new(), Buffer::new());
         for _ in 0..counts.binaries {
             let Binary { id_size, path_size } = Binary::decode(take(&mut body)?);
             let mut text = |size: u32| body.split_off(..size as usize).ok_or(Error::DAMAGED);
-            binaries.push(self.binary(text(id_size)?, text(path_size)?)?)?;
+            binaries.push(self.binary([text(id_size)?, text(path_size)?, &[]])?)?;
         }
-        if body.len() != counts.paths as usize * Path::SIZE {
+        let paths = body.split_off(..counts.paths as usize * Path::SIZE).ok_or(Error::DAMAGED)?;
+        for &binary in binaries.iter().take(if body.is_empty() { 0 } else { usize::MAX }) {
+            let Names { size } = Names::decode(take(&mut body)?);
+            let names = body.split_off(..size as usize).ok_or(Error::DAMAGED)?;
+            if let Some([_, _, known]) =
+                self.binaries.get_mut(binary as usize).filter(|_| size != 0)
+            {
+                *known = names;
+            }
+        }
+        if !body.is_empty() {
             return Err(Error::DAMAGED);
         }
         let look_up =
             |table: &[u32], at: u32| table.get(at as usize).copied().ok_or(Error::DAMAGED);
-        for path in body.as_chunks().0.iter().map(Path::decode) {
+        for path in paths.as_chunks().0.iter().map(Path::decode) {
             let is_program = path.parent == NO_PARENT;
             let parent = if is_program { NO_PARENT } else { look_up(&places, path.parent)? };
             let place = self.place(parent, look_up(&binaries, path.binary)?, path.offset)?;
-            let figures = [path.calls, path.self_ns, path.folded_calls];
+            let figures = [path.calls, path.self_ns, path.pathless_calls];
             self.add(place, figures.map(|figure| figure.wrapping_mul(times)))?;
             places.push(place)?;
         }
@@ -114,10 +126,10 @@ impl<'a> Sum<'a> {
         self.table.get(slot)?.checked_sub(1)
     }
 
-    fn binary(&mut self, id: &'a [u8], path: &'a [u8]) -> Result<u32> {
-        let index = self.binaries.iter().position(|&(known, _)| known == id);
+    fn binary(&mut self, binary @ [id, ..]: [&'a [u8]; 3]) -> Result<u32> {
+        let index = self.binaries.iter().position(|&[known, ..]| known == id);
         if index.is_none() {
-            self.binaries.push((id, path))?;
+            self.binaries.push(binary)?;
         }
         Ok(index.unwrap_or(self.binaries.len() - 1) as u32)
     }
@@ -130,33 +142,34 @@ impl<'a> Sum<'a> {
             return Ok(index);
         }
         if self.paths.len() >= self.max_paths && parent != NO_PARENT {
-            return Ok(parent | FOLDED);
+            return Ok(parent | PATHLESS);
         }
         self.paths.push(path)?;
         *self.table.get_mut(slot).ok_or(Error::OUT_OF_MEMORY)? = self.paths.len() as u32;
         Ok(self.paths.len() as u32 - 1)
     }
 
-    /// Each figure may stand for one below zero.
-    fn add(&mut self, place: u32, [calls, self_ns, folded_calls]: [u64; 3]) -> Result {
-        let path = self.paths.get_mut((place & !FOLDED) as usize).ok_or(Error::OUT_OF_MEMORY)?;
-        let counter = if place & FOLDED == 0 { &mut path.calls } else { &mut path.folded_calls };
+    /// Figures wrap around, so adding the negation of one subtracts it.
+    fn add(&mut self, place: u32, [calls, self_ns, pathless_calls]: [u64; 3]) -> Result {
+        let path = self.paths.get_mut((place & !PATHLESS) as usize).ok_or(Error::OUT_OF_MEMORY)?;
+        let counter =
+            if place & PATHLESS == 0 { &mut path.calls } else { &mut path.pathless_calls };
         *counter = counter.wrapping_add(calls);
         path.self_ns = path.self_ns.wrapping_add(self_ns);
-        path.folded_calls = path.folded_calls.wrapping_add(folded_calls);
+        path.pathless_calls = path.pathless_calls.wrapping_add(pathless_calls);
         Ok(())
     }
 
     fn add_run(&mut self, nodes: &[&'static Node], total_ns: impl Fn(&Node) -> u64) -> Result {
         let own = binaries::program();
-        let mut latest = (own, self.binary(own.id, own.path)?);
+        let mut latest = (own, self.binary([own.id, own.path, own.names])?);
         let program = self.place(NO_PARENT, latest.1, 0)?;
         self.add(program, [1, 0, 0])?;
         for node in nodes {
-            let folded_calls = node.folded_calls.load(Relaxed);
+            let pathless_calls = node.pathless_calls.load(Relaxed);
             let Some(parent) = node.parent.get() else {
                 node.place.store(program, Relaxed);
-                self.add(program, [0, 0, folded_calls])?;
+                self.add(program, [0, 0, pathless_calls])?;
                 continue;
             };
             let (above, time) = (parent.place.load(Relaxed), total_ns(node));
@@ -164,14 +177,14 @@ impl<'a> Sum<'a> {
                 None => (node.catcher_or_frame().place.load(Relaxed), 0),
                 Some(binary) => {
                     if !core::ptr::eq(binary, latest.0) {
-                        latest = (binary, self.binary(binary.id, binary.path)?);
+                        latest = (binary, self.binary([binary.id, binary.path, binary.names])?);
                     }
                     let offset = binary.offset_of(node.function.load(Relaxed));
                     (self.place(above, latest.1, offset)?, node.calls.load(Relaxed))
                 }
             };
             node.place.store(place, Relaxed);
-            self.add(place, [calls, time, folded_calls])?;
+            self.add(place, [calls, time, pathless_calls])?;
             self.add(above, [0, time.wrapping_neg(), 0])?;
         }
         Ok(())
@@ -180,7 +193,7 @@ impl<'a> Sum<'a> {
     fn encode(&self) -> Result<Buffer<u8>> {
         let counts = Body { binaries: self.binaries.len() as u32, paths: self.paths.len() as u32 };
         let mut body = Buffer::copy_of(&counts.encode())?;
-        for (id, path) in self.binaries.iter() {
+        for [id, path, _] in self.binaries.iter() {
             body.extend(
                 &Binary { id_size: id.len() as u32, path_size: path.len() as u32 }.encode(),
             )?;
@@ -188,11 +201,17 @@ impl<'a> Sum<'a> {
             body.extend(path)?;
         }
         for path in self.paths.iter() {
-            // Below zero are the times of programs, and by a little those of the callers of
-            // very short calls.
-            let figures = [path.calls, path.self_ns, path.folded_calls];
-            let [calls, self_ns, folded_calls] = figures.map(|it| (it as i64).max(0) as u64);
-            body.extend(&Path { calls, self_ns, folded_calls, ..*path }.encode())?;
+            // Self time is the total less that of the callees. That is negative for a program, which
+            // has no total, and can be slightly so for the caller of very short calls.
+            let figures = [path.calls, path.self_ns, path.pathless_calls];
+            let [calls, self_ns, pathless_calls] = figures.map(|it| (it as i64).max(0) as u64);
+            body.extend(&Path { calls, self_ns, pathless_calls, ..*path }.encode())?;
+        }
+        if self.binaries.iter().any(|[.., names]| !names.is_empty()) {
+            for [.., names] in self.binaries.iter() {
+                body.extend(&Names { size: names.len() as u32 }.encode())?;
+                body.extend(names)?;
+            }
         }
         Ok(body)
     }

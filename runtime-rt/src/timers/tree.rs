@@ -6,7 +6,7 @@ use core::ptr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicI64, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
 
-use super::binaries::Binary;
+use super::binaries::TimedCode;
 use super::stack::Frame;
 
 /// Memory comes in pieces of this size, and each thread gets one whatever the limit.
@@ -52,7 +52,7 @@ impl<T> Link<T> {
 pub struct Node {
     /// With no `binary`, this is the address of a `catch`, and the node is a marker: see `stack`.
     pub function: AtomicUsize,
-    pub binary: Link<Binary>,
+    pub binary: Link<TimedCode>,
     pub parent: Link<Node>,
     /// The children form a search tree of their own, which branches on the bits of a hash.
     pub children: Link<Node>,
@@ -60,7 +60,7 @@ pub struct Node {
     pub calls: AtomicU64,
     /// The total time. During a call it is less that call's start, and so negative.
     ticks: AtomicI64,
-    pub folded_calls: AtomicU64,
+    pub pathless_calls: AtomicU64,
     /// For a marker, the function that turned out to have the `catch`.
     pub catcher: Link<Node>,
     pub frame: Cell<Frame>,
@@ -80,7 +80,7 @@ impl Node {
     pub fn child(
         &self,
         function: usize,
-        fits: impl Fn(Option<&Binary>) -> bool,
+        fits: impl Fn(Option<&TimedCode>) -> bool,
     ) -> Result<&'static Self, &Link<Self>> {
         let mut hash = function.wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let mut link = &self.children;
@@ -122,7 +122,7 @@ impl Node {
         self.children.set(child);
         self.siblings.iter().for_each(|sibling| sibling.set(None));
         self.calls.store(0, Relaxed);
-        self.folded_calls.store(0, Relaxed);
+        self.pathless_calls.store(0, Relaxed);
         self.ticks.store(-now, Relaxed);
     }
 }

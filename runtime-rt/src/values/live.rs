@@ -26,9 +26,9 @@ static SITES_FIELD: AtomicUsize = AtomicUsize::new(0);
 
 /// Valid when all zero.
 #[repr(C)]
-pub struct Node {
+pub struct ValueNode {
     /// First, so that walking a list is one load per node.
-    next: Link,
+    next: ValueLink,
     value: AtomicU64,
     count: AtomicU64,
     /// How much of `count` files hold already.
@@ -36,11 +36,11 @@ pub struct Node {
 }
 
 #[repr(transparent)]
-struct Link(AtomicPtr<Node>);
+struct ValueLink(AtomicPtr<ValueNode>);
 
-impl Link {
+impl ValueLink {
     #[inline(always)]
-    fn node(&self) -> Option<&'static Node> {
+    fn node(&self) -> Option<&'static ValueNode> {
         // SAFETY: a link is null or points into the arena.
         unsafe { self.0.load(Acquire).as_ref() }
     }
@@ -49,7 +49,7 @@ impl Link {
 /// # Safety
 /// `record` is one of this module's records, and `field` the offset of its pointer to the sites.
 #[inline(always)]
-unsafe fn sites_pointer(record: *const u8, field: usize) -> &'static AtomicPtr<Link> {
+unsafe fn sites_pointer(record: *const u8, field: usize) -> &'static AtomicPtr<ValueLink> {
     // SAFETY: records are aligned, writable and static, and all writes to this field are atomic.
     unsafe { AtomicPtr::from_ptr(record.add(field).cast_mut().cast()) }
 }
@@ -109,7 +109,7 @@ unsafe fn observe_first(value: u64, record: *const u8, site: u32, count: u64) {
 }
 
 #[inline(always)]
-fn count_at(site: &Link, value: u64, count: u64) {
+fn count_at(site: &ValueLink, value: u64, count: u64) {
     let Some(mut node) = site.node() else { return append(site, value, count) };
     let mut length = 0;
     let (mut rarest, mut rarest_count) = (node, u64::MAX);
@@ -142,9 +142,9 @@ fn count_at(site: &Link, value: u64, count: u64) {
 
 #[cold]
 #[inline(never)]
-fn append(end: &Link, value: u64, count: u64) {
-    let Some(memory) = arena::allocate(size_of::<Node>() / 8) else { return };
-    let fresh = memory.cast::<Node>();
+fn append(end: &ValueLink, value: u64, count: u64) {
+    let Some(memory) = arena::allocate(size_of::<ValueNode>() / 8) else { return };
+    let fresh = memory.cast::<ValueNode>();
     // SAFETY: the memory is zeroed, aligned, large enough and never freed.
     unsafe { fresh.as_ref() }.start(value, count);
     if end.0.compare_exchange(ptr::null_mut(), fresh.as_ptr(), AcqRel, Acquire).is_err() {
@@ -153,7 +153,7 @@ fn append(end: &Link, value: u64, count: u64) {
     }
 }
 
-impl Node {
+impl ValueNode {
     #[inline(always)]
     fn start(&self, value: u64, count: u64) {
         self.value.store(value, Relaxed);
@@ -162,31 +162,47 @@ impl Node {
     }
 }
 
-/// Visits every node, as an entry that counts what no file holds yet.
-fn visit(module: &Module, visitor: &mut dyn FnMut(&Node, Entry) -> Result) -> Result {
+/// Visits every node, with the index of its record and of its site.
+#[inline(always)]
+fn visit(
+    module: &Module,
+    mut visitor: impl FnMut(&'static ValueNode, u32, u32) -> Result,
+) -> Result {
+    let (stride, field) = (module.shape.record.stride, module.shape.record.values_pointer);
     for (index, sites) in module.value_sites() {
-        let record = module.record(index);
-        for site in 0..sites.total() {
-            // SAFETY: this is one of the module's records, and it has this many sites or none.
-            let head = unsafe {
-                let sites = sites_pointer(record.as_ptr(), module.shape.record.values_pointer);
-                NonNull::new(sites.load(Acquire)).and_then(|sites| sites.add(site).as_ref().node())
-            };
-            let kind = sites.kind_of(site);
-            for node in core::iter::successors(head, |node| node.next.node()) {
-                let value = node.value.load(Relaxed);
-                let count = node.count.load(Relaxed).saturating_sub(node.written.load(Relaxed));
-                visitor(node, Entry { record: index, site, kind, value, count, node: Some(node) })?;
+        // SAFETY: this is one of the module's records, and it has this many sites or none.
+        let heads = unsafe {
+            let heads = sites_pointer(module.records.as_ptr().add(index * stride), field);
+            let Some(heads) = NonNull::new(heads.load(Acquire)) else { continue };
+            core::slice::from_raw_parts(heads.as_ptr(), sites.total())
+        };
+        let mut site = 0;
+        while let Some(mut link) = heads.get(site) {
+            while let Some(node) = link.node() {
+                visitor(node, index as u32, site as u32)?;
+                link = &node.next;
             }
+            site += 1;
         }
     }
     Ok(())
 }
 
 /// The values that no file holds yet.
+#[inline(never)]
 pub fn unwritten(module: &Module) -> Result<Buffer<Entry>> {
     let mut entries = Buffer::new();
-    visit(module, &mut |_, entry| if entry.count == 0 { Ok(()) } else { entries.push(entry) })?;
+    // No value has been seen before this is set.
+    if SITES_FIELD.load(Relaxed) != 0 {
+        entries.reserve(arena::bytes_given() / size_of::<ValueNode>())?;
+        visit(module, |node, record, site| {
+            let value = node.value.load(Relaxed);
+            match node.count.load(Relaxed).saturating_sub(node.written.load(Relaxed)) {
+                0 => Ok(()),
+                count => entries.push(Entry { record, site, value, count, node: Some(node) }),
+            }
+        })?;
+    }
     Ok(entries)
 }
 
@@ -198,13 +214,19 @@ pub fn mark_written(entries: &[Entry]) {
     }
 }
 
-/// Marks all values as not written, and with `zero` also as not seen.
-pub fn start_over(module: &Module, zero: bool) {
-    _ = visit(module, &mut |node, _| {
-        node.written.store(0, Relaxed);
-        if zero {
-            node.count.store(0, Relaxed);
-        }
+pub fn mark_all_unwritten(module: &Module) {
+    change_all(module, |node| node.written.store(0, Relaxed));
+}
+
+/// Marks all values as not seen.
+pub fn reset(module: &Module) {
+    change_all(module, |node| node.start(node.value.load(Relaxed), 0));
+}
+
+#[inline(never)]
+fn change_all(module: &Module, change: fn(&ValueNode)) {
+    _ = visit(module, |node, _, _| {
+        change(node);
         Ok(())
     });
 }

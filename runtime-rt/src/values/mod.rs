@@ -8,15 +8,13 @@ pub mod live;
 #[derive(Clone, Copy)]
 pub struct Entry {
     /// The record's index.
-    pub record: usize,
+    pub record: u32,
     /// The site's index in its record, counted through all kinds.
-    pub site: usize,
-    /// The number of its [`profmill_layout::ValueKind`].
-    pub kind: usize,
+    pub site: u32,
     pub value: u64,
     pub count: u64,
     /// Where the running program counts it.
-    pub node: Option<&'static live::Node>,
+    pub node: Option<&'static live::ValueNode>,
 }
 
 /// How many sites of each kind a record has, in 16 bits each. An array would cost calls to the C
@@ -40,8 +38,9 @@ impl Sites {
         self.of(0) + self.of(1) + self.of(2)
     }
 
-    /// The kind of the site with this number.
-    fn kind_of(self, site: usize) -> usize {
-        usize::from(site >= self.of(0)) + usize::from(site >= self.of(0) + self.of(1))
+    /// Whether the site with this number counts callees or vtables, and not sizes.
+    #[inline(always)]
+    fn counts_addresses(self, site: u32) -> bool {
+        (site as usize).wrapping_sub(self.of(0)) >= self.of(1)
     }
 }

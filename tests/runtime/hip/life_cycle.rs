@@ -62,12 +62,29 @@ fn only_devices_that_ran_the_code_are_read() {
 #[test]
 fn each_kind_of_launch_is_seen() {
     let rig = rig();
-    for way in ["pointer", "ext", "config", "list", "graph"] {
+    for way in ["pointer", "ext", "config", "list", "graph", "function"] {
         rig.run(&format!("./ours stream 2 by {way}"));
         assert_eq!(rig.functions("gfx1100")["first"].counters[0], 2, "{way}");
     }
     rig.run("./ours device 2 legacy-stream first 2");
     assert_eq!(rig.functions("gfx1100")["first"].counters[0], 2);
+}
+
+#[test]
+fn code_that_never_ran_is_read_before_hip_can_no_longer_unpack_it() {
+    let rig = rig();
+    rig.sh("link_ours library.so -shared second.o libamdhip64.so
+            link_ours links driver.o first.o -Wl,--no-as-needed ./library.so libamdhip64.so");
+    for (script, first) in
+        [("./ours by graph", 2), ("./links by graph", 2), ("./ours at-exit by graph", 4)]
+    {
+        rig.run(script);
+        assert_eq!(
+            ["first", "second"].map(|name| rig.blocks(name)),
+            [Some(first), Some(0)],
+            "{script}"
+        );
+    }
 }
 
 #[test]
@@ -80,7 +97,9 @@ fn the_host_profile_outlives_any_failure() {
     assert_eq!(rig.files(), ["p"]);
 
     let broken = rig.sh("rm -r out; BROKEN=1 ./ours first 2 collect");
-    broken.says(&["profmill: cannot collect device counters: a HIP call failed (error 1)"]);
+    broken.says(&[
+        "profmill: LLVM Profile Error: cannot collect device counters: a HIP call failed (error 1)",
+    ]);
     assert_eq!((&*broken.stdout, rig.blocks("first")), ("-1\n", None));
     assert!(rig.functions("p").contains_key("main"));
 }

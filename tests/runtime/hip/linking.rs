@@ -43,18 +43,30 @@ fn the_plain_runtime_has_nothing_of_hip() {
 }
 
 #[test]
-fn debians_hip_without_a_gpu_leaves_the_host_profile() {
-    let rig = Rig::new(
-        "kernels first; module bundle; real='-Wl,--allow-shlib-undefined -L/usr/lib/x86_64-linux-gnu -l:libamdhip64.so.5'
-         link_ours ours $HIP/driver.c first.o $real; link_ours loads $HIP/only_wrapped.c",
-    );
-    // On a machine with a GPU, this hides it.
-    let run = |script| rig.run(&format!("export ROCR_VISIBLE_DEVICES=; {script}"));
-    assert_eq!(run("./ours first 2 collect"), "0\n");
-    assert_eq!(rig.files(), ["p"]);
-    assert_eq!(rig.functions("p")["launch_first"].counters[0], 1);
-    // It is HIP that says `hipErrorInvalidDevice`.
-    assert_eq!(run("./loads bundle"), "101\n");
+fn the_real_hip_without_a_gpu_leaves_the_host_profile() {
+    let rig = Rig::new("kernels first; module bundle");
+    let conda = profmill_tests::tools_dir().join("hip/lib");
+    for (folder, version) in [("/usr/lib/x86_64-linux-gnu", 5), (conda.to_str().unwrap(), 6)] {
+        rig.sh(&format!(
+            "real='-Wl,--allow-shlib-undefined {folder}/libamdhip64.so.{version}'
+             link_ours ours $HIP/driver.c first.o $real; link_ours loads $HIP/only_wrapped.c"
+        ));
+        // On a machine with a GPU, this hides it.
+        let run = |script| {
+            rig.run(&format!("export ROCR_VISIBLE_DEVICES= LD_LIBRARY_PATH={folder}; {script}"))
+        };
+        assert_eq!(run("./ours first 2 collect"), "0\n");
+        assert_eq!(rig.files(), ["p"]);
+        assert_eq!(rig.functions("p")["launch_first"].counters[0], 1);
+        // It is HIP that says `hipErrorInvalidDevice` or `hipErrorNoDevice`.
+        assert_eq!(run("./loads bundle"), if version == 5 { "101\n" } else { "100\n" });
+    }
+    // HIP 6 has every function that is wrapped, but for three that came later.
+    let unknown = rig.run(&format!(
+        "names() {{ nm --defined-only --format=just-symbols \"$@\" | sed 's/@.*//' | sort -u; }}
+         comm -23 <(names -g ours | grep '^hip\\|^__hip[A-Z]\\|^_Z24hip') <(names -D {conda:?}/libamdhip64.so.6)"
+    ));
+    assert_eq!(unknown, "hipDrvLaunchKernelEx\nhipLaunchKernelExC\nhipModuleLoadFatBinary\n");
 }
 
 #[test]

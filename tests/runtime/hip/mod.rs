@@ -5,5 +5,5 @@ mod equality;
 mod files;
 mod life_cycle;
 mod linking;
-mod rig;
+pub mod rig;
 mod true_counts;

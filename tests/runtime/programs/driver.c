@@ -10,7 +10,11 @@
 #else
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sched.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #endif
@@ -119,6 +123,38 @@ static void fork_and_wait(void) {
   if (fork()) CHECK(wait(&status) > 0 && status == 0);
 }
 
+/* A user namespace lets any user do it. */
+static void enter_jail(const char *folder) {
+  CHECK(chroot(folder) == 0 || (unshare(CLONE_NEWUSER) == 0 && chroot(folder) == 0));
+  CHECK(chdir("/") == 0);
+}
+
+/* From now on no file opens, as for a server that has given up root. */
+static void enter_sandbox(void) {
+  struct sock_filter rules[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EACCES),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  };
+  CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+  CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}) == 0);
+}
+
+/* That many children do the rest of the arguments at once. The parent then ends. */
+static void fork_many(int children) {
+  for (int child = 0; child < children; child++)
+    if (fork() == 0) return;
+  for (int status; children--;) CHECK(wait(&status) > 0 && status == 0);
+  exit(0);
+}
+
+/* Closes all descriptors, as daemons do, and gives their numbers to another file. */
+static void reuse_descriptors(const char *path) {
+  int other = fileno(fopen(path, "w+"));
+  for (int descriptor = 3; descriptor < 100; descriptor++) dup2(other, descriptor);
+}
+
 static void *write_often(void *unused) {
   for (int round = 0; round < 100; round++) {
     call(round % 3);
@@ -172,11 +208,18 @@ int main(int count, char **words) {
     ON("dir-mode") __llvm_profile_set_dir_mode(strtol(*next++, NULL, 8));
     ON("stream") CHECK(__llvm_profile_set_file_object(fopen(*next++, "wb"), 0) == 0);
     ON("merge-stream") CHECK(__llvm_profile_set_file_object(fopen(*next++, "a+b"), 1) == 0);
+    ON("update-stream") CHECK(__llvm_profile_set_file_object(fopen(*next++, "w+b"), 1) == 0);
     ON("save") save_buffer(*next++);
     ON("load") load_buffer(*next++);
     ON("describe") describe();
 #ifndef _WIN32
     ON("fork") fork_and_wait();
+    ON("spawn") (fork() ? (void)wait(NULL) : _exit(0));
+    ON("forks") fork_many(atoi(*next++));
+    ON("jail") enter_jail(*next++);
+    ON("sandbox") enter_sandbox();
+    ON("give-up-root") CHECK(getuid() != 0 || setuid(65534) == 0);
+    ON("reuse-descriptors") reuse_descriptors(*next++);
     ON("daemon") (fork() ? _exit(0) : (void)0);
     ON("die-with-parent") prctl(PR_SET_PDEATHSIG, SIGKILL);
     ON("set") CHECK(setenv(*next++, "yes", 1) == 0);

@@ -177,12 +177,12 @@ fn signals(rig: &Rig) {
 
 fn the_limit(rig: &Rig) {
     let tree = rig.tree("PROFMILL_TIMES_MAX_PATHS=500 ./cases recursion 5000");
-    let [calls, folded] = ["calls", "folded_calls"].map(|field| tree[field].as_u64().unwrap());
+    let [calls, pathless] = ["calls", "folded_calls"].map(|field| tree[field].as_u64().unwrap());
     assert!((500..500 + 256).contains(&calls), "{calls}");
-    assert_eq!(calls + folded, 5003);
+    assert_eq!(calls + pathless, 5003);
     // The `leaf` after the recursion shows that the stack came back from below the limit.
     assert_eq!(by_function(&tree, "folded_calls")["recursion"], 1);
     let table = rig.run("profmill times default.proftimes").stdout;
-    assert!(table.contains(&format!("folded {folded} deeper calls")), "{table}");
-    assert!(table.contains("recursion (with 1 folded calls)"), "{table}");
+    assert!(table.contains(&format!("so {pathless} deeper calls")), "{table}");
+    assert!(table.contains("recursion (with 1 calls not told apart)"), "{table}");
 }

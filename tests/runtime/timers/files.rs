@@ -101,9 +101,17 @@ fn a_pool_keeps_to_the_limit_on_paths() {
 }
 
 #[test]
+fn a_program_in_a_sandbox_keeps_its_times() {
+    let rig = Rig::new(CLANG, "");
+    rig.run("clang-22 -w -finstrument-functions $S/../driver.c $LINK -o driver");
+    let tree = rig.tree("./driver sandbox fork tick 3; test ! -e default.profraw");
+    assert_eq!(by_function(&tree, "calls")["tick"], 6);
+}
+
+#[test]
 fn dumps_add_only_what_is_new() {
     let rig = Rig::new(CLANG, "").with_cases();
-    rig.run("./cases serves 2 || true; test ! -e default.proftimes");
+    rig.run("./cases serves 2 || true; test ! -s default.proftimes");
     for (settings, rounds) in [
         ("PROFMILL_DUMP_SIGNAL=USR1", 3),
         ("PROFMILL_DUMP_SIGNAL=TERM", 4),

@@ -2,6 +2,7 @@
 
 mod calls;
 mod files;
+mod jit;
 mod linking;
 
 use std::collections::BTreeMap;

@@ -1,5 +1,5 @@
 use profmill_analyzer::explore::Timed;
-use profmill_analyzer::timers::{self, Symbols, Times};
+use profmill_analyzer::timers::{self, SymbolTable, Times};
 use profmill_analyzer::words::some_of;
 use profmill_analyzer::{Account, BuildId, Cause, Error, Family, Fate, Input, input};
 use wasm_bindgen::prelude::*;
@@ -55,7 +55,7 @@ impl TimesMerger {
     #[wasm_bindgen(js_name = addBinary)]
     pub fn add_binary(&mut self, path: &str, bytes: Vec<u8>) -> Result<()> {
         let refuse = |cause: &dyn std::fmt::Display| JsError::new(&format!("{path}: {cause}"));
-        let id = Symbols::id_of(&bytes).map_err(|error| refuse(&error))?;
+        let id = SymbolTable::id_of(&bytes).map_err(|error| refuse(&error))?;
         if self.times.binaries().all(|(ran, _)| *ran != id) {
             let name = |(id, path): (&BuildId, &[u8])| format!("{id} ({})", path.escape_ascii());
             let ran = some_of(&Vec::from_iter(self.times.binaries().map(name)));
@@ -67,9 +67,13 @@ impl TimesMerger {
 
     /// Names the functions, folds their clones, and frees this object.
     pub fn finish(self) -> Result<CallTree> {
-        let symbols = self.binaries.iter().map(|bytes| Symbols::parse(bytes));
+        let symbols = self.binaries.iter().map(|bytes| SymbolTable::parse(bytes));
         let symbols = symbols.collect::<profmill_analyzer::Result<Vec<_>>>()?;
-        Ok(CallTree(Timed::new(timers::CallTree::new(&self.times, &symbols, true))))
+        Ok(CallTree(Timed::new(timers::CallTree::new(
+            &self.times,
+            &symbols,
+            timers::Clones::Folded,
+        ))))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Files, their locks and their mappings.
+//! Files and their mappings.
 
 use core::ffi::CStr;
 use core::mem::{self, MaybeUninit};
@@ -12,11 +12,19 @@ use crate::block;
 use crate::buffer::Buffer;
 use crate::bytes::{after, part, round_up};
 use crate::error::{Error, Result};
-use crate::sys::{Access, Status};
+use crate::sys::{Access, FileKind, Status};
 use crate::text::{Short, Text};
 
-/// Owns a descriptor, which is all that the system calls on it need to be sound.
-pub struct File(c_int);
+/// Descriptors below this are left to the program, which may count on getting the lowest. From 64
+/// on, the kernel would have to grow its table.
+const FIRST_KEPT: c_int = 48;
+
+/// An open descriptor, which is all that the system calls on it need to be sound.
+pub struct File {
+    pub(super) descriptor: c_int,
+    /// It is not this value's to close, and other processes may have it too.
+    pub(super) borrowed: bool,
+}
 
 impl File {
     pub fn open(path: &CStr, access: Access) -> Result<Self> {
@@ -24,60 +32,68 @@ impl File {
             Access::Read => libc::O_RDONLY,
             Access::Update => libc::O_RDWR,
             Access::Create => libc::O_RDWR | libc::O_CREAT,
-        } | libc::O_CLOEXEC
-            | libc::O_NOCTTY;
+        };
+        Self::open_with(path, flags)
+    }
+
+    pub(super) fn open_with(path: &CStr, flags: c_int) -> Result<Self> {
+        let flags = flags | libc::O_CLOEXEC | libc::O_NOCTTY;
         // SAFETY: the path is a C string.
-        let file = retry(|| unsafe { libc::open(path.as_ptr(), flags, 0o666) } as isize)?;
-        let file = Self(file as c_int);
+        let file =
+            Self::own(retry(|| unsafe { libc::open(path.as_ptr(), flags, 0o666) } as isize)?);
         // If the program closed stderr, its messages and ours must not land in the profile.
-        if file.0 <= 2 { file.duplicate() } else { Ok(file) }
+        if file.descriptor <= 2 { file.duplicate(3) } else { Ok(file) }
     }
 
     pub fn reopen(descriptor: u32) -> Result<Self> {
         let path: &mut Text = &mut Short::new();
         path.push(b"/proc/self/fd/").push_decimal(descriptor.into());
         Self::open(path.c_str()?, Access::Update).or_else(|error| {
-            // A sandbox may hide /proc. A copy will do, unless it writes only at the end.
-            let copy = mem::ManuallyDrop::new(Self(descriptor as c_int)).duplicate()?;
+            // A sandbox may hide /proc. The descriptor will do, unless it writes only at the end.
+            let file = Self::borrow(descriptor);
             // SAFETY: this command takes no argument.
-            let appends = unsafe { libc::fcntl(copy.0, libc::F_GETFL) } & libc::O_APPEND != 0;
-            if appends { Err(error) } else { Ok(copy) }
+            let flags = unsafe { libc::fcntl(file.descriptor, libc::F_GETFL) };
+            if flags & libc::O_APPEND != 0 { Err(error) } else { Ok(file) }
         })
     }
 
-    fn duplicate(&self) -> Result<Self> {
+    fn own(descriptor: usize) -> Self {
+        Self { descriptor: descriptor as c_int, borrowed: false }
+    }
+
+    pub fn borrow(descriptor: u32) -> Self {
+        Self { descriptor: descriptor as c_int, borrowed: true }
+    }
+
+    /// A descriptor of this file that stays open until [`Self::close`].
+    pub fn keep(&self) -> Result<u32> {
+        let copy = self.duplicate(FIRST_KEPT).or_else(|_| self.duplicate(3))?;
+        Ok(mem::ManuallyDrop::new(copy).descriptor as u32)
+    }
+
+    /// Closes even a borrowed descriptor.
+    pub fn close(mut self) {
+        self.borrowed = false;
+    }
+
+    fn duplicate(&self, lowest: c_int) -> Result<Self> {
         // SAFETY: this command takes a number.
-        let copy = retry(|| unsafe { libc::fcntl(self.0, libc::F_DUPFD_CLOEXEC, 3) } as isize);
-        copy.map(|copy| Self(copy as c_int))
+        retry(|| unsafe { libc::fcntl(self.descriptor, libc::F_DUPFD_CLOEXEC, lowest) } as isize)
+            .map(Self::own)
     }
 
     pub fn status(&self) -> Result<Status> {
-        status(self.0, c"", libc::AT_EMPTY_PATH)
+        status(self.descriptor, c"", libc::AT_EMPTY_PATH)
     }
 
-    pub fn write(&self, bytes: &[u8]) -> Result {
-        self.write_all(None, bytes)
-    }
-
-    pub fn write_at(&self, offset: usize, bytes: &[u8]) -> Result {
-        self.write_all(Some(offset), bytes)
-    }
-
-    fn write_all(&self, offset: Option<usize>, bytes: &[u8]) -> Result {
-        let mut done = 0;
-        while done < bytes.len() {
-            let (rest, len) = (after(bytes, done).as_ptr().cast(), bytes.len() - done);
+    pub fn write_at(&self, mut offset: usize, mut bytes: &[u8]) -> Result {
+        while !bytes.is_empty() {
+            let (start, len, at) = (bytes.as_ptr().cast(), bytes.len(), offset as libc::off_t);
             // SAFETY: the pointer and the length are a slice's.
-            let written = retry(|| unsafe {
-                match offset {
-                    Some(offset) => libc::pwrite(self.0, rest, len, (offset + done) as libc::off_t),
-                    None => libc::write(self.0, rest, len),
-                }
-            })?;
-            if written == 0 {
-                return Err(Error::system(libc::ENOSPC as u16));
+            match retry(|| unsafe { libc::pwrite(self.descriptor, start, len, at) })? {
+                0 => return Err(Error::system(libc::ENOSPC as u16)),
+                written => (offset, bytes) = (offset + written, after(bytes, written)),
             }
-            done += written;
         }
         Ok(())
     }
@@ -86,46 +102,14 @@ impl File {
     pub fn read_at<'a>(&self, offset: u64, buffer: &'a mut [u8]) -> &'a [u8] {
         let (start, len) = (buffer.as_mut_ptr().cast(), buffer.len());
         // SAFETY: the pointer and the length are a slice's.
-        let read = retry(|| unsafe { libc::pread(self.0, start, len, offset as libc::off_t) });
+        let read =
+            retry(|| unsafe { libc::pread(self.descriptor, start, len, offset as libc::off_t) });
         part(buffer, 0..read.unwrap_or(0))
     }
 
     pub fn set_len(&self, len: usize) -> Result {
         // SAFETY: takes no pointer.
-        retry(|| unsafe { libc::ftruncate(self.0, len as libc::off_t) } as isize).map(drop)
-    }
-
-    /// These locks belong to the open file, so they also keep apart the modules of one process.
-    /// They conflict with classic `fcntl` locks.
-    fn control(&self, command: c_int, kind: c_int, range: Range<usize>) -> Result<c_int> {
-        let mut lock = libc::flock {
-            l_type: kind as _,
-            l_whence: libc::SEEK_SET as _,
-            l_start: range.start as _,
-            l_len: range.len() as _,
-            l_pid: 0,
-        };
-        // SAFETY: each command used here takes a pointer to a `flock`.
-        retry(|| unsafe { libc::fcntl(self.0, command, &raw mut lock) } as isize)?;
-        Ok(lock.l_type.into())
-    }
-
-    pub fn lock(&self, range: Range<usize>) -> Result {
-        self.control(libc::F_OFD_SETLKW, libc::F_WRLCK, range).map(drop)
-    }
-
-    pub fn unlock(&self, range: Range<usize>) {
-        _ = self.control(libc::F_OFD_SETLK, libc::F_UNLCK, range);
-    }
-
-    pub fn is_locked(&self, range: Range<usize>) -> bool {
-        self.control(libc::F_OFD_GETLK, libc::F_WRLCK, range)
-            .is_ok_and(|kind| kind != libc::F_UNLCK)
-    }
-
-    /// Takes a shared lock on one byte. It outlives the descriptor for as long as a mapping does.
-    pub fn hold(&mut self, offset: usize) {
-        _ = self.control(libc::F_OFD_SETLK, libc::F_RDLCK, offset..offset + 1);
+        retry(|| unsafe { libc::ftruncate(self.descriptor, len as libc::off_t) } as isize).map(drop)
     }
 
     pub fn view(&self, len: usize) -> Result<View> {
@@ -157,7 +141,7 @@ impl File {
         let (offset, len) = (range.start as libc::off_t, range.len());
         // SAFETY: a new mapping disturbs nothing.
         let start = unsafe {
-            libc::mmap(ptr::null_mut(), len, protection, libc::MAP_SHARED, self.0, offset)
+            libc::mmap(ptr::null_mut(), len, protection, libc::MAP_SHARED, self.descriptor, offset)
         };
         let start = NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED);
         Ok(Mapping { start: start.ok_or_else(last_error)?, len })
@@ -166,8 +150,10 @@ impl File {
 
 impl Drop for File {
     fn drop(&mut self) {
-        // SAFETY: the descriptor is this value's own.
-        unsafe { libc::close(self.0) };
+        if !self.borrowed {
+            // SAFETY: the descriptor is this value's own.
+            unsafe { libc::close(self.descriptor) };
+        }
     }
 }
 
@@ -177,8 +163,13 @@ fn status(from: c_int, path: &CStr, flags: c_int) -> Result<Status> {
     retry(|| unsafe { libc::fstatat(from, path.as_ptr(), stat.as_mut_ptr(), flags) } as isize)?;
     // SAFETY: the call succeeded, so it filled `stat`.
     let stat = unsafe { stat.assume_init() };
-    let regular = stat.st_mode & libc::S_IFMT == libc::S_IFREG;
-    Ok(Status { len: stat.st_size as usize, regular, id: (stat.st_dev, stat.st_ino) })
+    let kind = match stat.st_mode & libc::S_IFMT {
+        libc::S_IFREG => FileKind::Regular,
+        libc::S_IFIFO => FileKind::Pipe,
+        _ => FileKind::Other,
+    };
+    let (len, deleted) = (stat.st_size as usize, stat.st_nlink == 0);
+    Ok(Status { len, kind, deleted, id: (stat.st_dev, stat.st_ino) })
 }
 
 pub fn status_at(path: &CStr) -> Result<Status> {
@@ -188,6 +179,11 @@ pub fn status_at(path: &CStr) -> Result<Status> {
 pub fn create_directory(path: &CStr, mode: u32) {
     // SAFETY: the path is a C string.
     unsafe { libc::mkdir(path.as_ptr(), mode) };
+}
+
+pub fn delete(path: &CStr) {
+    // SAFETY: the path is a C string.
+    unsafe { libc::unlink(path.as_ptr()) };
 }
 
 /// Unlike a kill, `RLIMIT_FSIZE` cuts a write short at any byte.

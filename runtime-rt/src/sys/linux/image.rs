@@ -7,8 +7,8 @@ use core::sync::atomic::{AtomicPtr, Ordering};
 use libc::{Elf64_Ehdr, Elf64_Phdr};
 
 use super::{File, page_size};
-use crate::bytes::{part, round_up, u32_at};
-use crate::sys::{Access, Section, sections};
+use crate::bytes::round_up;
+use crate::sys::{Access, Section, elf, sections};
 
 // The timers find these symbols in the profile runtime's object, which is always linked.
 #[cfg(feature = "profiles")]
@@ -38,8 +38,6 @@ pub const WHY_NOT_MAPPED: &str = match cfg!(feature = "jit") {
     false => "the counters share a page, so they are written at exit; link profmill_rt_end.o last",
 };
 
-pub const NT_GNU_BUILD_ID: usize = 3;
-
 pub fn relative_pointer(distance: usize) -> u64 {
     distance as u64
 }
@@ -59,43 +57,11 @@ pub fn owns_its_pages(section: Section) -> bool {
 }
 
 fn segments() -> &'static [Elf64_Phdr] {
-    let table = (&raw const HEADER as usize + HEADER.e_phoff as usize) as *const Elf64_Phdr;
-    // SAFETY: linkers load the program headers with the ELF header.
-    unsafe { core::slice::from_raw_parts(table, HEADER.e_phnum.into()) }
+    elf::segments(&HEADER)
 }
 
 pub fn build_id() -> &'static [u8] {
-    let of_kind = |kind| segments().iter().filter(move |segment| segment.p_type == kind);
-    let first = of_kind(libc::PT_LOAD).next().map_or(0, |segment| segment.p_vaddr as usize);
-    let mut ids = of_kind(libc::PT_NOTE).filter_map(|segment| {
-        let start = (&raw const HEADER as usize) - first + segment.p_vaddr as usize;
-        let notes = Section { start, end: start + segment.p_memsz as usize };
-        note_among(
-            notes.bytes(),
-            if segment.p_align == 8 { 8 } else { 4 },
-            b"GNU\0",
-            NT_GNU_BUILD_ID,
-        )
-    });
-    ids.next().unwrap_or_default()
-}
-
-pub fn note_among<'a, const N: usize>(
-    mut notes: &'a [u8],
-    alignment: usize,
-    of: &[u8; N],
-    kind: usize,
-) -> Option<&'a [u8]> {
-    while !notes.is_empty() {
-        let name = 12..12 + u32_at(notes, 0);
-        let start = round_up(name.end, alignment);
-        let end = start + u32_at(notes, 4);
-        if u32_at(notes, 8) == kind && part(notes, name) == of {
-            return notes.get(start..end);
-        }
-        notes = notes.get(round_up(end, alignment)..)?;
-    }
-    None
+    elf::build_id(&HEADER)
 }
 
 /// The name under which this module was loaded, if it is a library.
@@ -125,7 +91,7 @@ fn library_name() -> Option<&'static CStr> {
     Some(unsafe { CStr::from_ptr(name.as_ptr()) }).filter(|name| !name.is_empty())
 }
 
-pub(super) fn is_library() -> bool {
+pub fn is_library() -> bool {
     // SAFETY: always safe to call.
     unsafe { libc::getauxval(libc::AT_PHDR) as usize != segments().as_ptr() as usize }
 }

@@ -6,6 +6,8 @@ mod file;
 mod image;
 #[cfg(feature = "hip")]
 pub mod library;
+mod locks;
+mod pipe;
 pub mod process;
 mod producer;
 mod triggers;
@@ -15,9 +17,10 @@ use core::ptr::{self, NonNull};
 
 pub use environment::{set_once, variable};
 pub use exclusive::Exclusive;
-pub use file::{File, Shared, View, check_size_limit, create_directory, status_at};
+pub use file::{File, Shared, View, check_size_limit, create_directory, delete, status_at};
 pub use image::*;
-pub use producer::{compiler_version, note_compiler};
+pub use pipe::Pipe;
+pub use producer::{compiler_version, is_compiler_too_new, note_compiler};
 pub use triggers::{dump_on_signal, repeat_dump};
 
 use crate::error::{Error, Result};
@@ -63,6 +66,7 @@ pub fn describe_error(code: u16) -> &'static str {
         libc::EFBIG => "over the file size limit",
         libc::EACCES | libc::EPERM | libc::EROFS => "permission denied",
         libc::ENOENT | libc::ENOTDIR => "its folder cannot be made",
+        libc::EPIPE => "its reader has left",
         libc::EISDIR => "it is a folder",
         libc::EMFILE | libc::ENFILE => "too many open files",
         _ => "a system call failed",

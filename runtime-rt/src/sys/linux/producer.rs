@@ -7,22 +7,30 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use profmill_layout::Flags;
 
 use super::File;
-use super::image::{HEADER, is_library, open_binary};
+use super::image::{HEADER, open_binary};
 use crate::bytes::{self, u32_at, u64_at};
 use crate::sys::version_word;
 
-/// The first release of each compiler to write raw versions 8, 9, 10 and 11.
-const FIRST_RELEASES: [(&[u8], [u32; 4]); 2] =
-    [(b"clang version ", [14, 18, 19, 23]), (b"rustc version 1.", [60, 78, 82, 99])];
+/// The first release of each compiler to write raw versions 8, 9, 10 and 11, and then the first
+/// that may have an LLVM after 23, whose version is not known.
+const FIRST_RELEASES: [(&[u8], [u32; 5]); 2] =
+    [(b"clang version ", [14, 18, 19, 23, 24]), (b"rustc version 1.", [60, 78, 82, 99, 103])];
+
+/// The bit of [`versions`] for those last releases.
+const TOO_NEW: u32 = 1 << 12;
 
 /// The raw version of the compiler that built this module, if just one is `possible`.
 pub fn compiler_version(possible: RangeInclusive<u32>) -> Option<u32> {
     sole_version(versions(), possible)
 }
 
-/// By its last write, a library's file may be gone, or its name relative to another folder.
+pub fn is_compiler_too_new() -> bool {
+    versions() & TOO_NEW != 0
+}
+
+/// Reads the binary now, for a write that may come when it cannot be read.
 pub fn note_compiler() {
-    if is_library() && Flags::split(version_word()).0 == 0 {
+    if Flags::split(version_word()).0 == 0 {
         versions();
     }
 }
@@ -59,7 +67,7 @@ fn versions_named(mut comments: &[u8]) -> u32 {
 
 fn sole_version(named: u32, possible: RangeInclusive<u32>) -> Option<u32> {
     let candidates = named & ((2 << possible.end()) - (1 << possible.start()));
-    candidates.is_power_of_two().then(|| candidates.trailing_zeros())
+    (candidates.is_power_of_two() && named & TOO_NEW == 0).then(|| candidates.trailing_zeros())
 }
 
 /// Its offset and size. Linkers put it near the end, so only the last headers are read.
@@ -97,5 +105,8 @@ mod tests {
         assert_eq!(version("rustc version 1.82.0\0clang version 22.1.8", 8..=11), Some(10));
         assert_eq!(version("clang version 14.0.6\0clang version 18.1.8", 9..=10), Some(9));
         assert_eq!(version("clang version 14.0.6\0clang version 23.1.3", 8..=11), None);
+        assert_eq!(version("clang version 23.1.3", 8..=11), Some(11));
+        assert_eq!(version("clang version 24.0.0git", 8..=11), None);
+        assert_eq!(version("rustc version 1.103.0\0clang version 22.1.8", 8..=11), None);
     }
 }

@@ -51,6 +51,9 @@ profmill_bounds __llvm_prf_vtab
 profmill_bounds __llvm_prf_vns
 .quad __llvm_profile_raw_version, __llvm_profile_filename
 .quad __llvm_profile_counter_bias, __llvm_profile_bitmap_bias, __llvm_profile_runtime
+.weak __llvm_profile_counter_bias_default, __llvm_profile_bitmap_bias_default
+.hidden __llvm_profile_counter_bias_default, __llvm_profile_bitmap_bias_default
+.quad __llvm_profile_counter_bias_default, __llvm_profile_bitmap_bias_default
 
 profmill_private __profmill_pages
 .quad .Lprofmill_counters_piece, .Lprofmill_bitmap_piece, .Lprofmill_next_page

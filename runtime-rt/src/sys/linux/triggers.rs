@@ -65,6 +65,20 @@ const SPARE: [(&[u8], c_int); 2] = [(b"USR1", libc::SIGUSR1), (b"USR2", libc::SI
 static PREVIOUS: AtomicUsize = AtomicUsize::new(0);
 static PREVIOUS_TAKES_INFO: AtomicBool = AtomicBool::new(false);
 
+/// Whether one of the [`ENDING`] signals is waiting to be let through, and will not be ignored.
+pub(super) fn is_asked_to_end() -> bool {
+    // SAFETY: zeros are a valid set and a valid `sigaction`, and these calls only fill them in.
+    unsafe {
+        let (mut pending, mut action): (_, libc::sigaction) = mem::zeroed();
+        libc::sigpending(&mut pending);
+        ENDING.iter().any(|&(_, signal)| {
+            libc::sigismember(&pending, signal) == 1
+                && libc::sigaction(signal, ptr::null(), &mut action) == 0
+                && action.sa_sigaction != libc::SIG_IGN
+        })
+    }
+}
+
 fn signal_named(text: &[u8]) -> Option<c_int> {
     let (name, number) = (text.strip_prefix(b"SIG").unwrap_or(text), bytes::number(text));
     let number = number.map(|number| number as c_int);

@@ -21,7 +21,7 @@ use windows_sys::Win32::System::Threading::Sleep;
 use super::{check, last_error, widen};
 use crate::bytes::after;
 use crate::error::{Error, Result};
-use crate::sys::{Access, Status};
+use crate::sys::{Access, FileKind, Status};
 
 const LOCK_TAKEN: Error = Error::system(ERROR_LOCK_VIOLATION as u16);
 const SHARE_ALL: u32 = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
@@ -85,11 +85,9 @@ impl File {
         }
         let join = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
         let id = (info.dwVolumeSerialNumber.into(), join(info.nFileIndexHigh, info.nFileIndexLow));
-        Ok(Status { len: join(info.nFileSizeHigh, info.nFileSizeLow) as usize, regular, id })
-    }
-
-    pub fn write(&self, bytes: &[u8]) -> Result {
-        self.write_all(None, bytes)
+        let len = join(info.nFileSizeHigh, info.nFileSizeLow) as usize;
+        let kind = if regular { FileKind::Regular } else { FileKind::Other };
+        Ok(Status { len, kind, id })
     }
 
     pub fn write_at(&self, offset: usize, bytes: &[u8]) -> Result {
@@ -182,6 +180,20 @@ impl Drop for File {
             // SAFETY: the handle is this value's own.
             unsafe { CloseHandle(self.handle) };
         }
+    }
+}
+
+/// A pipe or a device, which is written from start to end.
+pub struct Pipe(File);
+
+impl Pipe {
+    /// Only opening a name shows what it is, and a pipe's server would take that for a client.
+    pub fn of(file: File) -> Self {
+        Self(file)
+    }
+
+    pub fn write(&self, bytes: &[u8]) -> Result {
+        self.0.write_all(None, bytes)
     }
 }
 

@@ -9,12 +9,23 @@ use windows_sys::Win32::System::Diagnostics::Debug::{
 };
 use windows_sys::Win32::System::LibraryLoader::{
     GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_PIN, GetModuleHandleExW,
+    GetModuleHandleW,
 };
 use windows_sys::Win32::System::SystemServices::IMAGE_DOS_HEADER;
 
 use crate::sys::Section;
 
-core::arch::global_asm!(include_str!("sections.s"), runtime_mark = const crate::sys::RUNTIME_MARK);
+#[cfg(feature = "profiles")]
+core::arch::global_asm!(include_str!("sections.s"));
+#[cfg(not(feature = "profiles"))]
+core::arch::global_asm!(include_str!("start.s"), runtime_mark = const crate::sys::RUNTIME_MARK);
+
+#[cfg(feature = "profiles")]
+super::hide!(
+    "__profmill_undefined,__profmill_symbols,__buildid,__llvm_profile_runtime,\
+     __llvm_profile_raw_version,__llvm_profile_filename,\
+     __llvm_profile_counter_bias,__llvm_profile_bitmap_bias"
+);
 
 unsafe extern "C" {
     #[link_name = "__ImageBase"]
@@ -67,10 +78,19 @@ fn id_in_debug_directory() -> Option<&'static [u8]> {
     })
 }
 
+pub fn is_library() -> bool {
+    // SAFETY: null stands for the executable.
+    unsafe { GetModuleHandleW(ptr::null()) }.cast_const() != (&raw const IMAGE).cast()
+}
+
 /// A PE file does not name its compiler, so there is no need to find it.
 pub fn note_binary() {}
 
 pub fn note_compiler() {}
+
+pub fn is_compiler_too_new() -> bool {
+    false
+}
 
 pub fn compiler_version(_possible: RangeInclusive<u32>) -> Option<u32> {
     None

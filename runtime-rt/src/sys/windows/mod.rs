@@ -24,7 +24,7 @@ use windows_sys::Win32::System::SystemInformation::{
     ComputerNameDnsFullyQualified, GetComputerNameExW,
 };
 
-pub use file::{File, Shared, View, check_size_limit, create_directory, status_at};
+pub use file::{File, Pipe, Shared, View, check_size_limit, create_directory, status_at};
 pub use image::*;
 pub use threads::{Exclusive, around_fork, despite_parent_death, dump_on_signal, repeat_dump};
 
@@ -34,9 +34,11 @@ use crate::text::{LONGEST_PATH, Long, Text};
 
 pub const SEPARATOR: u8 = b'\\';
 
-/// Keeps a symbol out of the exports of a MinGW DLL, which by default are all its symbols.
+/// Keeps a symbol out of the exports of a MinGW DLL, which by default are all its symbols. MSVC's
+/// linker exports nothing unasked, and does not know this directive.
 macro_rules! hide {
     ($name:expr) => {
+        #[cfg(not(feature = "msvc"))]
         core::arch::global_asm!(
             ".section .drectve, \"yni\"",
             concat!(".ascii \" -exclude-symbols:", $name, "\""),

@@ -1,19 +1,20 @@
 /* The linker sorts the pieces of a section by what follows the `$`, and the compiler's are `$M`. */
-.macro profmill_bounds name, flags
+.macro profmill_bounds name, flags, lead=8
 .section \name\()$A, "\flags"
 .p2align 3
-.zero 8
+.zero \lead
 profmill\name\().start:
 .section \name\()$Z, "\flags"
 profmill\name\().end:
 .byte 0
 .endm
 
-/* Eight bytes lead each section, so that the linker cannot drop an empty piece. */
+/* Zeros lead each section, so that the linker cannot drop an empty piece. */
 profmill_bounds .lprfd, dw
 profmill_bounds .lprfc, dw
 profmill_bounds .lprfb, dw
-profmill_bounds .lprfn, dr
+/* llvm-cov reads this section from the binary, and skips exactly one byte. */
+profmill_bounds .lprfn, dr, 1
 profmill_bounds .lprfnd, dw
 
 .macro profmill_default name
@@ -30,13 +31,6 @@ profmill_default __llvm_profile_raw_version
 profmill_default __llvm_profile_filename
 profmill_default __llvm_profile_counter_bias
 profmill_default __llvm_profile_bitmap_bias
-
-/* GNU ld takes no member out of an archive for a weak symbol. */
-.section .data$__llvm_profile_runtime, "dw", discard, __llvm_profile_runtime
-.p2align 2
-.globl __llvm_profile_runtime
-__llvm_profile_runtime:
-.long {runtime_mark}
 
 /* lld replaces this with the build ID, if it makes one. GNU ld cannot leave a symbol undefined. */
 .section .rdata$__buildid, "dr", discard, __buildid
@@ -57,11 +51,7 @@ __profmill_symbols:
 .quad 0, 0, 0, 0
 .quad __llvm_profile_raw_version, __llvm_profile_filename
 .quad __llvm_profile_counter_bias, __llvm_profile_bitmap_bias, __llvm_profile_runtime
-
-.section .drectve, "yni"
-.ascii " -exclude-symbols:__profmill_undefined,__profmill_symbols,__buildid"
-.ascii ",__llvm_profile_raw_version,__llvm_profile_filename,__llvm_profile_runtime"
-.ascii ",__llvm_profile_counter_bias,__llvm_profile_bitmap_bias"
+.quad 0, 0
 
 /* Touches each page of a frame of RAX bytes, in order. MinGW has it only under another name. */
 .text

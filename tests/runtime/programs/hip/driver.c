@@ -59,6 +59,15 @@ static int launch_by(const char *word, const void *kernel) {
   if (IS("ext")) return hipExtLaunchKernel(kernel, launch.grid, block, arguments, 0, stream, 0, 0, 1);
   if (IS("config")) return hipLaunchKernelExC(&how, kernel, arguments);
   if (IS("list")) return hipExtLaunchMultiKernelMultiDevice(&launch, 1, 0);
+#ifndef _WIN32
+  if (IS("function")) {
+    /* HIP 5 lacks it. */
+    int (*find)(void **, const void *) = dlsym(dlopen("libamdhip64.so", RTLD_NOW), "hipGetFuncBySymbol");
+    void *function;
+    return find(&function, kernel) ||
+           hipHccModuleLaunchKernel(function, 128, 1, 1, 64, 1, 1, 0, stream, arguments, 0, 0, 0);
+  }
+#endif
   return hipGraphLaunch(&launch, stream);
 }
 

@@ -40,6 +40,9 @@ int hipExtLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **argumen
                        void *stream, void *start, void *stop, int flags);
 int hipLaunchKernelExC(const hipLaunchConfig_t *how, const void *kernel, void **arguments);
 int hipExtLaunchMultiKernelMultiDevice(hipLaunchParams *list, int count, unsigned flags);
+int hipHccModuleLaunchKernel(void *function, unsigned x, unsigned y, unsigned z, unsigned block_x,
+                             unsigned block_y, unsigned block_z, size_t shared, void *stream,
+                             void **arguments, void **extra, void *start, void *stop);
 int hipGraphLaunch(void *graph, void *stream);
 int hipSetDevice(int device);
 int hipGetDevice(int *device);

@@ -3,7 +3,7 @@
  *
  * GPUS       The architectures of the devices, with commas between.
  * TRACE      If set, prints each call, and each load of linked code onto a device.
- * LAX        If set, copies any range.
+ * LAX        If set, copies any range, and unpacks code at any time.
  * BROKEN     If set, copies nothing.
  * LANES      A library that runs kernels. Without one, a launch of N blocks adds to each function
  *            of its code object, but those named *_idle: N * (1 + I * the length of its name) to
@@ -14,6 +14,7 @@
 #include <unistd.h>
 #else
 #include <process.h>
+#include <windows.h>
 #endif
 
 #include "code_object.h"
@@ -62,9 +63,29 @@ static Item *item_of(const void *key) {
     if (!items[slot % SLOTS].key || items[slot % SLOTS].key == key) return &items[slot % SLOTS];
 }
 
+/* AMD's hip_fatbin.cpp unpacks through a static map, which it makes on first use. */
+static int has_map, map_is_destroyed;
+static void destroy_map(void) { map_is_destroyed = 1; }
+static void use_map(void) {
+  if (!has_map++) atexit(destroy_map);
+  REQUIRE(lax || !map_is_destroyed, "code is unpacked after HIP's static objects were destroyed");
+}
+
+/* On Windows a thread of HIP's does the copies, and ExitProcess ends it before DLLs are told. */
+#ifdef _WIN32
+static HANDLE worker;
+static DWORD WINAPI idle(void *unused) { return Sleep(INFINITE), 0; }
+static void start_worker(void) { worker = worker ? worker : CreateThread(0, 0, idle, 0, 0, 0); }
+static int worker_is_dead(void) { return worker && WaitForSingleObject(worker, 0) == WAIT_OBJECT_0; }
+#else
+static void start_worker(void) {}
+static int worker_is_dead(void) { return 0; }
+#endif
+
 static Code *code_on(Binary *binary, int device) {
   REQUIRE(!binary->gone, "the code has been unregistered");
   if (!binary->on[device] && binary->image) {
+    use_map();
     if (tracing) printf("load onto %d\n", device);
     binary->on[device] = load(binary->image, architectures[device]);
     if (binary->on[device]) codes[loaded++] = binary->on[device];
@@ -102,6 +123,7 @@ static int launch(Item *kernel, int blocks, void **arguments, void *stream) {
   Work work = {code_on(kernel->binary, device_of(stream)), kernel->name, device_of(stream), blocks,
                *(int *)arguments[0]};
   if (!work.code) return NO_BINARY;
+  start_worker();
   stream ? (void)(queue[waiting++] = work) : run(work);
   return 0;
 }
@@ -189,6 +211,7 @@ int hipGetSymbolSize(size_t *size, const void *key) { ENTER; return resolve_link
 
 int hipMemcpy(void *to, const void *from, size_t size, int kind) {
   ENTER;
+  if (worker_is_dead()) return !memset(to, 0, size);
   for (int index = 0; index < loaded && kind == 2 && !broken; index++) {
     Code *code = codes[index];
     size_t offset = ((uint64_t)from ^ ON_DEVICE) - (uint64_t)code->memory;
@@ -215,6 +238,13 @@ int hipExtLaunchMultiKernelMultiDevice(hipLaunchParams *list, int count, unsigne
   ENTER;
   return launch(item_of(list->kernel), list->grid.x, list->arguments, list->stream);
 }
+int hipHccModuleLaunchKernel(void *function, unsigned x, unsigned y, unsigned z, unsigned block_x,
+                             unsigned block_y, unsigned block_z, size_t shared, void *stream,
+                             void **arguments, void **extra, void *start, void *stop) {
+  ENTER;
+  return launch(function, x / block_x, arguments, stream);
+}
+int hipGetFuncBySymbol(void **function, const void *kernel) { ENTER; return *function = item_of(kernel), 0; }
 /* A graph is one `hipLaunchParams`. */
 int hipGraphLaunch(void *graph, void *stream) {
   ENTER;

@@ -1,3 +1,5 @@
+mod timers;
+
 use std::env::consts::{ARCH, OS};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -9,12 +11,14 @@ use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
 use regex::bytes::Regex;
 
+use self::timers::Additions;
 use crate::args::installation::Installation;
 
 const RUNTIME: &str = "libprofmill_rt_jit.so";
-/// Older ones give no bounds of sections.
+const RUNTIME_WITH_TIMERS: &str = "libprofmill_rt_jit_timers.so";
+/// An older lli does not tell a module the bounds of its sections.
 const OLDEST_RELEASE: u32 = 19;
-const SHIM: &str = include_str!("jit.ll");
+const SHIM: &str = include_str!("shim.ll");
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,9 +51,19 @@ impl Args {
         let platform = format!("{ARCH}-{OS}");
         let lib = self.installation.prefix_with(&platform, RUNTIME)?.join("lib").join(platform);
         self.check_release()?;
-        let program = prepare(&self.link()?).context("cannot write a temporary file")?;
+        let module = self.link()?;
+        let timers = Additions::to(&module, &self.modules[0])?;
+        ensure!(
+            timers.has_timers || module.contains_str("section \"__llvm_prf_cnts\""),
+            "{}: it has no counters and no timers; compile it with -fprofile-instr-generate, \
+             -fprofile-generate or -finstrument-functions",
+            self.modules[0].display()
+        );
+        ensure!(!timers.has_timers || ARCH == "x86_64", "function timers need x86-64");
+        let runtime = if timers.has_timers { RUNTIME_WITH_TIMERS } else { RUNTIME };
+        let program = prepare(&module, &timers).context("cannot write a temporary file")?;
         let mut lli = Command::new(&self.lli);
-        for library in [&lib.join(RUNTIME)].into_iter().chain(&self.dlopen) {
+        for library in [&lib.join(runtime)].into_iter().chain(&self.dlopen) {
             // The loader would not look for a bare name in the working directory.
             let here = library.is_file().then(|| Path::new(".").join(library));
             lli.arg("--dlopen").arg(here.as_ref().unwrap_or(library));
@@ -88,11 +102,6 @@ impl Args {
         link.args(["-S", "--", "-"]).args(&self.modules).stdin(shim).stderr(Stdio::inherit());
         let linked = link.output().with_context(|| cannot_run(&linker))?;
         ensure!(linked.status.success(), "{} could not link the modules", linker.display());
-        ensure!(
-            linked.stdout.contains_str("section \"__llvm_prf_cnts\""),
-            "{}: it has no counters; compile it with -fprofile-instr-generate or -fprofile-generate",
-            self.modules[0].display()
-        );
         Ok(linked.stdout)
     }
 }
@@ -101,18 +110,19 @@ fn cannot_run(tool: &Path) -> String {
     format!("cannot run {} (install LLVM, or name its lli with --lli)", tool.display())
 }
 
-fn prepare(module: &[u8]) -> Result<File> {
+fn prepare(module: &[u8], timers: &Additions) -> Result<File> {
     // lli drops what only these two lists refer to, so each becomes an ordinary array.
     let list = Regex::new(
         r#"(?-u)^@llvm(\.(?:compiler\.)?used = )appending (.*), section "llvm.metadata""#,
     )?;
-    // A group is a piece of its own, and lli orders the pieces anew in each run. No two runs
-    // would share a pool.
+    // lli lays out COMDAT groups in another order in each run, so no two runs would share a pool.
+    // This takes the profile's sections out of their groups.
     let group = Regex::new(r#"(?-u)(, section "__llvm_prf_\w+"), comdat(\(\$("[^"]*"|[^)]*)\))?"#)?;
     let mut out = BufWriter::new(tempfile::tempfile()?);
-    for line in module.lines_with_terminator() {
+    for line in module.lines_with_terminator().filter(|line| !timers.replaced.is_match(line)) {
         out.write_all(&group.replace(&list.replace(line, b"@profmill$1$2"), b"$1"))?;
     }
+    out.write_all(timers.definitions.as_bytes())?;
     Ok(out.into_inner()?)
 }
 

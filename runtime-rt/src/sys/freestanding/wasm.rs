@@ -2,14 +2,8 @@
 
 use core::arch::wasm32::memory_grow;
 use core::hint::black_box;
-use core::ops::RangeInclusive;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
-
-use super::{Section, Sections};
-
-pub const CORRELATED_COUNTERS_LEAD: usize = 0;
-pub const WHY_NOT_MAPPED: &str = "";
 
 /// Stable Rust has no weak symbols. `wasm.imports` lets the linker leave these at address zero.
 macro_rules! symbols {
@@ -17,14 +11,13 @@ macro_rules! symbols {
         unsafe extern "C" {
             $(safe static $name: u8;)*
         }
-        static SYMBOLS: Symbols = Symbols([$(&raw const $name),*]);
+        static ADDRESSES: WeakAddresses = WeakAddresses([$(&raw const $name),*]);
     };
 }
 
-/// The fields of [`Sections`], and the version word.
-struct Symbols([*const u8; 15]);
+struct WeakAddresses([*const u8; 15]);
 // SAFETY: the addresses never change.
-unsafe impl Sync for Symbols {}
+unsafe impl Sync for WeakAddresses {}
 
 symbols! {
     __start___llvm_prf_data __stop___llvm_prf_data
@@ -37,57 +30,15 @@ symbols! {
     __llvm_profile_raw_version
 }
 
-/// The optimizer would take each address for one byte's, and not zero.
-fn symbols() -> &'static [*const u8; 15] {
-    black_box(&SYMBOLS.0)
+pub fn addresses() -> &'static [*const u8; 15] {
+    // Otherwise the optimizer would assume that none of them is zero.
+    black_box(&ADDRESSES.0)
 }
 
-pub fn sections() -> &'static Sections {
-    // SAFETY: the table starts with these addresses, in this order.
-    unsafe { &*symbols().as_ptr().cast() }
-}
-
-pub fn version_word() -> u64 {
-    let [.., word] = symbols();
-    // SAFETY: if the compiler defined the symbol, it is a constant of this type.
-    unsafe { word.cast::<u64>().as_ref() }.copied().unwrap_or(0)
-}
-
-/// The counters or the bitmaps, which stay where they are.
-pub struct Fixed(Section);
-
-impl Fixed {
-    pub fn live(&self, len: usize) -> Section {
-        Section { start: self.0.start, end: self.0.start + len.min(self.0.len()) }
-    }
-}
-
-pub fn count_sections() -> [Fixed; 2] {
-    [Fixed(sections().counters), Fixed(sections().bitmap)]
-}
-
-pub fn relative_pointer(distance: usize) -> u64 {
-    distance as u64
-}
-
-pub fn widen_pointer(stored: u64) -> usize {
-    stored as usize
-}
-
-/// A module's ID and its compiler's name are in sections that are not loaded.
+/// A module's ID is in a section that is not loaded.
 pub fn build_id() -> &'static [u8] {
     &[]
 }
-
-pub fn compiler_version(_: RangeInclusive<u32>) -> Option<u32> {
-    None
-}
-
-pub fn describe_error(_: u16) -> &'static str {
-    ""
-}
-
-pub fn print(_: &[u8]) {}
 
 pub fn page_size() -> usize {
     64 << 10

@@ -39,10 +39,13 @@
   { i32, ptr, ptr } { i32 0, ptr @profmill.unregister, ptr null }
 ]
 
+; Defined once the modules are linked: see timers.rs.
+declare void @profmill.start_timers()
 declare i32 @__llvm_profile_register_sections(ptr)
 declare i32 @__llvm_profile_unregister_sections(ptr)
 
 define private void @profmill.register() {
+  call void @profmill.start_timers()
   call i32 @__llvm_profile_register_sections(ptr @profmill.sections)
   ret void
 }
