@@ -27,8 +27,8 @@ jobs:
         env:
           RUSTFLAGS: -C instrument-coverage
           LLVM_PROFILE_FILE: ${{ runner.temp }}/profiles/%p-%m.profraw
-      # With a key for the run, binaries that did not change bring no counts from earlier runs.
-      - run: profmill upload "$RUNNER_TEMP/profiles" --build "run-$GITHUB_RUN_ID"
+      # A shard that is run again replaces its earlier upload.
+      - run: profmill upload "$RUNNER_TEMP/profiles" --shard ${{ matrix.shard }}/4 --build "run-$GITHUB_RUN_ID"
 
   merge:
     needs: test

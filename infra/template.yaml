@@ -33,6 +33,40 @@ Parameters:
     Type: String
     Default: profmill
     MinLength: 1
+  OidcIssuer:
+    Type: String
+    Default: ""
+    AllowedPattern: ^$|^https://.+$
+    Description: Another issuer of CI jobs' tokens, such as https://gitlab.com
+  OidcRepositoryIds:
+    Type: String
+    Default: ""
+    Description: That issuer's jobs of these repositories or projects may upload and read
+  OidcAudience:
+    Type: String
+    Default: profmill
+    MinLength: 1
+  TrustedBranches:
+    Type: String
+    Default: main,master
+    MinLength: 1
+    Description: The CI uploads of these branches are in everyone's downloads
+  RetentionDays:
+    Type: Number
+    Default: 0
+    MinValue: 0
+    MaxValue: 36500
+    Description: Uploads are deleted at this age. 0 keeps them for good
+  Viewer:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Whether to serve the viewer's page, which anyone may load
+  AlarmRequestsPerHour:
+    Type: Number
+    Default: 20000
+    MinValue: 1
+    Description: More requests than this raise an alarm, since those without a token are billed too
   MemorySize:
     Type: Number
     Default: 3008
@@ -61,6 +95,8 @@ Conditions:
   HasReadToken: !Not [!Equals [!Ref ReadToken, ""]]
   HasUploadToken: !Not [!Equals [!Ref UploadToken, ""]]
   HasGitHub: !Not [!Equals [!Ref GitHubRepositoryIds, ""]]
+  HasOidc: !Not [!Equals [!Ref OidcIssuer, ""]]
+  HasRetention: !Not [!Equals [!Ref RetentionDays, "0"]]
   HasMaxRequests: !Not [!Equals [!Ref MaxRequests, "0"]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
@@ -93,12 +129,7 @@ Resources:
         CorsRules:
           - AllowedMethods: [GET]
             AllowedOrigins: ["*"]
-      # Never let inbox/ expire: what lies there is acknowledged, and may not be counted yet.
-      LifecycleConfiguration:
-        Rules:
-          - Status: Enabled
-            Prefix: out/
-            ExpirationInDays: 1
+      # There is no lifecycle rule: the sweep deletes what has expired, and knows what must stay.
       NotificationConfiguration:
         QueueConfigurations:
           - Event: s3:ObjectCreated:*
@@ -108,6 +139,13 @@ Resources:
                 Rules:
                   - Name: prefix
                     Value: inbox/
+          - Event: s3:ObjectCreated:*
+            Queue: !GetAtt Queue.Arn
+            Filter:
+              S3Key:
+                Rules:
+                  - Name: prefix
+                    Value: uploads/
 
   BucketPolicy:
     Type: AWS::S3::BucketPolicy
@@ -166,7 +204,8 @@ Resources:
                   - arn:${AWS::Partition}:s3:::profmill-${Id}
                   - Id: !Select [2, !Split [/, !Ref AWS::StackId]]
 
-  # Both functions fold. Without ListBucket, S3 answers 403 for a key that is missing.
+  # Both functions check and delete uploads, and neither may delete a record or the marker.
+  # Without ListBucket, S3 answers 403 for a key that is missing.
   StoreAccess:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -181,7 +220,17 @@ Resources:
             Resource: !Sub ${Bucket.Arn}/*
           - Effect: Allow
             Action: s3:DeleteObject
-            Resource: [!Sub "${Bucket.Arn}/inbox/*", !Sub "${Bucket.Arn}/segments/*"]
+            Resource:
+              - !Sub ${Bucket.Arn}/by-build/*
+              - !Sub ${Bucket.Arn}/by-label/*
+              - !Sub ${Bucket.Arn}/by-time/*
+              - !Sub ${Bucket.Arn}/inbox/*
+              - !Sub ${Bucket.Arn}/rejected/*
+              - !Sub ${Bucket.Arn}/uploads/*
+              # What format 1 left, and the records name.
+              - !Sub ${Bucket.Arn}/cards/*
+              - !Sub ${Bucket.Arn}/manifests/*
+              - !Sub ${Bucket.Arn}/segments/*
 
   ApiRole:
     Type: AWS::IAM::Role
@@ -201,10 +250,7 @@ Resources:
             Statement:
               - Effect: Allow
                 Action: s3:DeleteObject
-                Resource:
-                  - !Sub ${Bucket.Arn}/cards/*
-                  - !Sub ${Bucket.Arn}/labels/*
-                  - !Sub ${Bucket.Arn}/rejected/*
+                Resource: !Sub ${Bucket.Arn}/pins/*
               - Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt ApiLog.Arn
@@ -229,6 +275,8 @@ Resources:
                 Action: s3:DeleteObject
                 Resource:
                   - !Sub ${Bucket.Arn}/attempts/*
+                  - !Sub ${Bucket.Arn}/cache/*
+                  - !Sub ${Bucket.Arn}/labels/*
                   - !Sub ${Bucket.Arn}/out/*
                   - !Sub ${Bucket.Arn}/tickets/*
               - Effect: Allow
@@ -276,6 +324,11 @@ Resources:
           PROFMILL_ADMIN_TOKEN: !Ref AdminToken
           PROFMILL_GITHUB_REPOSITORY_ID: !If [HasGitHub, !Ref GitHubRepositoryIds, !Ref AWS::NoValue]
           PROFMILL_GITHUB_AUDIENCE: !Ref GitHubAudience
+          PROFMILL_OIDC_ISSUER: !If [HasOidc, !Ref OidcIssuer, !Ref AWS::NoValue]
+          PROFMILL_OIDC_REPOSITORY_ID: !If [HasOidc, !Ref OidcRepositoryIds, !Ref AWS::NoValue]
+          PROFMILL_OIDC_AUDIENCE: !Ref OidcAudience
+          PROFMILL_TRUSTED_BRANCH: !Ref TrustedBranches
+          PROFMILL_VIEWER: !Ref Viewer
 
   # The function checks tokens itself.
   Url:
@@ -318,6 +371,8 @@ Resources:
         Variables:
           PROFMILL_ROLE: worker
           PROFMILL_STORE: !Sub s3://${Bucket}
+          PROFMILL_TRUSTED_BRANCH: !Ref TrustedBranches
+          PROFMILL_RETENTION_DAYS: !If [HasRetention, !Ref RetentionDays, !Ref AWS::NoValue]
 
   Delivery:
     Type: AWS::Lambda::EventSourceMapping
@@ -457,11 +512,31 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref Alarms]
 
+  CostAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The API is being called more than expected, and each call is billed
+      Namespace: AWS/Lambda
+      MetricName: Invocations
+      Dimensions:
+        - Name: FunctionName
+          Value: !Ref Api
+      Statistic: Sum
+      Period: 3600
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: !Ref AlarmRequestsPerHour
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
 Outputs:
   Url:
     Description: For PROFMILL_URL
     Value: !GetAtt Url.FunctionUrl
   Bucket:
     Value: !Ref Bucket
+  Worker:
+    Description: For the smoke test
+    Value: !Ref Worker
   Alarms:
     Value: !Ref Alarms

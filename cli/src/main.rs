@@ -54,7 +54,9 @@ enum Command {
     Upload(commands::upload::Args),
     /// List a service's builds, or show or delete one
     Builds(commands::builds::Args),
-    /// Get the merged profile of a build, or of all builds with a label
+    /// List a service's uploads and who sent them, or delete some by ID, label or age
+    Uploads(commands::uploads::Args),
+    /// Get the sum of a build's uploads or of those with some labels, or a commit's coverage
     Download(commands::download::Args),
     /// Print a shell's script for completing profmill's arguments
     Completions(commands::completions::Args),
@@ -77,6 +79,7 @@ fn run() -> anyhow::Result<()> {
         Command::Serve(args) => args.run(),
         Command::Upload(args) => args.run(),
         Command::Builds(args) => args.run(),
+        Command::Uploads(args) => args.run(),
         Command::Download(args) => args.run(),
         Command::Completions(args) => args.run(),
     }

@@ -1,12 +1,12 @@
-//! What the service stores of a build. The input is its manifest, then a line break and its card.
+//! What format 1 stored of a build, which the service migrates. The input is its manifest, then a line break and its card.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use profmill_service::api::{DownloadQuery, ListQuery, UploadQuery};
+use profmill_service::api::{DownloadQuery, Sender, UploadQuery};
 use profmill_service::store::Folder;
-use profmill_service::{BuildKey, Selection, Service, Settings};
+use profmill_service::{BuildKey, Envelope, Selection, Service, Settings};
 
 const BUILD: &str = "app";
 
@@ -32,7 +32,7 @@ pub fn check(bytes: &[u8]) -> bool {
     for (folder, json) in objects() {
         fs::write(root.path().join(folder).join(BUILD), json).unwrap();
     }
-    let settings = Settings { readers: 1, max_segments: 4, log: drop, ..Settings::default() };
+    let settings = Settings { readers: 1, log: drop, ..Settings::default() };
     let service = Service::new(Arc::new(Folder::open(root.path()).unwrap()), settings);
     counts_an_upload_once(&service, &BUILD.parse().unwrap());
     true
@@ -40,18 +40,23 @@ pub fn check(bytes: &[u8]) -> bool {
 
 /// Any request may fail, but one that succeeds must be right.
 fn counts_an_upload_once(service: &Service, build: &BuildKey) -> Option<()> {
+    let caller = &Sender::default();
     let settled = || {
-        service.download(&Selection::Build(build.clone()), &DownloadQuery::default()).ok()?;
-        let summary = service.account(build).unwrap().summary;
+        let selection = Selection { caller, build: Some(build), query: &DownloadQuery::default() };
+        service.download(selection, &Default::default()).ok()?;
+        let summary = service.account(caller, build, &Default::default()).unwrap().summary;
         assert_eq!(summary.pending, 0);
-        Some(u128::from(summary.merged) + u128::from(summary.rejected))
+        // The counts stop at their limit.
+        summary.merged.checked_add(summary.rejected).filter(|&sum| sum < u64::MAX)
     };
-    service.list(&ListQuery::default()).ok()?;
+    service.open().ok()?;
+    service.builds(caller, &Default::default()).ok()?;
     let before = settled()?;
-    let query = UploadQuery { build: Some(build.clone()), ..UploadQuery::default() };
+    let query = &UploadQuery { build: Some(build.clone()), ..UploadQuery::default() };
     for _ in 0..2 {
-        service.upload(b"key", &query, "main\n1\n1\n1\n".into()).ok()?;
+        let envelope = Envelope { sender: caller, idempotency_key: b"key", query };
+        service.upload(envelope, "main\n1\n1\n1\n".into()).ok()?;
         assert_eq!(settled()?, before + 1);
     }
-    service.delete(build).ok()
+    service.delete_build(caller, build, &Default::default()).ok()
 }

@@ -1,5 +1,6 @@
 //! The service on AWS Lambda. `PROFMILL_ROLE` says which of its two functions this process is.
 
+mod api;
 mod worker;
 
 use std::sync::Arc;
@@ -8,13 +9,16 @@ use anyhow::Context;
 use axum::http::{HeaderMap, Method, Uri};
 use clap::Parser;
 use lambda_runtime::{Error, service_fn};
-use profmill_service::http::{self, Access, AccessArgs};
+use profmill_service::http::{self, Access, AccessArgs, Reach};
 use profmill_service::store::{S3, Store};
-use profmill_service::{Service, Settings};
+use profmill_service::{Service, Settings, SettingsArgs};
 use profmill_viewer::Host;
 
 /// A read from S3 mostly waits, so there are more at once than cores.
 const READERS: usize = 8;
+
+/// What the process needs beside profiles.
+const OWN_MEGABYTES: u64 = 192;
 
 /// Lambda passes no arguments: these come from their variables.
 #[derive(Parser)]
@@ -25,6 +29,17 @@ struct Args {
     /// s3://BUCKET
     #[arg(long, env = "PROFMILL_STORE")]
     store: String,
+
+    /// The function's memory, in MB
+    #[arg(long, env = "AWS_LAMBDA_FUNCTION_MEMORY_SIZE", default_value_t = 3008)]
+    function_memory: u64,
+
+    /// Whether to serve the viewer's page, which needs no token
+    #[arg(long, env = "PROFMILL_VIEWER", default_value_t = true, action = clap::ArgAction::Set)]
+    viewer: bool,
+
+    #[command(flatten)]
+    settings: SettingsArgs,
 
     #[command(flatten)]
     access: AccessArgs,
@@ -41,16 +56,19 @@ enum Role {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
     let args = Args::parse();
-    let settings = Settings { presign: true, readers: READERS, ..Settings::default() };
+    let memory = args.function_memory.saturating_sub(OWN_MEGABYTES).max(64) << 20;
+    let defaults = Settings { presign: true, readers: READERS, memory, ..Settings::default() };
+    let settings = args.settings.apply(defaults);
     let store = Arc::new(S3::open(&args.store, &[])?);
     let service = Arc::new(Service::new(store.clone(), settings));
     match args.role {
         Role::Api => {
-            let access = Access::new(args.access, false)?;
+            let access = Access::new(args.access, Reach::OtherMachines)?;
             let bucket = tokio::task::spawn_blocking(move || origin(&store)).await??;
-            let pages = profmill_viewer::router("/", Host::service(Some(bucket)));
+            let page = || profmill_viewer::router("/", Host::service(Some(bucket)));
+            let pages = args.viewer.then(page).unwrap_or_default();
             // The bucket itself tells the queue of each upload.
-            lambda_http::run(http::router(service, access, pages, |_| ())).await
+            api::run(http::router(service, access, pages, |_| ())).await
         }
         Role::Worker => {
             let handle = async |event| {
@@ -65,7 +83,7 @@ async fn main() -> Result<(), Error> {
 
 /// Where presigned URLs lead. Signing one asks nothing of the network.
 fn origin(store: &S3) -> anyhow::Result<String> {
-    let url: Uri = store.presign(Method::GET, "any", HeaderMap::new())?.parse()?;
+    let url: Uri = store.presign(Method::GET, "any", HeaderMap::new(), &[])?.parse()?;
     let (scheme, host) = url.scheme().zip(url.authority()).context("the bucket has no address")?;
     Ok(format!("{scheme}://{host}"))
 }

@@ -1,19 +1,20 @@
 //! Turns events into calls of the service.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Instant, SystemTime};
 
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
 use lambda_runtime::LambdaEvent;
-use profmill_service::{BuildKey, Pending, Service, keys, log};
+use profmill_analyzer::threads;
+use profmill_service::{Service, keys, log};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 /// Younger uploads are the queue's, which may still deliver them again.
 const LEFT_TO_THE_QUEUE: TimeDelta = TimeDelta::hours(2);
-/// Longer than any fold runs.
-const LEFT_TO_THEIR_FOLD: TimeDelta = TimeDelta::hours(1);
+
+/// Each mostly waits for the store. The service holds them to its memory.
+const CHECKS_AT_ONCE: usize = 8;
 
 #[derive(Deserialize)]
 pub enum Event {
@@ -38,13 +39,13 @@ pub struct Message {
 }
 
 pub fn handle(service: &Service, event: LambdaEvent<Event>) -> Result<Value> {
-    // The last third of the time is for finishing what was begun, and committing it.
+    // The last third of the time is for finishing what was begun.
     let time_left = event.context.deadline().duration_since(SystemTime::now()).unwrap_or_default();
     let deadline = Instant::now() + time_left / 3 * 2;
-    service.open()?;
+    service.open_by(deadline)?;
     match event.payload {
         Event::Batch(messages) => {
-            let failures = fold(service, &messages, deadline).into_iter();
+            let failures = follow_up(service, &messages, deadline)?.into_iter();
             let failures = failures.map(|id| json!({ "itemIdentifier": id }));
             Ok(json!({ "batchItemFailures": failures.collect::<Vec<_>>() }))
         }
@@ -57,42 +58,42 @@ pub fn handle(service: &Service, event: LambdaEvent<Event>) -> Result<Value> {
             Ok(json!({ "overdue": overdue }))
         }
         Event::Sweep(Sweep::Garbage) => {
-            service.sweep_garbage(Utc::now() - LEFT_TO_THEIR_FOLD).map(|()| json!({}))
+            service.sweep_garbage(Utc::now(), deadline)?;
+            Ok(json!({}))
         }
     }
 }
 
 /// Returns the IDs of the messages that must come again.
-fn fold<'a>(service: &Service, messages: &'a [Message], deadline: Instant) -> BTreeSet<&'a str> {
-    let mut builds: BTreeMap<BuildKey, Vec<Pending>> = BTreeMap::new();
-    let mut hints = Vec::new();
-    for message in messages {
-        for (build, upload) in uploads_in(&message.body) {
-            builds.entry(build.clone()).or_default().push(upload);
-            hints.push(((build, upload.id), message.message_id.as_str()));
-        }
+fn follow_up<'a>(
+    service: &Service,
+    messages: &'a [Message],
+    deadline: Instant,
+) -> Result<Vec<&'a str>> {
+    let is_done = |key: &String| {
+        let failed = |error: &_| log(format_args!("cannot check {key}: {error}"));
+        Instant::now() < deadline && service.empty_inbox_of(key).inspect_err(failed).is_ok()
+    };
+    let done = threads::map(CHECKS_AT_ONCE, messages, |message| {
+        let in_inbox = |key: &&String| key.starts_with(keys::INBOX);
+        anyhow::Ok(keys_in(&message.body).iter().filter(in_inbox).all(is_done))
+    })?;
+    let keys = messages.iter().flat_map(|message| keys_in(&message.body));
+    let stored = Vec::from_iter(keys.filter_map(|key| keys::upload_at(&key)));
+    // A download does whatever this leaves undone, so no message need come again for it.
+    if let Err(error) = service.add_ahead(&stored, deadline) {
+        log(format_args!("cannot add uploads up ahead: {error}"));
     }
-    let builds = Vec::from_iter(builds);
-    let folds = service.fold_each(&builds, deadline);
-    let mut undone = BTreeSet::new();
-    for ((build, uploads), left) in builds.into_iter().zip(folds) {
-        let left = left.unwrap_or_else(|error| {
-            log(format_args!("cannot fold build {build}: {error:#}"));
-            uploads
-        });
-        undone.extend(left.iter().map(|upload| (build.clone(), upload.id)));
-    }
-    hints.into_iter().filter(|(upload, _)| undone.contains(upload)).map(|(_, id)| id).collect()
+    let failed = messages.iter().zip(done).filter(|(_, is_done)| !is_done);
+    Ok(failed.map(|(message, _)| message.message_id.as_str()).collect())
 }
 
-/// The uploads that an S3 event names. Any other message, such as S3's test event, names none.
-fn uploads_in(body: &str) -> Vec<(BuildKey, Pending)> {
+/// The objects that an S3 event names. Any other message, such as S3's test event, names none.
+fn keys_in(body: &str) -> Vec<String> {
     let event: Value = serde_json::from_str(body).unwrap_or_default();
-    let upload = |record: &Value| {
-        let object = &record["s3"]["object"];
-        let (key, _) = form_urlencoded::parse(object["key"].as_str()?.as_bytes()).next()?;
-        let (build, id) = keys::parse_upload(&key)?;
-        Some((build, Pending { id, size: object["size"].as_u64()? }))
+    let key = |record: &Value| {
+        let encoded = record["s3"]["object"]["key"].as_str()?;
+        Some(form_urlencoded::parse(encoded.as_bytes()).next()?.0.into_owned())
     };
-    event["Records"].as_array().into_iter().flatten().filter_map(upload).collect()
+    event["Records"].as_array().into_iter().flatten().filter_map(key).collect()
 }

@@ -1,139 +1,242 @@
-//! Finding builds. Each has a card, which is small enough to read for every upload.
+//! Lists builds, and gives the account of one. A build is no more than its uploads.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+use std::time::Instant;
 
-use bytes::Bytes;
-use chrono::{DateTime, Utc};
-use serde::{Deserialize, Serialize};
+use profmill_analyzer::OutputFormat;
+use profmill_analyzer::threads;
 
-use crate::api::{Account, Build, ListQuery, Page};
+use crate::api::{AccountQuery, Build, BuildAccount, BuildPage, BuildsQuery, Sender};
+use crate::choice::{Choice, Wanted};
+use crate::download::Facts;
 use crate::error::{Error, Result};
+use crate::index::{Filter, Index, bad_cursor, row_limit};
+use crate::keys;
+use crate::kind::StoredKind;
 use crate::limits::{MAX_LABELS_PER_UPLOAD, MAX_ROWS};
-use crate::manifest::Change;
-use crate::names::{BuildKey, Label};
-use crate::{Service, keys, parallel};
+use crate::names::{BuildKey, RefPattern, Serial};
+use crate::record::{State, UploadRecord};
+use crate::selection::{no_such_build, only_repository, refs_of};
+use crate::service::Service;
+use crate::sum::EXAMPLES_KEPT;
 
 const DEFAULT_PAGE: usize = 100;
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Card {
-    created: DateTime<Utc>,
-    /// Oldest first.
-    pub labels: Vec<Label>,
-    /// In hex. Segments older than indexed version 9 have no room for them.
-    pub binary_ids: BTreeSet<String>,
+/// A page ends once it has looked at this many uploads, however few builds they have.
+const UPLOADS_PER_PAGE: usize = 2000;
+
+/// A build, as one of the builds of an upload.
+struct Sighting {
+    build: BuildKey,
+    serial: Serial,
+    position: usize,
 }
 
-pub(crate) fn no_such_build(build: &BuildKey) -> Error {
-    Error::NotFound(format!("there is no build {build}"))
+/// One request's work.
+struct Listing<'a> {
+    service: &'a Service,
+    index: Index<'a>,
+    filter: Filter<'a>,
+    refs: &'a [RefPattern],
+    deadline: Instant,
+}
+
+#[derive(PartialEq)]
+enum Detail {
+    Row,
+    Account,
 }
 
 impl Service {
-    pub(crate) fn card(&self, build: &BuildKey) -> anyhow::Result<Option<Card>> {
-        self.read(&keys::card(build))
-    }
-
-    /// Makes sure that `build` is listed, with these labels and binary IDs among its own.
-    pub(crate) fn register(
-        &self,
-        build: &BuildKey,
-        labels: &[Label],
-        binary_ids: &[String],
-    ) -> anyhow::Result<()> {
-        self.update(&keys::card(build), |old: Option<Card>| {
-            let sizes = |card: &Card| (card.labels.len(), card.binary_ids.len());
-            let before = old.as_ref().map(sizes);
-            let mut card = old.unwrap_or_else(|| Card {
-                created: Utc::now(),
-                labels: Vec::new(),
-                binary_ids: BTreeSet::new(),
-            });
-            for label in labels {
-                if card.labels.contains(label) {
-                    continue;
-                }
-                // The index comes first: a label on the card is never looked at again.
-                if let Err(error) = self.store.create(&keys::labelled(label, build), Bytes::new()) {
-                    return Change::Keep(Err(error));
-                }
-                card.labels.push(label.clone());
-            }
-            card.binary_ids.extend(binary_ids.iter().map(|id| id.to_lowercase()));
-            if before == Some(sizes(&card)) {
-                return Change::Keep(Ok(()));
-            }
-            Change::Write(card, Ok(()))
-        })?
-    }
-
-    /// Up to `limit` builds that have all of `labels`, in order of key, from beyond `after`.
-    pub(crate) fn find(
-        &self,
-        labels: &[Label],
-        after: Option<&BuildKey>,
-        limit: usize,
-    ) -> Result<Vec<BuildKey>> {
-        check_label_count(labels)?;
-        let mut folders: Vec<String> = labels.iter().map(keys::label).collect();
-        folders.extend(labels.is_empty().then(|| keys::CARDS.into()));
-        let limit_each = if folders.len() == 1 { limit } else { usize::MAX };
-        let lists = parallel::map(self.settings.readers, &folders, |folder| {
-            let after = after.map(|build| format!("{folder}/{build}"));
-            let entries = self.store.list(folder, after.as_deref(), limit_each)?;
-            let builds =
-                entries.iter().filter_map(|entry| keys::last_part(&entry.key).parse().ok());
-            anyhow::Ok(builds.collect::<BTreeSet<BuildKey>>())
-        })?;
-        let common = lists.into_iter().reduce(|common, list| &common & &list);
-        Ok(common.into_iter().flatten().take(limit).collect())
-    }
-
-    pub fn list(&self, query: &ListQuery) -> Result<Page> {
+    /// One page of builds. The one with the latest upload comes first.
+    ///
+    /// # Errors
+    /// If the query is bad.
+    pub fn builds(&self, caller: &Sender, query: &BuildsQuery) -> Result<BuildPage> {
         let limit = row_limit(query.limit, DEFAULT_PAGE)?;
-        let mut found = self.find(&query.label, query.after.as_ref(), limit + 1)?;
-        let next = (found.len() > limit).then(|| found[limit - 1].clone());
-        found.truncate(limit);
-        let summaries = parallel::map(self.settings.readers, &found, |build| {
-            anyhow::Ok(self.try_account(build)?.map(|Account { mut summary, .. }| {
-                summary.labels.drain(..summary.labels.len().saturating_sub(MAX_LABELS_PER_UPLOAD));
-                summary
+        let repository = query.repository.as_deref();
+        let filter = Filter { caller, build: None, labels: &query.label, repository };
+        let listing = self.listing(filter, &query.refs)?;
+        let (found, next) = match &query.prefix {
+            Some(prefix) => self.starting_with(prefix, query.after.as_deref(), limit)?,
+            None => listing.newest(query.after.as_deref(), limit)?,
+        };
+        let rows = threads::map(self.small_readers(), &found, |build| {
+            Ok::<_, Error>(listing.account(build, Detail::Row)?.map(|account| {
+                let mut row = account.summary;
+                row.labels.drain(..row.labels.len().saturating_sub(MAX_LABELS_PER_UPLOAD));
+                row
             }))
         })?;
-        Ok(Page { builds: summaries.into_iter().flatten().collect(), next })
+        Ok(BuildPage { builds: rows.into_iter().flatten().collect(), next })
     }
 
-    pub fn account(&self, build: &BuildKey) -> Result<Account> {
-        self.try_account(build)?.ok_or_else(|| no_such_build(build))
+    /// # Errors
+    /// If there is no such build.
+    pub fn account(
+        &self,
+        caller: &Sender,
+        build: &BuildKey,
+        query: &AccountQuery,
+    ) -> Result<BuildAccount> {
+        let repository = query.repository.as_deref();
+        let filter = Filter { caller, build: None, labels: &query.label, repository };
+        let account = self.listing(filter, &query.refs)?.account(build, Detail::Account)?;
+        account.ok_or_else(|| no_such_build(build))
     }
 
-    fn try_account(&self, build: &BuildKey) -> anyhow::Result<Option<Account>> {
-        let Some(Card { created, labels, .. }) = self.card(build)? else { return Ok(None) };
-        let (pending, manifest) = self.pending(build, None)?;
-        let summary = Build {
-            build: build.clone(),
-            created,
-            labels,
-            kind: manifest.kind.map(|kind| kind.to_string()),
-            merged: manifest.merged,
-            pending: pending.len() as u64,
-            rejected: manifest.rejected,
+    fn listing<'a>(&'a self, filter: Filter<'a>, refs: &'a [RefPattern]) -> Result<Listing<'a>> {
+        Ok(Listing { service: self, index: self.index()?, filter, refs, deadline: self.deadline() })
+    }
+
+    fn starting_with(
+        &self,
+        prefix: &BuildKey,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<(Vec<BuildKey>, Option<String>)> {
+        let after: Option<BuildKey> = after.map(str::parse).transpose().map_err(bad_cursor)?;
+        let mut builds: Vec<BuildKey> = Vec::new();
+        loop {
+            // A tilde sorts after all of a build's entries.
+            let beyond = |build| format!("{}/~", keys::by_build(build));
+            let start = builds.last().or(after.as_ref()).map_or(keys::by_build(prefix), beyond);
+            let entries = self.store.list(keys::BY_BUILD, Some(&start), MAX_ROWS)?;
+            for entry in &entries {
+                let name = entry.key.split('/').nth(1).unwrap_or_default();
+                if !name.starts_with(prefix.as_str()) {
+                    return Ok((builds, None));
+                }
+                if builds.last().is_none_or(|last| last.as_str() != name) {
+                    if builds.len() == limit {
+                        let next = builds.last().map(BuildKey::to_string);
+                        return Ok((builds, next));
+                    }
+                    builds.push(name.parse().map_err(anyhow::Error::msg)?);
+                }
+            }
+            if entries.len() < MAX_ROWS {
+                return Ok((builds, None));
+            }
+        }
+    }
+}
+
+impl Listing<'_> {
+    /// A cursor is the serial of the last upload that was looked at. If the page ended within
+    /// that upload's builds, it also has a dot and the position of the next of those.
+    fn newest(
+        &self,
+        cursor: Option<&str>,
+        limit: usize,
+    ) -> Result<(Vec<BuildKey>, Option<String>)> {
+        let (mut after, mut resume) = (None, None);
+        if let Some(cursor) = cursor {
+            let (serial, position) = cursor.split_once('.').unzip();
+            let serial: Serial = serial.unwrap_or(cursor).parse().map_err(bad_cursor)?;
+            let position: Option<usize> =
+                position.map(str::parse).transpose().map_err(bad_cursor)?;
+            resume = position.map(|position| (serial, position));
+            after = Some(if resume.is_some() { serial.predecessor() } else { serial });
+        }
+        let (mut sightings, mut seen, mut looked_at) = (Vec::new(), HashSet::new(), 0);
+        loop {
+            let batch = looked_at.max(limit + 1);
+            let found = self.index.page(self.filter, after, batch)?;
+            for record in found.records {
+                let serial = record.serial();
+                for (position, build) in record.builds().into_iter().enumerate() {
+                    if Some((serial, position)) >= resume && seen.insert(build.clone()) {
+                        sightings.push(Sighting { build, serial, position });
+                    }
+                }
+            }
+            (after, looked_at) = (found.next, looked_at + batch);
+            if after.is_none() || sightings.len() > limit || looked_at >= UPLOADS_PER_PAGE {
+                break;
+            }
+        }
+        let next = match sightings.get(limit) {
+            Some(Sighting { serial, position, .. }) => Some(format!("{serial}.{position}")),
+            None => after.map(|serial| serial.to_string()),
         };
-        Ok(Some(Account {
-            summary,
-            rejections: manifest.rejections,
-            mismatches: manifest.mismatches,
+        sightings.truncate(limit);
+        let builds = threads::map(self.service.small_readers(), &sightings, |sighting| {
+            let is_new = cursor.is_none() || self.is_latest(sighting)?;
+            Ok::<_, Error>(is_new.then(|| sighting.build.clone()))
+        })?;
+        Ok((builds.into_iter().flatten().collect(), next))
+    }
+
+    /// If not, the build was on an earlier page.
+    fn is_latest(&self, sighting: &Sighting) -> Result<bool> {
+        let filter = Filter { build: Some(&sighting.build), ..self.filter };
+        let (mut after, mut batch) = (None, 4);
+        loop {
+            let found = self.index.page(filter, after, batch)?;
+            match (found.records.first(), found.next) {
+                (None, Some(next)) => (after, batch) = (Some(next), batch * 4),
+                (latest, _) => return Ok(latest.is_some_and(|it| it.serial() == sighting.serial)),
+            }
+        }
+    }
+
+    fn account(&self, build: &BuildKey, detail: Detail) -> Result<Option<BuildAccount>> {
+        let (mut records, mut pending) = (Vec::new(), 0);
+        for record in self.index.all(Filter { build: Some(build), ..self.filter })? {
+            if matches!(record.state, State::Awaited { .. }) {
+                if self.service.store.size(&keys::inbox(record.serial()))?.is_none() {
+                    // It has not come, or has only now been checked.
+                    let now = self.service.record(record.serial())?;
+                    records.extend(now.filter(|now| now.state != record.state).map(Arc::new));
+                    continue;
+                }
+                pending += 1;
+            }
+            records.push(record);
+        }
+        let (Some(first), Some(last)) = (records.first(), records.last()) else { return Ok(None) };
+        let created = first.inherited.as_ref().map_or(first.time, |inherited| inherited.created);
+        let (updated, mut seen) = (last.time, HashSet::new());
+        let labels = records.iter().flat_map(|record| &record.labels);
+        let labels = labels.filter(|label| seen.insert(*label)).cloned().collect();
+        let mut choice = Choice::new(&records, Wanted::Build(build));
+        let kind = choice.kinds.get(build).copied().flatten();
+
+        let (trusted, untrusted) =
+            self.service.split_by_trust(records, self.filter.caller, self.refs);
+        let wants_facts = detail == Detail::Account || kind == Some(StoredKind::Lines);
+        let facts = if wants_facts { self.facts(build, &trusted)? } else { None };
+        choice.rejections.drain(..choice.rejections.len().saturating_sub(EXAMPLES_KEPT));
+        Ok(Some(BuildAccount {
+            summary: Build {
+                build: build.clone(),
+                created,
+                updated,
+                labels,
+                kind: kind.map(String::from),
+                merged: choice.merged,
+                pending,
+                rejected: choice.rejected,
+                refs: refs_of(&untrusted),
+                coverage: facts.as_ref().and_then(|facts| facts.coverage),
+            },
+            shards: choice.shards,
+            rejections: choice.rejections,
+            mismatches: facts.map_or_else(BTreeSet::new, |facts| facts.mismatches),
         }))
     }
-}
 
-pub(crate) fn check_label_count(labels: &[Label]) -> Result<()> {
-    if labels.len() > MAX_LABELS_PER_UPLOAD {
-        return Err(Error::BadRequest(format!("give at most {MAX_LABELS_PER_UPLOAD} labels")));
+    /// What only merging shows. `None` if the build has no one download, or that must wait.
+    fn facts(&self, build: &BuildKey, records: &[Arc<UploadRecord>]) -> Result<Option<Facts>> {
+        let pieces = Choice::new(records, Wanted::Build(build)).pieces;
+        if pieces.is_empty() || only_repository(records).is_err() {
+            return Ok(None);
+        }
+        match self.service.prepare(&pieces, OutputFormat::AsInputs, self.deadline) {
+            Err(Error::NotReady { .. } | Error::NotFound(_)) => Ok(None),
+            prepared => Ok(Some(prepared?.facts)),
+        }
     }
-    Ok(())
-}
-
-pub(crate) fn row_limit(asked: Option<usize>, default: usize) -> Result<usize> {
-    let limit = Some(asked.unwrap_or(default)).filter(|limit| (1..=MAX_ROWS).contains(limit));
-    limit.ok_or_else(|| Error::BadRequest(format!("`limit` is from 1 to {MAX_ROWS}")))
 }

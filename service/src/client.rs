@@ -1,4 +1,6 @@
 //! Calls a service, and tries again while a failure may pass.
+//!
+//! Each call fails with a [`Failure`] once its retries are used up.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -9,20 +11,16 @@ use backon::{BlockingRetryable, ExponentialBuilder};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use reqwest::blocking::{RequestBuilder, Response};
-use reqwest::header::LOCATION;
-use reqwest::redirect::Policy;
+use reqwest::header::{ACCEPT_ENCODING, CONTENT_ENCODING, LOCATION};
 use reqwest::{Method, StatusCode, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::api::*;
-use crate::download::Selection;
-use crate::http::is_loopback;
-use crate::names::{BuildKey, printable, sha256};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// The longest that Lambda runs, and that a presigned URL lasts.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+use crate::connection::{client_for, is_private};
+use crate::log::{log, printable};
+use crate::names::{BuildKey, DownloadId, UploadId, sha256};
+use crate::sum::gunzip;
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
@@ -33,7 +31,10 @@ pub enum Failure {
     #[error("{0}")]
     Refused(String),
     #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
     Passing(String),
+    /// Only for downloads and pins, whose callers choose how long to wait.
     #[error("{}", .0.reason)]
     NotReady(Problem),
 }
@@ -49,35 +50,29 @@ pub enum Credential {
     },
 }
 
+/// Whether a credential may go to another machine unencrypted.
+#[derive(Clone, Copy, PartialEq)]
+pub enum PlainHttp {
+    Refused,
+    Allowed,
+}
+
 pub struct Client {
-    /// The service, its bucket and GitHub differ in what [`connector`] makes for them.
+    /// The service, its bucket and GitHub differ in what [`client_for`] makes for them.
     by_origin: Mutex<HashMap<String, reqwest::blocking::Client>>,
     base: Url,
     credential: Credential,
     retries: usize,
 }
 
-/// A client for `url`. It follows no redirect, so a token goes nowhere but where it is sent.
-pub(crate) fn connector(url: &Url) -> reqwest::Result<reqwest::blocking::Client> {
-    crate::use_ring_for_tls();
-    let mut builder = reqwest::blocking::Client::builder().redirect(Policy::none());
-    if url.host_str().is_some_and(is_loopback) {
-        builder = builder.no_proxy();
-        if url.scheme() == "http" {
-            // Loading the system's certificates takes longer than a small upload.
-            builder = builder.tls_certs_only([]);
-        }
-    }
-    builder.connect_timeout(CONNECT_TIMEOUT).timeout(REQUEST_TIMEOUT).build()
-}
-
 impl Client {
-    /// With `allow_http`, a credential may go to another machine unencrypted.
+    /// # Errors
+    /// If the URL is bad, or would show the credential to the network.
     pub fn new(
         url: &str,
         credential: Credential,
         retries: usize,
-        allow_http: bool,
+        plain_http: PlainHttp,
     ) -> anyhow::Result<Self> {
         let base =
             Url::parse(url.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
@@ -86,69 +81,113 @@ impl Client {
             base.username().is_empty() && base.password().is_none() && base.query().is_none(),
             "the service's URL may have no password or query; put a token in PROFMILL_TOKEN"
         );
-        let private = base.scheme() == "https" || base.host_str().is_some_and(is_loopback);
         ensure!(
-            private || allow_http || matches!(credential, Credential::None),
+            is_private(&base)
+                || plain_http == PlainHttp::Allowed
+                || matches!(credential, Credential::None),
             "http:// would show the token to the network; use https://, or pass --allow-http"
         );
         Ok(Self { by_origin: Mutex::default(), base, credential, retries })
     }
 
     pub fn about(&self) -> Result<About> {
-        self.get("service", &())
+        let about: About = self.call(Method::GET, "service", &())?;
+        if about.max_profile_bytes == 0 {
+            return Err(Failure::Refused(
+                "the service is of release 0.1.0; upgrade it first".into(),
+            ));
+        }
+        Ok(about)
     }
 
-    pub fn list(&self, query: &ListQuery) -> Result<Page> {
-        self.get("builds", query)
+    pub fn builds(&self, query: &BuildsQuery) -> Result<BuildPage> {
+        self.call(Method::GET, "builds", query)
     }
 
-    pub fn account(&self, build: &BuildKey) -> Result<Account> {
-        self.get(&format!("builds/{build}"), &())
+    pub fn account(&self, build: &BuildKey, query: &AccountQuery) -> Result<BuildAccount> {
+        self.call(Method::GET, &format!("builds/{build}"), query)
     }
 
-    pub fn delete(&self, build: &BuildKey) -> Result<()> {
-        let path = format!("builds/{build}");
-        self.retrying(|| send(self.request(Method::DELETE, &path, &())?).map(drop))
+    pub fn delete_build(&self, build: &BuildKey, query: &DeleteBuildQuery) -> Result<()> {
+        self.delete(&format!("builds/{build}"), query)
     }
 
-    /// Returns once the upload is acknowledged.
-    pub fn upload(&self, about: &About, key: &str, query: &UploadQuery, body: Bytes) -> Result<()> {
+    pub fn uploads(&self, query: &UploadsQuery) -> Result<UploadPage> {
+        self.call(Method::GET, "uploads", query)
+    }
+
+    pub fn describe_upload(&self, id: UploadId) -> Result<Upload> {
+        self.call(Method::GET, &format!("uploads/{id}"), &())
+    }
+
+    pub fn delete_uploads(&self, query: &UploadsQuery) -> Result<UploadPage> {
+        self.call(Method::DELETE, "uploads", query)
+    }
+
+    pub fn delete_upload(&self, id: UploadId) -> Result<()> {
+        self.delete(&format!("uploads/{id}"), &())
+    }
+
+    /// Returns once the upload is acknowledged. `body` is one profile, or a [`crate::bundle`].
+    pub fn upload(
+        &self,
+        about: &About,
+        key: &str,
+        query: &UploadQuery,
+        body: Bytes,
+    ) -> Result<Receipt> {
         let post = |path| {
             self.request(Method::POST, path, query).map(|post| post.header(IDEMPOTENCY_KEY, key))
         };
         if body.len() as u64 <= about.max_direct_upload_bytes {
-            return self.retrying(|| {
+            return self.patiently(|| {
                 let request = post("uploads")?.header("content-type", "application/octet-stream");
-                json::<Receipt>(request.body(body.clone())).map(drop)
+                json(request.body(body.clone()))
             });
         }
-        let file = PresignRequest { size: body.len() as u64, sha256: sha256(&body) };
-        self.retrying(|| {
-            let Presigned { url, headers, .. } = json(post("uploads/presign")?.json(&file))?;
+        let builds = crate::bundle::builds(&body);
+        let file = PresignRequest { size: body.len() as u64, sha256: sha256(&body), builds };
+        self.patiently(|| {
+            let Presigned { upload, url, headers } = json(post("uploads/presign")?.json(&file))?;
             let request = self.bare_request(Method::PUT, &url)?.body(body.clone());
             let request =
                 headers.iter().fold(request, |put, (name, value)| put.header(name, value));
             let response = request.send()?;
+            let builds = query.build.iter().chain(&file.builds).cloned().collect();
             match response.status() {
-                StatusCode::OK | StatusCode::PRECONDITION_FAILED => Ok(()),
+                StatusCode::OK | StatusCode::PRECONDITION_FAILED => Ok(Receipt { upload, builds }),
                 // A race, a time-out and an expired URL are 4xx as well.
                 _ => Err(bucket_failure(response)),
             }
         })
     }
 
+    /// Without `build`, the query must have labels.
     pub fn download(
         &self,
-        selection: &Selection,
+        build: Option<&BuildKey>,
         query: &DownloadQuery,
     ) -> Result<(Bytes, Contents)> {
-        let (path, label) = match selection {
-            Selection::Build(build) => (format!("builds/{build}/profile"), Vec::new()),
-            Selection::Labelled(labels) => ("profile".into(), labels.clone()),
-        };
-        let query = DownloadQuery { label, ..query.clone() };
+        self.fetch(&build.map_or("profile".into(), |it| format!("builds/{it}/profile")), query)
+    }
+
+    pub fn pin(&self, build: Option<&BuildKey>, query: &DownloadQuery) -> Result<Contents> {
+        let path = build.map_or("pins".into(), |build| format!("builds/{build}/pin"));
+        self.retrying(|| json(self.request(Method::POST, &path, query)?.body("")))
+    }
+
+    pub fn pinned(&self, id: DownloadId) -> Result<(Bytes, Contents)> {
+        self.fetch(&format!("pins/{id}"), &())
+    }
+
+    pub fn unpin(&self, id: DownloadId) -> Result<()> {
+        self.delete(&format!("pins/{id}"), &())
+    }
+
+    fn fetch(&self, path: &str, query: &impl Serialize) -> Result<(Bytes, Contents)> {
         self.retrying(|| {
-            let mut response = send(self.request(Method::GET, &path, &query)?)?;
+            let request = self.request(Method::GET, path, query)?;
+            let mut response = send(request.header(ACCEPT_ENCODING, "gzip"))?;
             let contents = response.headers().get(CONTENTS);
             let contents =
                 contents.and_then(|header| serde_json::from_slice(header.as_bytes()).ok());
@@ -156,15 +195,28 @@ impl Client {
             if let Some(url) = response.headers().get(LOCATION).and_then(|url| url.to_str().ok()) {
                 response = self.bare_request(Method::GET, url)?.send()?;
             }
-            match response.status() {
-                StatusCode::OK => Ok((response.bytes()?, contents)),
-                _ => Err(bucket_failure(response)),
+            if response.status() != StatusCode::OK {
+                return Err(bucket_failure(response));
             }
+            if response.headers().get(CONTENT_ENCODING).is_none_or(|coding| coding != "gzip") {
+                return Ok((response.bytes()?, contents));
+            }
+            let damaged = |error| Failure::Passing(format!("the download is damaged: {error}"));
+            Ok((gunzip(&response.bytes()?).map_err(damaged)?.into(), contents))
         })
     }
 
-    fn get<T: DeserializeOwned>(&self, path: &str, query: &impl Serialize) -> Result<T> {
-        self.retrying(|| json(self.request(Method::GET, path, query)?))
+    fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        query: &impl Serialize,
+    ) -> Result<T> {
+        self.patiently(|| json(self.request(method.clone(), path, query)?))
+    }
+
+    fn delete(&self, path: &str, query: &impl Serialize) -> Result<()> {
+        self.patiently(|| send(self.request(Method::DELETE, path, query)?).map(drop))
     }
 
     fn request(
@@ -175,7 +227,8 @@ impl Client {
     ) -> Result<RequestBuilder> {
         let mut url = self.base.clone();
         url.set_path(&format!("{}/v1/{path}", self.base.path().trim_end_matches('/')));
-        let query = serde_html_form::to_string(query).expect("a flat query");
+        // A form's `+` for a space does not get through a Function URL. A real one is `%2B`.
+        let query = serde_html_form::to_string(query).expect("a flat query").replace('+', "%20");
         url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
         let request = self.bare_request(method, url.as_str())?;
         Ok(match &self.credential {
@@ -192,7 +245,7 @@ impl Client {
         let url = Url::parse(url).map_err(|_| not_profmill())?;
         Ok(match self.by_origin.lock().entry(url.origin().ascii_serialization()) {
             Entry::Occupied(known) => known.get().request(method, url),
-            Entry::Vacant(new) => new.insert(connector(&url)?).request(method, url),
+            Entry::Vacant(new) => new.insert(client_for(&url)?).request(method, url),
         })
     }
 
@@ -213,6 +266,14 @@ impl Client {
         Ok(issued.map_err(failed)?.value)
     }
 
+    /// [`Self::retrying`], which also waits for a service that is migrating or deleting.
+    fn patiently<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        self.retrying(|| match attempt() {
+            Err(Failure::NotReady(problem)) => Err(Failure::Passing(problem.reason)),
+            result => result,
+        })
+    }
+
     fn retrying<T>(&self, attempt: impl FnMut() -> Result<T>) -> Result<T> {
         let pauses = ExponentialBuilder::new()
             .with_min_delay(Duration::from_millis(250))
@@ -222,9 +283,7 @@ impl Client {
         attempt
             .retry(pauses)
             .when(|failure| matches!(failure, Failure::Passing(_)))
-            .notify(|failure, pause| {
-                crate::log(format_args!("{failure}; trying again in {pause:.1?}"))
-            })
+            .notify(|failure, pause| log(format_args!("{failure}; trying again in {pause:.1?}")))
             .call()
     }
 }
@@ -238,10 +297,11 @@ fn send(request: RequestBuilder) -> Result<Response> {
     let reason = match response.json::<Problem>() {
         Ok(problem) => {
             let reason = printable(&problem.reason);
-            if problem.cause == Problem::NOT_READY {
-                return Err(Failure::NotReady(Problem { reason, ..problem }));
+            match &*problem.cause {
+                Problem::NOT_READY => return Err(Failure::NotReady(Problem { reason, ..problem })),
+                Problem::NOT_FOUND => return Err(Failure::NotFound(reason)),
+                _ => reason,
             }
-            reason
         }
         Err(_) => format!("the server answered {status}"),
     };

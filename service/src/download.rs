@@ -1,226 +1,268 @@
-//! Reads that include every upload acknowledged before they began.
+//! Downloads, which are merged once and then kept, and pins, which keep one for good.
 
 use std::collections::BTreeSet;
 use std::time::Instant;
 
+use anyhow::Context;
 use axum::http::{HeaderMap, Method};
-use chrono::{DateTime, TimeDelta, Utc};
-use parking_lot::Mutex;
+use bytes::Bytes;
 use profmill_analyzer::counters::indexed::IndexedVersion;
-use profmill_analyzer::{BuildId, Kind, Merged, Merger, OutputFormat};
+use profmill_analyzer::{BuildId, Merged, OutputFormat};
+use serde::{Deserialize, Serialize};
 
-use crate::api::{Contents, DownloadQuery};
-use crate::builds::{Card, no_such_build};
+use crate::adding::digest_of;
+use crate::api::{Contents, LineTotals, Sender};
+use crate::choice::Piece;
 use crate::error::{Error, Result};
+use crate::keys;
 use crate::limits::MAX_LAMBDA_BODY_BYTES;
-use crate::manifest::Manifest;
-use crate::names::{BuildKey, Label, random_name};
-use crate::{Service, keys, parallel};
+use crate::metrics::Metric;
+use crate::names::DownloadId;
+use crate::selection::{Selected, Selection};
+use crate::service::Service;
+use crate::stored::encode;
+use crate::sum::{EXAMPLES_KEPT, Total, gunzip, gzip};
 
-/// How far the store's clock may be ahead of this machine's.
-const CLOCK_SKEW: TimeDelta = TimeDelta::seconds(5);
+/// A download is two objects: the file, and what is known of it.
+const FILE: &str = "gz";
+const FACTS: &str = "json";
 
-/// Which builds to add up.
-#[derive(Clone, Debug)]
-pub enum Selection {
-    Build(BuildKey),
-    /// Those that have all of these.
-    Labelled(Vec<Label>),
+/// What the caller can take, and what it has.
+#[derive(Clone, Default)]
+pub struct Delivery {
+    pub takes_gzip: bool,
+    /// The downloads that it need not be sent again.
+    pub has: Vec<DownloadId>,
 }
 
 pub enum Download {
-    Bytes(Vec<u8>),
+    Plain(Bytes),
+    Gzipped(Bytes),
     /// A presigned URL.
     Elsewhere(String),
+    /// The caller has it.
+    Unchanged,
 }
 
-/// How long, and for which uploads, one request folds.
-#[derive(Clone, Copy)]
-struct Wait {
-    stale: bool,
-    before: Option<DateTime<Utc>>,
-    deadline: Instant,
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Facts {
+    plain_size: u64,
+    mismatch_count: usize,
+    /// Some of them.
+    pub mismatches: BTreeSet<String>,
+    left_out: Vec<String>,
+    pub coverage: Option<LineTotals>,
 }
 
-struct Settled {
-    build: BuildKey,
-    card: Card,
-    manifest: Manifest,
+/// A download in the cache.
+pub(crate) struct Prepared {
+    id: DownloadId,
+    pub facts: Facts,
+    /// The gzipped file, if it was only now made.
+    file: Option<Bytes>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Pin {
+    contents: Contents,
+    plain_size: u64,
+    /// The jobs of other repositories may not have it.
+    repository: Option<String>,
 }
 
 impl Service {
     /// The merged profile, as `profmill merge` would write it.
+    ///
+    /// # Errors
+    /// If nothing matches, or what does cannot be added. [`Error::NotReady`] if the query expects
+    /// more uploads, or a backlog needs another call.
     pub fn download(
         &self,
-        selection: &Selection,
-        query: &DownloadQuery,
+        selection: Selection,
+        delivery: &Delivery,
     ) -> Result<(Download, Contents)> {
-        let version = query.llvm.map(version_for).transpose()?;
-        let (mut total, mut contents) = self.total(selection, query)?;
-        total.fold_clones();
-        if let Merged::Counters(merged) = &mut total {
-            merged.profile.vtable_names.clear();
-        }
-        let output = total.output(version.map_or(OutputFormat::AsInputs, OutputFormat::Indexed))?;
-        contents.left_out =
-            version.iter().flat_map(|_| output.losses()).map(String::from).collect();
-        let bytes = output.to_bytes().map_err(anyhow::Error::from)?;
-        if !self.settings.presign || bytes.len() as u64 <= MAX_LAMBDA_BODY_BYTES {
-            return Ok((Download::Bytes(bytes), contents));
-        }
-        let key = format!("{}/{}", keys::OUT, random_name());
-        self.store.create(&key, bytes.into())?;
-        let url = self.store.presign(Method::GET, &key, HeaderMap::new())?;
-        Ok((Download::Elsewhere(url), contents))
+        let format = format_for(selection.query.llvm)?;
+        self.with_selected(selection, |selected, deadline| {
+            let prepared = self.prepare(&selected.choice.pieces, format, deadline)?;
+            let contents = prepared.contents(selected);
+            let Prepared { id, facts, file } = prepared;
+            let key = keys::cached(id, FILE);
+            Ok((self.deliver(id, &key, file, facts.plain_size, delivery)?, contents))
+        })
     }
 
-    pub(crate) fn total(
+    /// Keeps what [`Self::download`] would give, whatever is uploaded or deleted later.
+    ///
+    /// # Errors
+    /// As [`Self::download`].
+    pub fn pin(&self, selection: Selection) -> Result<Contents> {
+        let format = format_for(selection.query.llvm)?;
+        self.with_selected(selection, |selected, deadline| {
+            let prepared = self.prepare(&selected.choice.pieces, format, deadline)?;
+            let (id, contents) = (prepared.id, prepared.contents(selected));
+            self.store.copy(&keys::cached(id, FILE), &keys::pinned(id, FILE))?;
+            self.store.size(&keys::pinned(id, FILE))?.ok_or_else(expired)?;
+            let pin = Pin {
+                contents: contents.clone(),
+                plain_size: prepared.facts.plain_size,
+                repository: selected.repository.clone(),
+            };
+            self.store.create(&keys::pinned(id, FACTS), encode(&pin))?;
+            self.log(format!("{} pinned download {id}", selection.caller));
+            Ok(contents)
+        })
+    }
+
+    /// # Errors
+    /// If there is no such pin, or it is another repository's.
+    pub fn pinned(
         &self,
-        selection: &Selection,
-        query: &DownloadQuery,
-    ) -> Result<(Merged, Contents)> {
-        let wait = Wait {
-            stale: query.stale,
-            // A shard that has been counted must be in the result whole, however late it came.
-            before: query.before.filter(|_| query.expect_uploads.is_none()),
-            deadline: Instant::now() + self.settings.patience,
-        };
-        if let Some(expected) = query.expect_uploads {
-            self.expect(selection, expected, wait)?;
-        }
-        // Having counted the shards, look again: one of them may have added to a build seen early.
-        let mut builds = self.settle_all(selection, wait)?;
-        loop {
-            if matches!(selection, Selection::Labelled(_)) {
-                keep_times_or_counts(&mut builds, query.times)?;
-            }
-            if let Some(total) = self.add_builds(selection, &builds)? {
-                return Ok(total);
-            }
-            builds = self.settle_all(selection, Wait { stale: true, ..wait })?;
-        }
+        caller: &Sender,
+        id: DownloadId,
+        delivery: &Delivery,
+    ) -> Result<(Download, Contents)> {
+        let pin = self.read_pin(caller, id)?;
+        let download = self.deliver(id, &keys::pinned(id, FILE), None, pin.plain_size, delivery)?;
+        Ok((download, pin.contents))
     }
 
-    fn expect(&self, selection: &Selection, expected: u64, wait: Wait) -> Result<()> {
-        let builds = self.settle_all(selection, wait)?;
-        let count = |of: fn(&Manifest) -> u64| builds.iter().map(|b| of(&b.manifest)).sum::<u64>();
-        let merged = match selection {
-            Selection::Build(_) => count(|manifest| manifest.merged),
-            Selection::Labelled(_) => count(|manifest| manifest.shards),
-        };
-        if merged >= expected {
-            return Ok(());
-        }
-        let rejected = count(|manifest| manifest.rejected);
-        let reason = format!("{merged} of {expected} uploads are merged, and {rejected} rejected");
-        Err(Error::NotReady { reason, before: None })
+    /// # Errors
+    /// If there is no such pin.
+    pub fn unpin(&self, caller: &Sender, id: DownloadId) -> Result<()> {
+        self.read_pin(caller, id)?;
+        // In this order, a deletion that was cut short can be asked for again.
+        self.store.delete(&[keys::pinned(id, FILE)])?;
+        self.store.delete(&[keys::pinned(id, FACTS)])?;
+        self.log(format!("{caller} deleted pin {id}"));
+        Ok(())
     }
 
-    fn settle_all(&self, selection: &Selection, wait: Wait) -> Result<Vec<Settled>> {
-        if self.settings.presign {
-            self.settle(&BuildKey::unsorted(), wait, &Mutex::new(()))?;
-        }
-        let builds = match selection {
-            Selection::Build(build) => vec![build.clone()],
-            Selection::Labelled(labels) if labels.is_empty() => {
-                return Err(Error::BadRequest("give at least one `label`".into()));
-            }
-            Selection::Labelled(labels) => self.find(labels, None, usize::MAX)?,
-        };
-        let turn = Mutex::new(());
-        let settled = parallel::map(self.settings.readers, &builds, |build| {
-            let manifest = self.settle(build, wait, &turn)?;
-            let card = self.card(build)?;
-            Ok::<_, Error>(card.map(|card| Settled { build: build.clone(), card, manifest }))
-        })?;
-        Ok(settled.into_iter().flatten().collect())
+    fn read_pin(&self, caller: &Sender, id: DownloadId) -> Result<Pin> {
+        let own = caller.scope().map(|(repository, _)| repository);
+        let pin: Option<Pin> = self.read(&keys::pinned(id, FACTS))?;
+        pin.filter(|pin| pin.repository.as_deref().zip(own).is_none_or(|(its, own)| its == own))
+            .ok_or_else(|| Error::NotFound(format!("there is no pin {id}")))
     }
 
-    /// A manifest that has every upload that was in the inbox.
-    fn settle(&self, build: &BuildKey, wait: Wait, turn: &Mutex<()>) -> Result<Manifest> {
-        if !wait.stale {
-            let (pending, manifest) = self.pending(build, wait.before)?;
-            if pending.is_empty() {
-                return Ok(manifest);
-            }
-            let left = self.fold_in_turn(build, pending, wait.deadline, turn)?.len();
-            if left > 0 {
-                return Err(Error::NotReady {
-                    reason: format!("{left} uploads are still to be merged"),
-                    before: wait.before.or_else(|| Some(Utc::now() + CLOCK_SKEW)),
-                });
-            }
-        }
-        Ok(self.manifest(build)?)
-    }
-
-    /// `None` if a segment was replaced meanwhile.
-    fn add_builds(
+    /// Makes sure that the sum of `pieces` is in the cache as a download.
+    pub(crate) fn prepare(
         &self,
-        selection: &Selection,
-        builds: &[Settled],
-    ) -> Result<Option<(Merged, Contents)>> {
-        let manifests = || builds.iter().map(|build| &build.manifest);
-        let mut contents = Contents {
-            builds: builds.len(),
-            merged: manifests().map(|manifest| manifest.merged).sum(),
-            rejected: manifests().map(|manifest| manifest.rejected).sum(),
-            ..Contents::default()
+        pieces: &[Piece],
+        format: OutputFormat,
+        deadline: Instant,
+    ) -> Result<Prepared> {
+        let id = DownloadId::of(&(digest_of(pieces), format!("{format:?}")));
+        let (facts_key, file_key) = (keys::cached(id, FACTS), keys::cached(id, FILE));
+        if let Some(facts) = self.read(&facts_key)?
+            && self.store.size(&file_key)?.is_some()
+        {
+            return Ok(Prepared { id, facts, file: None });
+        }
+        let mut adder = self.adder(pieces, deadline);
+        let (total, notes) = adder.total(pieces)?;
+        let (mut left_out, mut coverage) = (Vec::new(), None);
+        let plain = match total {
+            Total::Profile(mut merged) => {
+                ready_for_compiler(&mut merged, &notes.binary_ids);
+                merged.output(format).and_then(|output| {
+                    left_out = output.losses().into_iter().map(String::from).collect();
+                    output.to_bytes()
+                })
+            }
+            Total::Lines(ref lines) => {
+                let lines = lines.totals().lines;
+                coverage = Some(LineTotals { lines: lines.count, covered: lines.covered });
+                total.to_bytes()
+            }
         };
-        check_mergeable(selection, builds, &contents)?;
-        let segments = builds.iter().flat_map(|Settled { build, manifest, .. }| {
-            manifest.segments.iter().map(move |key| (build, key))
-        });
-        let sum = Merger::default();
-        if !self.add_segments(segments, &sum)? {
-            return Ok(None);
+        let plain = plain.map_err(anyhow::Error::from)?;
+        let facts = Facts {
+            plain_size: plain.len() as u64,
+            mismatch_count: notes.mismatches.len(),
+            mismatches: notes.mismatches.into_iter().take(EXAMPLES_KEPT).collect(),
+            left_out,
+            coverage,
+        };
+        let file = Bytes::from(gzip(&plain));
+        self.store.create_all(vec![(file_key, file.clone()), (facts_key, encode(&facts))])?;
+        self.metrics.add(Metric::Merges, 1);
+        Ok(Prepared { id, facts, file: Some(file) })
+    }
+
+    /// `file` is what the store has at `key`, if that is at hand.
+    fn deliver(
+        &self,
+        id: DownloadId,
+        key: &str,
+        file: Option<Bytes>,
+        plain_size: u64,
+        delivery: &Delivery,
+    ) -> Result<Download> {
+        if delivery.has.contains(&id) {
+            return Ok(Download::Unchanged);
         }
-        let mut total = sum.finish().map_err(anyhow::Error::from)?.into_one();
-        let earlier = manifests().flat_map(|manifest| manifest.mismatches.iter().cloned());
-        contents.mismatches = earlier
-            .chain(total.mismatches().iter().map(|it| it.function.to_string()))
-            .collect::<BTreeSet<_>>()
-            .len();
-        if let Merged::Counters(merged) = &mut total {
-            let known = builds.iter().flat_map(|build| &build.card.binary_ids);
-            let known = known.filter_map(|id| Some(BuildId::new(&hex::decode(id).ok()?)));
-            let ids: BTreeSet<BuildId> = known.chain(merged.profile.binary_ids.drain(..)).collect();
-            merged.profile.binary_ids = ids.into_iter().collect();
+        let is_too_large = |size: u64| self.settings.presign && size > MAX_LAMBDA_BODY_BYTES;
+        let elsewhere = |key: &str, query: &[(&str, &str)]| {
+            Ok(Download::Elsewhere(self.store.presign(
+                Method::GET,
+                key,
+                HeaderMap::new(),
+                query,
+            )?))
+        };
+        let gzipped = || file.clone().map_or_else(|| self.store.get(key)?.ok_or_else(expired), Ok);
+        let plain = || {
+            let _memory = self.memory.reserve(plain_size, 1);
+            Ok::<_, Error>(Bytes::from(gunzip(&gzipped()?).with_context(|| key.to_owned())?))
+        };
+        match (delivery.takes_gzip, is_too_large(plain_size)) {
+            (true, true) if is_too_large(self.store.size(key)?.ok_or_else(expired)?) => {
+                elsewhere(key, &[("response-content-encoding", "gzip")])
+            }
+            (true, _) => Ok(Download::Gzipped(gzipped()?)),
+            (false, false) => Ok(Download::Plain(plain()?)),
+            (false, true) => {
+                let key = keys::cached(id, "plain");
+                if self.store.size(&key)?.is_none() {
+                    self.store.create(&key, plain()?)?;
+                }
+                elsewhere(&key, &[])
+            }
         }
-        Ok(Some((total, contents)))
     }
 }
 
-/// One label may be on builds of both sorts, which cannot be added.
-fn keep_times_or_counts(builds: &mut Vec<Settled>, times: bool) -> Result<()> {
-    let had_some = !builds.is_empty();
-    builds.retain(|it| it.manifest.kind.is_none_or(|kind| (kind == Kind::Timers) == times));
-    if had_some && builds.is_empty() {
-        let (sort, advice) = if times { ("counts", "without") } else { ("times", "with") };
-        return Err(Error::NotFound(format!(
-            "the builds with those labels have only {sort}; ask {advice} --times or `times=true`"
-        )));
+impl Prepared {
+    fn contents(&self, Selected { choice, untrusted, .. }: &Selected) -> Contents {
+        Contents {
+            id: self.id,
+            builds: choice.kinds.len(),
+            merged: choice.merged,
+            rejected: choice.rejected,
+            untrusted: *untrusted,
+            mismatches: self.facts.mismatch_count,
+            left_out: self.facts.left_out.clone(),
+        }
     }
-    Ok(())
 }
 
-fn check_mergeable(selection: &Selection, builds: &[Settled], contents: &Contents) -> Result<()> {
-    let kinds: BTreeSet<Kind> = builds.iter().filter_map(|b| b.manifest.kind).collect();
-    Err(match selection {
-        Selection::Build(build) if builds.is_empty() => no_such_build(build),
-        _ if builds.is_empty() => Error::NotFound("no build has those labels".into()),
-        _ if contents.merged == 0 => Error::NotFound(format!(
-            "no upload has been merged, and {} rejected",
-            contents.rejected
-        )),
-        _ if kinds.len() > 1 => Error::Conflict(format!(
-            "those builds have counts that cannot be added: {}",
-            Vec::from_iter(kinds.iter().map(Kind::to_string)).join(" and ")
-        )),
-        _ => return Ok(()),
-    })
+/// Does what `profmill merge` does last, and puts back the binary IDs that stored files lost.
+fn ready_for_compiler(merged: &mut Merged, binary_ids: &BTreeSet<String>) {
+    merged.fold_clones();
+    if let Merged::Counters(merge) = merged {
+        let lost = binary_ids.iter().filter_map(|id| Some(BuildId::new(&hex::decode(id).ok()?)));
+        let ids: BTreeSet<BuildId> = lost.chain(merge.profile.binary_ids.drain(..)).collect();
+        merge.profile.binary_ids = ids.into_iter().collect();
+        merge.profile.vtable_names.clear();
+    }
 }
 
-fn version_for(llvm: u32) -> Result<IndexedVersion> {
-    IndexedVersion::for_llvm(llvm).map_err(|error| Error::BadRequest(format!("`llvm`: {error}")))
+fn expired() -> Error {
+    Error::NotFound("the download has just been deleted".into())
+}
+
+fn format_for(llvm: Option<u32>) -> Result<OutputFormat> {
+    let version = llvm.map(IndexedVersion::for_llvm).transpose();
+    let version = version.map_err(|error| Error::BadRequest(format!("`llvm`: {error}")))?;
+    Ok(version.map_or(OutputFormat::AsInputs, OutputFormat::Indexed))
 }

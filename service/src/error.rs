@@ -31,3 +31,23 @@ pub enum Error {
 pub(crate) fn refusal(cause: Cause, reason: impl Into<String>) -> profmill_analyzer::Error {
     profmill_analyzer::Error::new(cause, reason.into())
 }
+
+/// The analyzer's name for the cause of `error`.
+pub(crate) fn cause_of(error: &profmill_analyzer::Error) -> String {
+    let cause = serde_json::to_value(error.cause()).unwrap_or_default();
+    cause.as_str().unwrap_or_default().into()
+}
+
+impl Error {
+    pub(crate) fn not_ready(reason: impl Into<String>) -> Self {
+        Self::NotReady { reason: reason.into(), before: None }
+    }
+
+    /// Tells a caller that must ask again to leave out the uploads after `before`.
+    pub(crate) fn waiting_for(self, before: DateTime<Utc>) -> Self {
+        match self {
+            Self::NotReady { reason, .. } => Self::NotReady { reason, before: Some(before) },
+            other => other,
+        }
+    }
+}

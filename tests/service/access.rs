@@ -12,7 +12,7 @@ fn each_token_opens_only_its_own_routes() {
     let [read, upload, admin] = TOKENS;
     let options = format!("--read-token {read} --upload-token {upload} --admin-token {admin}");
     let site = Site::with(Sandbox::default(), &options);
-    let routes: [(String, &[&str]); 11] = [
+    let routes: [(String, &[&str]); 20] = [
         ("POST /v1/uploads?label=a=b".into(), &[upload, admin]),
         ("POST /v1/uploads/presign".into(), &[upload, admin]),
         ("GET /v1/service".into(), &TOKENS),
@@ -23,6 +23,15 @@ fn each_token_opens_only_its_own_routes() {
         (format!("GET /v1/builds/{A}/profile"), &[read, admin]),
         (format!("GET /v1/builds/{A}/top"), &[read, admin]),
         (format!("GET /v1/builds/{A}/diff/{A}"), &[read, admin]),
+        ("GET /v1/metrics".into(), &[read, admin]),
+        ("GET /v1/uploads".into(), &[read, admin]),
+        (format!("GET /v1/uploads/{A}{A}"), &TOKENS),
+        ("POST /v1/pins?label=a=b".into(), &[read, admin]),
+        (format!("POST /v1/builds/{A}/pin"), &[read, admin]),
+        (format!("GET /v1/pins/{A}{A}"), &[read, admin]),
+        (format!("DELETE /v1/pins/{A}{A}"), &[admin]),
+        (format!("DELETE /v1/uploads/{A}{A}"), &[admin]),
+        ("DELETE /v1/uploads?label=c=d".into(), &[admin]),
         (format!("DELETE /v1/builds/{A}"), &[admin]),
     ];
     for (route, allowed) in routes {
@@ -41,6 +50,7 @@ fn each_token_opens_only_its_own_routes() {
             assert!(!String::from_utf8_lossy(&reply.body).contains("0123456789abcde"));
         }
     }
+    site.get("health").is(200);
     site.fails("profmill builds", &["PROFMILL_TOKEN"]);
     site.fails(&format!("PROFMILL_TOKEN={upload} profmill builds"), &["needs the read token"]);
     site.run(&format!("PROFMILL_TOKEN=$'{read}\\r\\n' profmill builds"));
@@ -78,8 +88,8 @@ fn without_tokens_other_sites_are_turned_away() {
 
 #[test]
 fn weak_or_missing_credentials_stop_the_start() {
-    use profmill_service::http::{Access, AccessArgs};
-    let refusal = Access::new(AccessArgs::default(), false).map(drop).unwrap_err();
+    use profmill_service::http::{Access, AccessArgs, Reach};
+    let refusal = Access::new(AccessArgs::default(), Reach::OtherMachines).map(drop).unwrap_err();
     assert!(refusal.to_string().contains("other machines could connect"));
 
     let (sandbox, serve) = (Sandbox::default(), "profmill serve --listen 127.0.0.1:0");
@@ -91,8 +101,9 @@ fn weak_or_missing_credentials_stop_the_start() {
 
 #[test]
 fn a_token_is_not_sent_in_the_clear() {
-    use profmill_service::client::{Client, Credential};
-    let refusal = |url| Client::new(url, Credential::Token("hush".into()), 0, false).err();
+    use profmill_service::client::{Client, Credential, PlainHttp};
+    let refusal =
+        |url| Client::new(url, Credential::Token("hush".into()), 0, PlainHttp::Refused).err();
     assert!(refusal("http://profiles.invalid").unwrap().to_string().contains("--allow-http"));
     assert!(!refusal("https://me:hush@profiles.invalid").unwrap().to_string().contains("hush"));
     assert!(refusal("https://profiles.invalid").or(refusal("http://localhost:1")).is_none());

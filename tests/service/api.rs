@@ -76,7 +76,7 @@ fn bad_uploads_are_refused_with_their_cause() {
     site.post("", "", &good).says(400, "Idempotency-Key");
     for (query, reason) in [
         ("build=../up", "letters, digits"),
-        ("build=unsorted", "service's own"),
+        ("shard=1", "needs a key or a label"),
         ("label=project", "NAME=VALUE"),
         ("label=a=b%0Ac", "NAME=VALUE"),
         ("lable=a=b", "unknown field"),
@@ -102,15 +102,12 @@ fn an_upload_of_another_kind_is_set_aside_and_blocks_nothing() {
     assert_eq!(counters(&site.sandbox.read("out")), [3]);
     let account = site.run(&format!("profmill builds {A}")).stdout;
     assert!(
-        account.contains(&format!(
-            "rejected {bad}: its IR counters cannot be added to the front-end counters"
-        )),
+        account.contains(&format!("rejected {bad}: its IR counts cannot be added")),
         "{account}"
     );
-    assert_eq!(site.sandbox.read(&format!("profmill-store/rejected/{A}/{bad}")), ir);
 
     site.post("4", "build=other&label=a=b", &ir).is(200);
-    site.get("profile?label=a=b").says(409, "front-end and IR");
+    site.get("profile?label=a=b").says(409, "IR and front-end");
     site.get(&format!("builds/{A}/diff/other")).says(409, "cannot be compared");
 }
 
@@ -122,15 +119,27 @@ fn builds_are_listed_by_label_in_pages_and_deleted() {
             format!("build=k{number}&label=project=app&label=branch=fix%2F..%2F{}", number % 2);
         site.post("key", &query, &raw(A, &[1 << number])).is(200);
     }
-    let page = |query: &str| {
-        let page = site.get(&format!("builds?{query}")).is(200).json();
-        let builds = page["builds"].as_array().unwrap().iter().map(|build| build["build"].clone());
-        json!([Vec::from_iter(builds), page["next"]])
+    let pages = |query: &str| {
+        let (mut pages, mut after) = (Vec::new(), String::new());
+        loop {
+            let page = site.get(&format!("builds?{query}{after}")).is(200).json();
+            let builds = page["builds"].as_array().unwrap().iter();
+            pages.push(Vec::from_iter(builds.map(|row| row["build"].as_str().unwrap())).join(" "));
+            match page["next"].as_str() {
+                Some(next) => after = format!("&after={next}"),
+                None => return pages,
+            }
+        }
     };
-    assert_eq!(page("limit=2&after=k2"), json!([["k3", "k4"], "k4"]));
-    let even = "label=project=app&label=branch=fix/../0&limit=2";
-    assert_eq!(page(even), json!([["k0", "k2"], "k2"]));
-    assert_eq!(page(&format!("{even}&after=k2")), json!([["k4", "k6"], null]));
+    assert_eq!(pages("limit=3"), ["k6 k5 k4", "k3 k2 k1", "k0"]);
+    assert_eq!(pages("label=project=app&label=branch=fix/../0&limit=2"), ["k6 k4", "k2 k0"]);
+    assert_eq!(pages("prefix=k&limit=4"), ["k0 k1 k2 k3", "k4 k5 k6"]);
+    assert_eq!((pages("prefix=k2"), pages("prefix=j")), (vec!["k2".into()], vec!["".into()]));
+    // A build comes once, where its latest upload is, and a page may end within an upload.
+    site.post("again", "build=k0", &raw(A, &[0])).is(200);
+    site.post("two", "", &[raw(A, &[0]), raw(B, &[0])].concat()).is(200);
+    assert_eq!(pages("limit=1").join(" ").trim(), format!("{A} {B} k0 k6 k5 k4 k3 k2 k1"));
+    site.get("builds?after=k2").says(400, "last page's `next`");
     site.get("builds?limit=0").says(400, "from 1 to 1000");
 
     let odd = || counters(&site.get("profile?label=branch=fix/../1").is(200).body);
@@ -139,8 +148,8 @@ fn builds_are_listed_by_label_in_pages_and_deleted() {
     assert_eq!(odd(), [2 + 32]);
     site.fails("profmill download k3 -o out", &["there is no build k3"]);
     assert_eq!(
-        site.run("find profmill-store -type f -path '*k3*'").stdout,
-        "profmill-store/manifests/k3\n"
+        site.run("grep -rl k3 profmill-store/records || ls profmill-store/uploads | wc -l").stdout,
+        "8\n"
     );
     let listed = site.run("profmill builds --label branch=fix/../1 --json").stdout;
     let listed: Value = serde_json::from_str(&listed).unwrap();
@@ -191,6 +200,9 @@ fn reports_fold_clones_and_downloads_keep_exact_names() {
     let diff = site.get(&format!("builds/{A}/diff/{B}")).json();
     assert_eq!(diff["colder"]["functions"][0]["name"], "f");
     assert_eq!(diff, local(format!("profmill diff {A} {B} --json")));
+    site.run(&format!("mv {A} {B}"));
+    assert_eq!(top, local(format!("profmill top --service {A} --json")));
+    assert_eq!(diff, local(format!("profmill diff --service {A} {B} --json")));
 }
 
 #[test]
@@ -217,7 +229,7 @@ fn sample_profiles_are_merged_under_a_key() {
     let reason = &site.get("builds/app").json()["rejections"][0]["reason"];
     assert_eq!(
         reason,
-        "its pseudo-probe samples cannot be added to the samples of the other inputs; merge them apart"
+        "its pseudo-probe sample counts cannot be added to the build's sample counts"
     );
 }
 
@@ -225,23 +237,38 @@ fn sample_profiles_are_merged_under_a_key() {
 fn only_an_empty_folder_or_a_store_of_this_format_is_served() {
     let sandbox = Sandbox::default();
     sandbox.write("project/out/precious", "mine");
-    sandbox.write("newer/profmill-store.json", r#"{"format":2}"#);
+    sandbox.write("newer/profmill-store.json", r#"{"format":3}"#);
     let serve = "profmill serve --listen 127.0.0.1:0 --store";
     sandbox.fails(&format!("{serve} project"), &["not empty, and not a profmill store"]);
-    sandbox.fails(&format!("{serve} newer"), &["store format 2"]);
+    sandbox.fails(&format!("{serve} newer"), &["store format 3"]);
+}
+
+#[test]
+fn openapi_json_is_what_the_types_give() {
+    let path = profmill_tests::root().join("service/openapi.json");
+    let made = format!("{:#}\n", profmill_service::openapi::document());
+    if std::env::var_os("BLESS").is_some() {
+        std::fs::write(&path, &made).unwrap();
+    }
+    let is_fresh = std::fs::read_to_string(path).unwrap() == made;
+    assert!(is_fresh, "it is stale; run `BLESS=1 cargo xtask test service openapi`");
 }
 
 #[test]
 fn the_description_names_each_route_and_what_it_returns() {
     let site = Site::new();
-    site.post("key", "label=a=b", &raw(A, &[1])).is(200);
+    let upload = site.post("key", "label=a=b", &raw(A, &[1])).is(200).json()["upload"].clone();
+    let pin = site.call("POST /v1/pins?label=a=b", &[], &[]).is(200).json()["id"].clone();
     let description = site.get("openapi.json").json();
     let schemas = &description["components"]["schemas"];
     for (path, item) in description["paths"].as_object().unwrap() {
         let path = path.replace("{build}", A).replace("{new}", A);
+        let path = path
+            .replace("{upload}", upload.as_str().unwrap())
+            .replace("{pin}", pin.as_str().unwrap());
         let Some(operation) = item.get("get") else {
             let reply = site.call(&format!("POST {path}"), &[], b"").json();
-            assert!(!reply["reason"].as_str().unwrap().contains("no such path"), "{path}");
+            assert!(!reply.to_string().contains("no such path"), "{path}");
             continue;
         };
         let query = if path == "/v1/profile" { "?label=a=b" } else { "" };

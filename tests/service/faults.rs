@@ -1,12 +1,16 @@
-//! Stores that go wrong on purpose.
+//! Stores that go wrong on purpose, and one that counts.
 
+use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Unbounded};
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail, ensure};
+use axum::http::{HeaderMap, Method};
 use bytes::Bytes;
+use chrono::{DateTime, Utc};
 use profmill_service::store::{Entry, Store, Tag};
-use serde_json::{Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
@@ -27,8 +31,6 @@ pub struct Faulty {
     hook: Hook,
     steps: AtomicUsize,
     crashed: AtomicBool,
-    /// Reading this is a crash.
-    deadly_key: Option<String>,
 }
 
 impl Faulty {
@@ -36,17 +38,7 @@ impl Faulty {
         inner: Arc<dyn Store>,
         hook: impl Fn(usize, bool) -> Option<Fault> + Send + Sync + 'static,
     ) -> Self {
-        Self {
-            inner,
-            hook: Box::new(hook),
-            steps: 0.into(),
-            crashed: false.into(),
-            deadly_key: None,
-        }
-    }
-
-    pub fn dying_on(inner: Arc<dyn Store>, key: String) -> Self {
-        Self { deadly_key: Some(key), ..Self::new(inner, |_, _| None) }
+        Self { inner, hook: Box::new(hook), steps: 0.into(), crashed: false.into() }
     }
 
     fn step<T>(&self, writes: bool, act: impl FnOnce() -> Result<T>) -> Result<(T, bool)> {
@@ -64,8 +56,16 @@ impl Faulty {
 
 impl Store for Faulty {
     fn get_tagged(&self, key: &str) -> Result<Option<(Bytes, Tag)>> {
-        self.crashed.fetch_or(self.deadly_key.as_deref() == Some(key), SeqCst);
         Ok(self.step(false, || self.inner.get_tagged(key))?.0)
+    }
+
+    fn get_range(&self, key: &str, range: Range<u64>) -> Result<Option<Bytes>> {
+        Ok(self.step(false, || self.inner.get_range(key, range))?.0)
+    }
+
+    /// The URL is the key itself.
+    fn presign(&self, _: Method, key: &str, _: HeaderMap, _: &[(&str, &str)]) -> Result<String> {
+        Ok(key.into())
     }
 
     fn size(&self, key: &str) -> Result<Option<u64>> {
@@ -90,27 +90,19 @@ impl Store for Faulty {
     }
 }
 
-/// A part of the protocol that [`Without`] takes out.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Safeguard {
-    ConditionalCommit,
-    SeenUploads,
-    Epoch,
-    ListingBeforeManifest,
-}
-
-pub struct Without {
-    pub safeguard: Safeguard,
+/// A store that takes each write to the keys that start with `prefix`, whatever its condition.
+pub struct Careless {
     pub inner: Arc<dyn Store>,
-    /// A manifest that was read ahead of a listing.
-    pub read_early: Mutex<Option<Option<(Bytes, Tag)>>>,
+    pub prefix: &'static str,
 }
 
-impl Store for Without {
+impl Store for Careless {
     fn get_tagged(&self, key: &str) -> Result<Option<(Bytes, Tag)>> {
-        let early =
-            self.read_early.lock().unwrap().take().filter(|_| key.starts_with("manifests/"));
-        early.map_or_else(|| self.inner.get_tagged(key), Ok)
+        self.inner.get_tagged(key)
+    }
+
+    fn get_range(&self, key: &str, range: Range<u64>) -> Result<Option<Bytes>> {
+        self.inner.get_range(key, range)
     }
 
     fn size(&self, key: &str) -> Result<Option<u64>> {
@@ -118,17 +110,10 @@ impl Store for Without {
     }
 
     fn put_if(&self, key: &str, bytes: Bytes, tag: Option<&Tag>) -> Result<bool> {
-        if !key.starts_with("manifests/") {
+        if !key.starts_with(self.prefix) {
             return self.inner.put_if(key, bytes, tag);
         }
-        let (mut manifest, mut tag): (Value, _) = (serde_json::from_slice(&bytes)?, tag.cloned());
-        match self.safeguard {
-            Safeguard::ConditionalCommit => tag = self.inner.get_tagged(key)?.map(|(_, tag)| tag),
-            Safeguard::SeenUploads => manifest["seen"] = json!(""),
-            Safeguard::Epoch => manifest["epoch"] = json!(0),
-            Safeguard::ListingBeforeManifest => {}
-        }
-        self.inner.put_if(key, manifest.to_string().into(), tag.as_ref())
+        self.inner.put_if(key, bytes, self.inner.get_tagged(key)?.map(|(_, tag)| tag).as_ref())
     }
 
     fn copy(&self, from: &str, to: &str) -> Result<()> {
@@ -140,12 +125,65 @@ impl Store for Without {
     }
 
     fn list(&self, folder: &str, after: Option<&str>, limit: usize) -> Result<Vec<Entry>> {
-        if self.safeguard == Safeguard::ListingBeforeManifest
-            && let Some(build) = folder.strip_prefix("inbox/")
-        {
-            let manifest = self.inner.get_tagged(&format!("manifests/{build}"))?;
-            *self.read_early.lock().unwrap() = Some(manifest);
-        }
         self.inner.list(folder, after, limit)
+    }
+}
+
+/// A quick store for tests of many uploads. It counts the requests that S3 would get.
+#[derive(Default)]
+pub struct InMemory {
+    pub objects: Mutex<BTreeMap<String, (Bytes, DateTime<Utc>)>>,
+    pub requests: AtomicUsize,
+}
+
+impl Store for InMemory {
+    fn get_tagged(&self, key: &str) -> Result<Option<(Bytes, Tag)>> {
+        self.requests.fetch_add(1, SeqCst);
+        Ok(self
+            .objects
+            .lock()
+            .unwrap()
+            .get(key)
+            .map(|(bytes, _)| (bytes.clone(), Tag(bytes.clone()))))
+    }
+
+    fn get_range(&self, key: &str, range: Range<u64>) -> Result<Option<Bytes>> {
+        Ok(self.get(key)?.map(|bytes| bytes.slice(range.start as usize..range.end as usize)))
+    }
+
+    fn size(&self, key: &str) -> Result<Option<u64>> {
+        Ok(self.get(key)?.map(|bytes| bytes.len() as u64))
+    }
+
+    fn put_if(&self, key: &str, bytes: Bytes, tag: Option<&Tag>) -> Result<bool> {
+        self.requests.fetch_add(1, SeqCst);
+        let mut objects = self.objects.lock().unwrap();
+        let holds = objects.get(key).map(|(old, _)| old) == tag.map(|Tag(old)| old);
+        objects.extend(holds.then(|| (key.into(), (bytes, Utc::now()))));
+        Ok(holds)
+    }
+
+    fn copy(&self, from: &str, to: &str) -> Result<()> {
+        self.get(from)?.into_iter().try_for_each(|bytes| self.create(to, bytes))
+    }
+
+    fn delete(&self, keys: &[String]) -> Result<()> {
+        self.requests.fetch_add(keys.len().div_ceil(1000), SeqCst);
+        keys.iter().for_each(|key| _ = self.objects.lock().unwrap().remove(key));
+        Ok(())
+    }
+
+    fn list(&self, folder: &str, after: Option<&str>, limit: usize) -> Result<Vec<Entry>> {
+        let folder = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        let objects = self.objects.lock().unwrap();
+        let beyond = objects.range::<str, _>((Excluded(after.unwrap_or(&folder)), Unbounded));
+        let inside = beyond.take_while(|(key, _)| key.starts_with(&folder)).take(limit);
+        let entries = Vec::from_iter(inside.map(|(key, (bytes, modified))| Entry {
+            key: key.clone(),
+            size: bytes.len() as u64,
+            modified: *modified,
+        }));
+        self.requests.fetch_add(entries.len().div_ceil(1000).max(1), SeqCst);
+        Ok(entries)
     }
 }

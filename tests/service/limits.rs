@@ -57,15 +57,38 @@ fn names_may_be_as_long_as_the_limit_and_no_longer() {
 }
 
 #[test]
-fn a_build_with_all_its_labels_takes_no_new_one() {
-    let site = capped_site();
-    site.post("1", "label=run=0", &raw(A, &[1])).is(200);
-    let path = format!("profmill-store/cards/{A}");
-    let mut card = site.sandbox.json(&path);
-    card["labels"] = json!(Vec::from_iter((0..10_000).map(|run| format!("run={run}"))));
-    site.sandbox.write(&path, card.to_string());
-    site.post("2", "label=run=9999", &raw(A, &[1])).is(200);
-    site.post("3", "label=run=10000", &raw(A, &[1])).says(409, "10000 labels");
+fn what_does_not_fit_in_memory_is_refused_at_once() {
+    let site = Site::with(Sandbox::default(), "--memory 64");
+    let large = raw(A, &vec![1; 10 << 17]);
+    let packed = [gzip(&large[..1000]), gzip(&[0; 1 << 20]).repeat(10)].concat();
+    site.post("key", "", &packed).says(413, "9 MiB that this service has memory for");
+    site.sandbox.write("large.profraw", large);
+    site.fails("profmill upload large.profraw", &["memory for 9; nothing was sent"]);
+    site.run("tar czf large.tgz large.profraw");
+    site.post("key", "", &site.sandbox.read("large.tgz")).says(413, "limit of 9 MiB");
+    // This one goes by way of a temporary file.
+    site.post("key", "", &raw(A, &vec![1; 5 << 17])).is(200);
+    assert_eq!(site.counters(A).len(), 5 << 17);
+}
+
+#[test]
+fn stalled_senders_hold_up_nobody() {
+    let site = Site::with(Sandbox::default(), "--memory 2048");
+    let stall = |_| {
+        let mut connection = TcpStream::connect(&site.server.url["http://".len()..]).unwrap();
+        let head = "POST /v1/uploads HTTP/1.1\r\nHost: localhost\r\nIdempotency-Key: k\r\n";
+        write!(connection, "{head}Content-Length: {}\r\n\r\nxxxx", 290 << 20).unwrap();
+        connection
+    };
+    let _stalled = Vec::from_iter((0..20).map(stall));
+    // They would be given up on only after a minute.
+    site.sandbox.write("run", raw(A, &[1; 1000]));
+    site.run("timeout 40 profmill upload run");
+    let metrics = String::from_utf8(site.get("metrics").body).unwrap();
+    assert!(
+        metrics.contains("profmill_reserved_bytes 0\n") && !metrics.contains("status=\"4"),
+        "{metrics}"
+    );
 }
 
 #[test]

@@ -4,15 +4,21 @@
 mod access;
 mod api;
 mod faults;
+mod history;
 mod journal;
+mod labels;
 mod limits;
+mod migration;
 mod protocol;
+mod scale;
 mod storage;
 mod times;
 #[cfg(feature = "tools")]
 mod with_tools;
 
 use profmill_analyzer::{BuildId, Function, Name, Profile};
+use profmill_service::api::{DownloadQuery, Receipt, Sender, UploadQuery};
+use profmill_service::{Delivery, Download, Envelope, Selection, Service};
 use profmill_tests::raw_writer::Machine;
 use profmill_tests::servers::{Server, http};
 use profmill_tests::{Outcome, Sandbox};
@@ -46,6 +52,27 @@ fn counters(profile: &[u8]) -> Vec<u64> {
     functions.into_iter().flat_map(|function| function.counters).collect()
 }
 
+fn upload_to(
+    service: &Service,
+    key: &str,
+    query: &UploadQuery,
+    body: Vec<u8>,
+) -> profmill_service::Result<Receipt> {
+    let envelope = Envelope { sender: &Sender::default(), idempotency_key: key.as_bytes(), query };
+    service.upload(envelope, body.into())
+}
+
+/// The counters of a build or, if `what` has a `=`, of the uploads with that label.
+fn download_from(service: &Service, what: &str) -> profmill_service::Result<Vec<u64>> {
+    let (build, label) = (what.parse().ok(), what.parse().into_iter().collect());
+    let query = &DownloadQuery { label, ..DownloadQuery::default() };
+    let selection = Selection { caller: &Sender::default(), build: build.as_ref(), query };
+    let (Download::Plain(bytes), _) = service.download(selection, &Delivery::default())? else {
+        panic!("it is small");
+    };
+    Ok(counters(&bytes))
+}
+
 /// A sandbox whose commands find a running service.
 struct Site {
     server: Server,
@@ -54,6 +81,7 @@ struct Site {
 
 struct Reply {
     status: u16,
+    headers: ureq::http::HeaderMap,
     body: Vec<u8>,
 }
 
@@ -107,7 +135,7 @@ impl Site {
 fn calling(url: &str, script: &str) -> String {
     format!(
         "export PROFMILL_URL={url} XDG_STATE_HOME=$PWD/state NO_PROXY=127.0.0.1
-         unset ACTIONS_ID_TOKEN_REQUEST_URL
+         unset ACTIONS_ID_TOKEN_REQUEST_URL ${{!GITHUB_@}} ${{!CI_@}} BRANCH_NAME GIT_COMMIT
          {script}"
     )
 }
@@ -123,7 +151,7 @@ fn call(url: &str, line: &str, headers: &[(&str, &str)], body: &[u8]) -> Reply {
     };
     let mut response = response.unwrap();
     let body = response.body_mut().with_config().limit(u64::MAX).read_to_vec().unwrap();
-    Reply { status: response.status().as_u16(), body }
+    Reply { status: response.status().as_u16(), headers: response.headers().clone(), body }
 }
 
 impl Reply {

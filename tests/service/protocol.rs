@@ -1,31 +1,34 @@
-//! Each upload has a counter of its own, and whatever happens, each counter must end as 1.
+//! Each upload has a counter of its own. Whatever happens, it must end as 1, or as 0 if the upload
+//! was deleted, and no download may ever show anything else.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use chrono::{TimeDelta, Utc};
-use profmill_service::api::{DownloadQuery, UploadQuery};
+use profmill_service::api::{PresignRequest, Sender, UploadQuery};
 use profmill_service::store::Store;
-use profmill_service::{Download, Error, Pending, Selection, Service, Settings, keys};
+use profmill_service::{Envelope, Error, Service, Settings, UploadId, sha256};
 
-use crate::faults::{Fault, Faulty, Safeguard, Without};
-use crate::storage::{NewStore, folders};
-use crate::{A, B, counters, raw};
+use crate::faults::{Careless, Fault, Faulty, InMemory};
+use crate::storage::NewStore;
+use crate::{A, B, download_from, raw, upload_to};
 
 const SLOTS: usize = 24;
 
 /// The first slot that a [`World`] has not used when it is made.
-const FREE_SLOT: usize = 4;
+const FREE_SLOT: usize = 3;
 
 #[derive(Clone, Copy, Debug)]
 enum Job {
-    /// Of builds A and B in one file. It may be a late retry.
+    /// An even slot is of builds A and B in one file, and an odd one of A, presigned. It may be a
+    /// late retry.
     Upload(usize),
-    /// Delivers every event that there has been, old ones too.
-    Fold,
+    /// Of slot 0.
+    Delete,
+    DeleteBuildB,
     Download,
     SweepInbox,
     SweepGarbage,
@@ -35,15 +38,16 @@ enum Job {
 #[derive(Clone)]
 struct World {
     store: Arc<dyn Store>,
-    without: Option<Safeguard>,
     clients: Arc<Mutex<Clients>>,
 }
 
 #[derive(Default)]
 struct Clients {
     tried: BTreeSet<usize>,
-    acknowledged: BTreeSet<usize>,
-    events: Vec<Pending>,
+    acknowledged: BTreeMap<usize, UploadId>,
+    tried_to_delete: bool,
+    deleted: bool,
+    tried_to_delete_b: bool,
     /// What went wrong with a job that no fault touched, or with any download.
     complaints: Vec<String>,
 }
@@ -52,86 +56,99 @@ fn run_of(build: &str, slot: usize) -> Vec<u8> {
     raw(build, &Vec::from_iter((0..SLOTS).map(|index| u64::from(index == slot))))
 }
 
-fn later() -> Instant {
+pub fn later() -> Instant {
     Instant::now() + Duration::from_secs(600)
 }
 
+fn labelled(build: Option<&str>) -> UploadQuery {
+    let (build, label) = (build.map(|key| key.parse().unwrap()), vec!["a=b".parse().unwrap()]);
+    UploadQuery { build, label, ..UploadQuery::default() }
+}
+
+fn unless_missing(deletion: profmill_service::Result<()>) -> Result<()> {
+    match deletion {
+        Err(Error::NotFound(_)) => Ok(()),
+        other => Ok(other?),
+    }
+}
+
 impl World {
-    /// Build A has two segments, which is the most, and a good, a bad and an unsorted upload.
-    fn new(store: Arc<dyn Store>, without: Option<Safeguard>) -> Result<Self> {
-        let world = Self { store, without, clients: Arc::default() };
+    /// It has two stored uploads, and a good and a bad one in the inbox.
+    fn new(store: Arc<dyn Store>) -> Result<Self> {
+        let world = Self { store, clients: Arc::default() };
         let service = world.process(|_, _| None);
-        for slot in 0..2 {
-            world.put(A, slot, run_of(A, slot))?;
-            world.work(&service, Job::Fold)?;
-        }
-        world.put(A, 2, run_of(A, 2))?;
-        world.put("unsorted", 3, run_of(A, 3))?;
-        world.put(A, SLOTS, run_of(A, 0)[..100].to_vec())?;
-        world.clients.lock().unwrap().acknowledged.extend(0..FREE_SLOT);
+        service.open()?;
+        (0..FREE_SLOT).try_for_each(|slot| world.work(&service, Job::Upload(slot)))?;
+        world.presigned(&service, &run_of(A, 0)[..100], 100)?;
+        world.clients.lock().unwrap().tried.clear();
         Ok(world)
     }
 
-    /// As a client does with a presigned URL.
-    fn put(&self, build: &str, number: usize, bytes: Vec<u8>) -> Result<()> {
-        let (key, size) = (format!("inbox/{build}/{number:030x}01"), bytes.len() as u64);
-        let id = keys::parse_upload(&key).unwrap().1;
-        self.clients.lock().unwrap().events.push(Pending { id, size });
-        self.store.create(&key, bytes.into())
+    fn presigned(&self, service: &Service, bytes: &[u8], size: usize) -> Result<UploadId> {
+        let (sender, query) = (&Sender::default(), &labelled(Some(A)));
+        let file = PresignRequest { size: size as u64, sha256: sha256(bytes), builds: Vec::new() };
+        let leave = service.presign(Envelope { sender, idempotency_key: b"key", query }, &file)?;
+        self.store.create(&leave.url, bytes.to_vec().into())?;
+        Ok(leave.upload)
     }
 
     fn process(
         &self,
         hook: impl Fn(usize, bool) -> Option<Fault> + Send + Sync + 'static,
     ) -> Service {
-        self.process_with(2, hook)
-    }
-
-    fn process_with(
-        &self,
-        max_segments: usize,
-        hook: impl Fn(usize, bool) -> Option<Fault> + Send + Sync + 'static,
-    ) -> Service {
-        let mut store: Arc<dyn Store> = Arc::new(Faulty::new(self.store.clone(), hook));
-        if let Some(safeguard) = self.without {
-            store = Arc::new(Without { safeguard, inner: store, read_early: Mutex::default() });
-        }
-        Service::new(
-            store,
-            Settings { presign: true, readers: 1, max_segments, log: drop, ..Settings::default() },
-        )
+        let settings = Settings { presign: true, readers: 1, log: drop, ..Settings::default() };
+        Service::new(Arc::new(Faulty::new(self.store.clone(), hook)), settings)
     }
 
     fn work(&self, service: &Service, job: Job) -> Result<()> {
-        let clients = || self.clients.lock().unwrap();
-        let soon = Utc::now() + TimeDelta::hours(1);
+        let (clients, caller) = (|| self.clients.lock().unwrap(), &Sender::default());
+        // By then every object is old enough for the sweeps, and all of the cache has expired.
+        let much_later = Utc::now() + TimeDelta::days(31);
         match job {
             Job::Upload(slot) => {
                 clients().tried.insert(slot);
-                let body = [run_of(B, slot), run_of(A, slot)].concat();
-                let receipt = service.upload(b"key", &UploadQuery::default(), body.into())?;
-                clients().acknowledged.insert(slot);
-                let events = self.store.list_all(&format!("inbox/{A}"))?.into_iter();
-                let ids = events.filter_map(|entry| Some(keys::parse_upload(&entry.key)?.1));
-                clients()
-                    .events
-                    .extend(ids.chain([receipt.upload]).map(|id| Pending { id, size: 1 }));
+                let id = if slot % 2 == 0 {
+                    let body = [run_of(B, slot), run_of(A, slot)].concat();
+                    upload_to(service, "key", &labelled(None), body)?.upload
+                } else {
+                    self.presigned(service, &run_of(A, slot), run_of(A, slot).len())?
+                };
+                clients().acknowledged.insert(slot, id);
             }
-            Job::Fold => {
-                let events = clients().events.clone();
-                ensure!(service.fold(&A.parse().unwrap(), events, later())?.is_empty());
+            Job::Delete => {
+                clients().tried_to_delete = true;
+                let id = clients().acknowledged[&0];
+                unless_missing(service.delete_upload(caller, id))?;
+                clients().deleted = true;
+            }
+            Job::DeleteBuildB => {
+                clients().tried_to_delete_b = true;
+                unless_missing(service.delete_build(
+                    caller,
+                    &B.parse().unwrap(),
+                    &Default::default(),
+                ))?;
             }
             Job::Download => {
-                let before = clients().acknowledged.clone();
-                let counts = download(service, A)?;
-                if before.iter().any(|&slot| counts[slot] != 1) || counts.iter().any(|&n| n > 1) {
+                let (before, was_deleted) = {
+                    let clients = clients();
+                    (clients.acknowledged.clone(), clients.deleted)
+                };
+                let counts = download_from(service, A)?;
+                let may_be_deleted = clients().tried_to_delete;
+                let is_right = |(slot, &count): (usize, &u64)| match slot {
+                    0 if was_deleted => count == 0,
+                    _ if before.contains_key(&slot) && !(slot == 0 && may_be_deleted) => count == 1,
+                    _ => count <= 1,
+                };
+                if !counts.iter().enumerate().all(is_right) {
                     clients()
                         .complaints
                         .push(format!("a download after {before:?} had {counts:?}"));
                 }
             }
-            Job::SweepInbox => drop(service.sweep_inbox(soon, later())?),
-            Job::SweepGarbage => service.sweep_garbage(soon)?,
+            Job::SweepInbox => drop(service.sweep_inbox(much_later, later())?),
+            Job::SweepGarbage => service.sweep_garbage(much_later, later())?,
         }
         Ok(())
     }
@@ -139,9 +156,7 @@ impl World {
     /// Runs jobs in a process that nothing goes wrong for.
     fn run(&self, jobs: &[Job]) {
         for &job in jobs {
-            // A download leaves the segments alone, so that a rival's stale manifest stays usable.
-            let max_segments = if matches!(job, Job::Download) { 32 } else { 2 };
-            if let Err(error) = self.work(&self.process_with(max_segments, |_, _| None), job) {
+            if let Err(error) = self.work(&self.process(|_, _| None), job) {
                 self.clients.lock().unwrap().complaints.push(format!("{job:?}: {error:#}"));
             }
         }
@@ -149,50 +164,54 @@ impl World {
 
     /// Lets clients retry, and the sweeps run. Then all must be exact, and nothing left over.
     fn check(&self) -> Result<()> {
-        let tried = self.clients.lock().unwrap().tried.clone();
+        let Clients { tried, tried_to_delete, tried_to_delete_b, .. } = &{
+            let clients = self.clients.lock().unwrap();
+            Clients {
+                tried: clients.tried.clone(),
+                acknowledged: BTreeMap::new(),
+                complaints: Vec::new(),
+                ..*clients
+            }
+        };
+        self.run(&[Job::Download]);
         self.run(&Vec::from_iter(tried.iter().map(|&slot| Job::Upload(slot))));
-        self.run(&[Job::Download, Job::SweepInbox, Job::SweepGarbage]);
+        self.run(&Vec::from_iter(tried_to_delete.then_some(Job::Delete)));
+        self.run(&Vec::from_iter(tried_to_delete_b.then_some(Job::DeleteBuildB)));
+        self.run(&[Job::SweepInbox, Job::SweepGarbage]);
         let complaints = &self.clients.lock().unwrap().complaints;
         ensure!(complaints.is_empty(), "{complaints:#?}");
 
         let service = self.process(|_, _| None);
-        let ones =
-            |first| Vec::from_iter((0..SLOTS).map(|n| u64::from(n < first || tried.contains(&n))));
-        ensure!(download(&service, A)? == ones(FREE_SLOT), "build A is not exact");
-        ensure!(tried.is_empty() || download(&service, B)? == ones(0), "build B is not exact");
-        let account = service.account(&A.parse().unwrap())?.summary;
-        let expected = ((FREE_SLOT + tried.len()) as u64, 0, 1);
-        ensure!((account.merged, account.pending, account.rejected) == expected, "{account:?}");
-
-        let manifests = [A, B].map(|build| self.store.get(&format!("manifests/{build}")));
-        let listed = format!("{manifests:?}");
-        for entry in self.store.list_all("")? {
-            let is_garbage = entry.key.starts_with("inbox/")
-                || entry.key.starts_with("segments/") && !listed.contains(&entry.key);
-            ensure!(!is_garbage, "{} is left over", entry.key);
-        }
+        let counts =
+            |slot| (slot < FREE_SLOT || tried.contains(&slot)) && !(slot == 0 && *tried_to_delete);
+        let of_a = Vec::from_iter((0..SLOTS).map(|slot| u64::from(counts(slot))));
+        ensure!(download_from(&service, A)? == of_a, "build A is not exact");
+        let of_b = |slot: usize| u64::from(slot.is_multiple_of(2) && !tried_to_delete_b);
+        let of_both = Vec::from_iter(of_a.iter().enumerate().map(|(slot, n)| n * (1 + of_b(slot))));
+        ensure!(download_from(&service, "a=b")? == of_both, "the label is not exact");
+        let account =
+            service.account(&Sender::default(), &A.parse().unwrap(), &Default::default())?.summary;
+        let uploads = of_a.iter().sum();
+        ensure!(
+            (account.merged, account.pending, account.rejected) == (uploads, 0, 1),
+            "{account:?}"
+        );
+        let left = [self.store.list_all("inbox")?, self.store.list_all("uploads")?];
+        ensure!(left.each_ref().map(Vec::len) == [0, uploads as usize], "{left:?} is left");
         Ok(())
-    }
-}
-
-fn download(service: &Service, build: &str) -> Result<Vec<u64>> {
-    match service.download(&Selection::Build(build.parse().unwrap()), &DownloadQuery::default())?.0
-    {
-        Download::Bytes(bytes) => Ok(counters(&bytes)),
-        Download::Elsewhere(_) => bail!("it is small"),
     }
 }
 
 /// Runs `job` once for each of its steps, in a new world, with `meddle` called before that step.
 /// With `writes_only`, reads are no steps.
 fn at_every_step(
-    new_world: &dyn Fn() -> Result<World>,
+    new_store: NewStore,
     job: Job,
     writes_only: bool,
     meddle: impl Fn(&World) -> Option<Fault> + Copy + Send + Sync + 'static,
 ) -> Result<()> {
     for chosen in 0.. {
-        let world = new_world()?;
+        let world = World::new(new_store())?;
         let (met, faulted) = (Arc::new(Mutex::new(0)), Arc::new(AtomicBool::new(false)));
         let (other, steps, was_faulted) = (world.clone(), met.clone(), faulted.clone());
         let service = world.process(move |_, writes| {
@@ -215,53 +234,76 @@ fn at_every_step(
     Ok(())
 }
 
-pub fn a_fault_at_any_step_is_harmless(new_store: NewStore) -> Result<()> {
-    let new_world = || World::new(new_store(), None);
-    for fault in [Fault::Crash, Fault::LostReply, Fault::FalseRefusal] {
-        // A download sorts, compacts, folds and rejects on its way.
-        for job in [Job::Upload(FREE_SLOT), Job::Download] {
-            at_every_step(&new_world, job, fault != Fault::Crash, move |_| Some(fault))
-                .with_context(|| format!("{fault:?}"))?;
-        }
+const DIRECT: Job = Job::Upload(4);
+const PRESIGNED: Job = Job::Upload(5);
+
+fn faults(new_store: NewStore, faults: &[Fault], jobs: &[Job]) -> Result<()> {
+    for (&fault, &job) in faults.iter().flat_map(|fault| jobs.iter().map(move |job| (fault, job))) {
+        at_every_step(new_store, job, true, move |_| Some(fault))
+            .with_context(|| format!("{fault:?}"))?;
     }
-    let with_garbage = || {
-        let world = new_world()?;
-        world.store.create(&format!("segments/{A}/unlisted"), run_of(A, 0).into())?;
-        Ok(world)
+    Ok(())
+}
+
+fn race(new_store: NewStore, job: Job, writes_only: bool, others: &'static [Job]) -> Result<()> {
+    let meddle = move |world: &World| {
+        world.run(others);
+        None
     };
-    at_every_step(&with_garbage, Job::SweepGarbage, false, |_| Some(Fault::Crash))
+    at_every_step(new_store, job, writes_only, meddle).with_context(|| format!("beside {others:?}"))
+}
+
+fn in_memory() -> Arc<dyn Store> {
+    Arc::new(InMemory::default())
+}
+
+/// A real store is slow, so it gets the jobs that lean on it most, and memory gets them all.
+pub fn a_fault_at_any_step_is_harmless(new_store: NewStore) -> Result<()> {
+    faults(new_store, &[Fault::Crash], &[DIRECT, Job::Download])
 }
 
 pub fn others_may_run_at_any_step(new_store: NewStore) -> Result<()> {
-    races(new_store, None)
+    race(new_store, DIRECT, true, &[Job::SweepGarbage, DIRECT])
 }
 
-fn races(new_store: NewStore, without: Option<Safeguard>) -> Result<()> {
-    // A sweep harms a fold only between two of its writes.
-    const RACES: [(Job, bool, &[Job]); 3] = [
-        (Job::Download, false, &[Job::Download]),
-        (Job::Fold, true, &[Job::SweepGarbage]),
-        (Job::Download, false, &[Job::Upload(FREE_SLOT), Job::Fold]),
+#[test]
+fn each_fault_at_each_write_of_each_job_is_harmless() -> Result<()> {
+    let jobs = [DIRECT, PRESIGNED, Job::Download, Job::Delete, Job::DeleteBuildB];
+    faults(&in_memory, &[Fault::Crash, Fault::LostReply, Fault::FalseRefusal], &jobs)
+}
+
+#[test]
+fn each_job_may_run_at_each_step_of_another() -> Result<()> {
+    let rivals: [&[Job]; 6] = [
+        &[DIRECT],
+        &[PRESIGNED],
+        &[Job::Download],
+        &[Job::Delete],
+        &[Job::DeleteBuildB],
+        &[Job::SweepGarbage],
     ];
-    RACES.into_iter().try_for_each(|(job, writes_only, others)| {
-        let meddle = move |world: &World| {
-            world.run(others);
-            None
-        };
-        at_every_step(&|| World::new(new_store(), without), job, writes_only, meddle)
-            .with_context(|| format!("beside {others:?}"))
-    })
+    for job in [DIRECT, PRESIGNED, Job::Download, Job::Delete, Job::DeleteBuildB, Job::SweepGarbage]
+    {
+        // A rival between two reads matters only to a job that acts on both.
+        let writes_only = !matches!(job, Job::Download | Job::SweepGarbage);
+        if matches!(job, Job::SweepGarbage) {
+            race(&in_memory, job, false, &[DIRECT, Job::DeleteBuildB])?;
+            continue;
+        }
+        rivals.into_iter().try_for_each(|others| race(&in_memory, job, writes_only, others))?;
+    }
+    Ok(())
 }
 
 pub fn random_histories_are_exact(new_store: NewStore) -> Result<()> {
     fn random_job(random: &mut fastrand::Rng) -> Job {
         let upload = Job::Upload(random.usize(FREE_SLOT..SLOTS));
-        let jobs = [upload, upload, Job::Fold, Job::Download, Job::SweepInbox, Job::SweepGarbage];
-        random.choice(jobs).unwrap()
+        let rare = random.choice([Job::Delete, Job::DeleteBuildB, Job::SweepInbox]).unwrap();
+        random.choice([upload, upload, upload, Job::Download, Job::SweepGarbage, rare]).unwrap()
     }
-    for seed in 0..4 {
-        let (world, mut random) = (World::new(new_store(), None)?, fastrand::Rng::with_seed(seed));
-        for _ in 0..25 {
+    for seed in 0..3 {
+        let (world, mut random) = (World::new(new_store())?, fastrand::Rng::with_seed(seed));
+        for _ in 0..20 {
             let (other, dice) = (world.clone(), Mutex::new(random.fork()));
             let service = world.process(move |_, _| {
                 let dice = &mut *dice.lock().unwrap();
@@ -272,7 +314,6 @@ pub fn random_histories_are_exact(new_store: NewStore) -> Result<()> {
             });
             // Its failure is no complaint: its client tries again.
             let _ = world.work(&service, random_job(&mut random));
-            world.clients.lock().unwrap().events.retain(|_| random.u8(..4) > 0);
         }
         world.check().with_context(|| format!("seed {seed}"))?;
     }
@@ -280,84 +321,29 @@ pub fn random_histories_are_exact(new_store: NewStore) -> Result<()> {
 }
 
 #[test]
-fn the_suite_fails_without_any_one_safeguard() {
-    use Safeguard::*;
-    for safeguard in [ConditionalCommit, SeenUploads, Epoch, ListingBeforeManifest] {
-        let error = format!("{:#}", races(&folders(), Some(safeguard)).unwrap_err());
-        let symptoms = ["a download after", "is missing from the store"];
-        assert!(symptoms.iter().any(|text| error.contains(text)), "without {safeguard:?}: {error}");
-    }
+fn the_suite_fails_without_conditional_writes() {
+    let careless =
+        || Arc::new(Careless { inner: in_memory(), prefix: "records/" }) as Arc<dyn Store>;
+    let error = format!("{:#}", race(&careless, DIRECT, true, &[Job::SweepGarbage]).unwrap_err());
+    assert!(error.contains("is missing from the store"), "{error}");
 }
 
 #[test]
-fn an_upload_that_kills_its_worker_is_set_aside() -> Result<()> {
-    let new_store = folders();
-    let world = World::new(new_store(), None)?;
-    world.run(&[Job::Download]);
-    world.put(A, 8, run_of(A, 8))?;
-    world.put(A, 9, run_of(A, 9))?;
-    let deadly = format!("inbox/{A}/{:030x}01", 8);
-    let sweep = || {
-        let store = Faulty::dying_on(world.store.clone(), deadly.clone());
-        Service::new(Arc::new(store), Settings { log: drop, ..Settings::default() })
-            .sweep_inbox(Utc::now(), later())
-    };
-    assert_eq!((0..10).position(|_| sweep().is_ok()), Some(4));
+fn a_presigned_upload_is_held_to_its_size_and_delays_no_other_build() -> Result<()> {
+    let world = World::new(in_memory())?;
     let service = world.process(|_, _| None);
-    assert_eq!(download(&service, A)?[8..10], [0, 1]);
-    assert!(service.account(&A.parse().unwrap())?.rejections[1].reason.contains("died"));
-    assert_eq!(world.store.get(&deadly.replace("inbox", "rejected"))?.unwrap(), run_of(A, 8));
-    assert!(world.store.list_all("attempts")?.is_empty());
-    Ok(())
-}
+    world.presigned(&service, &run_of(A, 7), 1)?;
+    download_from(&service, B)?;
+    assert_eq!(world.store.list_all("inbox")?.len(), 3);
 
-#[test]
-fn a_fold_under_way_does_not_bring_back_a_deleted_build() -> Result<()> {
-    let new_store = folders();
-    for step in 0..30 {
-        let world = World::new(new_store(), None)?;
-        world.store.delete(&[format!("inbox/unsorted/{:030x}01", 3)])?;
-        let delete = |world: &World| world.process(|_, _| None).delete(&A.parse().unwrap());
-        let (other, deleted) = (world.clone(), Arc::new(AtomicBool::new(false)));
-        let was_deleted = deleted.clone();
-        let service = world.process(move |now, _| {
-            was_deleted.fetch_or(now == step && delete(&other).is_ok(), SeqCst);
-            None
-        });
-        world.work(&service, Job::Fold)?;
-        if deleted.load(SeqCst) {
-            let account = service.account(&A.parse().unwrap());
-            assert!(matches!(account, Err(Error::NotFound(_))), "step {step}: {account:?}");
-            assert!(world.store.list_all("segments")?.is_empty(), "step {step}");
-        }
-    }
-    Ok(())
-}
-
-#[test]
-fn a_download_that_runs_out_of_time_says_so_and_is_not_held_up_by_later_uploads() -> Result<()> {
-    let new_store = folders();
-    let world = World::new(new_store(), None)?;
-    let hurried = Service::new(
-        world.store.clone(),
-        Settings { patience: Duration::ZERO, ..Settings::default() },
-    );
-    let ask = |query| hurried.download(&Selection::Build(A.parse().unwrap()), &query);
-    let merged = |query| ask(query).map(|(_, contents)| contents.merged);
-    assert!(matches!(merged(Default::default()), Err(Error::NotReady { before: Some(_), .. })));
-    assert_eq!(merged(DownloadQuery { stale: true, ..Default::default() })?, 2);
-    let before = Some(Utc::now() - TimeDelta::hours(1));
-    assert_eq!(merged(DownloadQuery { before, ..Default::default() })?, 2);
-    Ok(())
-}
-
-#[test]
-fn a_full_build_refuses_uploads() -> Result<()> {
-    let new_store = folders();
-    let service = Service::new(new_store(), Settings { max_uploads: 3, ..Settings::default() });
-    let upload = |slot| service.upload(b"key", &UploadQuery::default(), run_of(A, slot).into());
-    (0..3).try_for_each(|slot| upload(slot).map(drop))?;
-    download(&service, A)?;
-    assert!(matches!(upload(3), Err(Error::Conflict(reason)) if reason.contains("3 uploads")));
+    assert_eq!(download_from(&service, A)?[7], 0);
+    let account = service.account(&Sender::default(), &A.parse().unwrap(), &Default::default())?;
+    assert!(account.rejections[1].reason.contains("not the size that was presigned"));
+    // Only the bad upload of the declared size is kept, and only for a while.
+    service.sweep_garbage(Utc::now() + TimeDelta::days(29), later())?;
+    assert_eq!(world.store.list_all("rejected")?.len(), 1);
+    world.run(&[Job::SweepGarbage, Job::Upload(7)]);
+    assert!(world.store.list_all("rejected")?.is_empty());
+    assert_eq!(download_from(&service, A)?[7], 1);
     Ok(())
 }

@@ -5,7 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use profmill_service::store::{Folder, Store};
+use profmill_service::{Service, Settings};
 use tempfile::TempDir;
+
+use crate::faults::Careless;
 
 /// Makes an empty store each time that it is called.
 pub type NewStore<'a> = &'a (dyn Fn() -> Arc<dyn Store> + Sync);
@@ -42,6 +45,17 @@ macro_rules! store_suite {
     )+};
 }
 
+#[test]
+fn a_server_does_not_start_on_a_store_that_ignores_conditions() {
+    let new_store = folders();
+    let start = |store| Service::new(store, Settings::default()).start();
+    let error = start(Arc::new(Careless { inner: new_store(), prefix: "" })).unwrap_err();
+    assert!(error.to_string().contains("ignores If-None-Match"), "{error}");
+    let good = new_store();
+    start(good.clone()).unwrap();
+    assert_eq!(good.list_all("").unwrap().len(), 1);
+}
+
 mod in_a_folder {
     store_suite!(super::folders());
 }
@@ -57,6 +71,11 @@ pub fn writes_are_conditional(new_store: NewStore) -> anyhow::Result<()> {
     assert!(!store.put_if("a/b", "four".into(), Some(&tag))?);
     store.create("a/b", "five".into())?;
     assert_eq!(store.size("a/b")?, Some(5));
+
+    assert_eq!(
+        (store.get_range("a/b", 1..3)?, store.get_range("a/c", 0..1)?),
+        (Some("hr".into()), None)
+    );
 
     for from in ["a/b", "a/b", "missing"] {
         store.copy(from, "c/d")?;
@@ -99,6 +118,16 @@ pub fn listings_are_sorted_and_paged(new_store: NewStore) -> anyhow::Result<()> 
     };
     assert_eq!(list(None, usize::MAX), keys);
     assert_eq!(list(Some("in/0998"), 3), keys[999..1002]);
+    // A dash sorts before a slash.
+    let nested = ["by/a-b/1", "by/a/1", "by/a/2", "by/b/1"].map(String::from);
+    store.create_all(nested.iter().map(|key| (key.clone(), "".into())).collect())?;
+    let listed =
+        |after| Vec::from_iter(store.list("by", after, 9).unwrap().into_iter().map(|it| it.key));
+    assert_eq!(
+        [listed(None), listed(Some("by/a/1")), listed(Some("by/a/~"))],
+        [&nested[..], &nested[2..], &nested[3..]]
+    );
+    store.delete(&nested)?;
     assert!(store.list_all("nowhere")?.is_empty());
     store.delete(&keys)?;
     assert_eq!(store.list_all("")?.len(), 1);

@@ -40,13 +40,12 @@ pub fn free_address() -> String {
 }
 
 /// The variables that lead an S3 client to `endpoint`. Without keys it would ask the network.
-pub fn aws_variables(endpoint: &str) -> [(&'static str, &str); 5] {
+pub fn aws_variables(endpoint: &str) -> [(&'static str, &str); 4] {
     [
         ("AWS_ACCESS_KEY_ID", ACCESS_KEY),
         ("AWS_SECRET_ACCESS_KEY", SECRET_KEY),
         ("AWS_REGION", "us-east-1"),
         ("AWS_ENDPOINT_URL_S3", endpoint),
-        ("AWS_ALLOW_HTTP", "true"),
     ]
 }
 

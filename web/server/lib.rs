@@ -97,11 +97,15 @@ fn serve(name: &str, request: &HeaderMap, bucket: Option<&str>) -> Response {
     ];
     let accepted = request.get(header::ACCEPT_ENCODING).and_then(|value| value.to_str().ok());
     let takes_gzip = accepted.is_some_and(|list| list.split(',').any(|it| it.trim() == "gzip"));
-    match BUILD.get_file(format!("site/{name}.gz")).filter(|_| takes_gzip) {
-        Some(packed) => {
+    match BUILD.get_file(format!("site/{name}.gz")) {
+        Some(packed) if takes_gzip => {
             (headers, [(header::CONTENT_ENCODING, "gzip")], packed.contents()).into_response()
         }
-        None => (headers, body).into_response(),
+        // With a bucket this runs on Lambda, where each byte that a stranger asks for is billed.
+        Some(_) if bucket.is_some() => {
+            (StatusCode::NOT_ACCEPTABLE, "ask with Accept-Encoding: gzip").into_response()
+        }
+        _ => (headers, body).into_response(),
     }
 }
 

@@ -16,9 +16,15 @@ pub struct Buffer {
     /// It is never cut short, so that its bytes need not be zeroed again.
     memory: Vec<u8>,
     filled: usize,
+    limit: Option<u64>,
 }
 
 impl Buffer {
+    /// A buffer that refuses anything packed that has more than `bytes`, whatever the usual limits.
+    pub fn with_limit(bytes: u64) -> Self {
+        Self { limit: Some(bytes), ..Self::default() }
+    }
+
     pub(super) fn bytes(&self) -> &[u8] {
         &self.memory[..self.filled]
     }
@@ -77,6 +83,9 @@ impl Buffer {
             self.fill(reader, wanted, None)?;
             check_input_size(self.filled as u64)?;
             limit.check(self.filled as u64, "it")?;
+            if let Some(most) = self.limit.filter(|&most| self.filled as u64 > most) {
+                bail!(TooLarge, "it inflates past the limit of {} MiB", most >> 20);
+            }
             if self.filled < wanted {
                 return Ok(());
             }

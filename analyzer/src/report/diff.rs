@@ -16,6 +16,7 @@ const PAIRS_PER_TASK: usize = 1 << 16;
 /// How one profile differs from another, once both are scaled to the same total.
 /// A function may be in several sections.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Diff {
     /// The sum of the base's counters.
     pub base_counts: u64,
@@ -41,6 +42,7 @@ pub struct Diff {
 
 /// The functions that changed in one way.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Section {
     /// How many there are.
     pub total: usize,
@@ -50,6 +52,7 @@ pub struct Section {
 
 /// One function in two profiles.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Change {
     /// Its name.
     #[serde(flatten)]

@@ -13,8 +13,10 @@ use crate::symbols::clones::Origin;
 
 /// The hottest functions of a profile.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Top {
     /// What the counters mean.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub kind: CounterKind,
     /// The sum of all counters.
     pub total_counts: u64,
@@ -28,6 +30,7 @@ pub struct Top {
 
 /// One function of a [`Top`].
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct TopRow {
     /// Its name.
     #[serde(flatten)]
@@ -52,6 +55,7 @@ pub struct TopRow {
 
 /// How much of a GPU function ran with whole waves.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Uniformity {
     /// Its uniform counts over all its counts: 1 if no wave ever diverged.
     pub share: f64,
@@ -62,6 +66,7 @@ pub struct Uniformity {
 
 /// One of the names that make up a [`TopRow`].
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct CloneRow {
     /// Its whole name.
     #[serde(flatten)]
@@ -72,6 +77,7 @@ pub struct CloneRow {
 
 /// A function that was called through a pointer.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Target {
     /// `None` stands for all the targets that have no record in the profile.
     pub function: Option<Label>,

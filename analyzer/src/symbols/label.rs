@@ -4,6 +4,7 @@ use crate::symbols::demangle::Demangled;
 
 /// A function's name in a report.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Label {
     /// As the compiler wrote it.
     pub name: String,

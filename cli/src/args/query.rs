@@ -96,7 +96,7 @@ impl QueryArgs {
     /// A lone indexed profile needs no merging, which would take longer than the report itself.
     /// If it is bad, the merge says so in the usual way.
     fn already_merged(&self, sources: &[Source]) -> Option<Profile> {
-        let [Source { path, weight: 1, .. }] = sources else { return None };
+        let [Source { path, weight: 1, piped: None, .. }] = sources else { return None };
         let is_whole = !self.selection.is_given() && !self.load.tolerance().expects_inputs();
         let (file, size) = is_whole.then(|| read::open_indexed(path))??;
         Some(indexed::read_in_parallel(file, size).ok()?.profile)

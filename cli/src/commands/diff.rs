@@ -5,7 +5,9 @@ use anyhow::{Result, ensure};
 use profmill_analyzer::report::{Change, Diff, Ranking, Section};
 
 use crate::args::query::{QueryArgs, ViewArgs, both};
+use crate::args::remote::ServiceArgs;
 use crate::io::table::{Table, number, percent};
+use crate::upload::fetch;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,12 +22,19 @@ pub struct Args {
 
     #[command(flatten)]
     query: QueryArgs,
+
+    #[command(flatten)]
+    from: ServiceArgs,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let rank = |path| {
-            let (profile, family) = self.query.profile_at(path, self.view.families())?;
+        let rank = |path: &PathBuf| {
+            let (profile, family) = if self.from.service {
+                self.query.profile(&[fetch::build(path, &self.from)?], self.view.families())?
+            } else {
+                self.query.profile_at(path, self.view.families())?
+            };
             anyhow::Ok((Ranking::new(profile, self.view.grouping()), family))
         };
         let (base, new) = both(|| rank(&self.base), || rank(&self.new));

@@ -1,33 +1,53 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
-use profmill_service::api::{Contents, DownloadQuery};
-use profmill_service::client::Failure;
-use profmill_service::{BuildKey, Label, Selection};
+use anyhow::{Context, Result, ensure};
+use profmill_service::api::DownloadQuery;
+use profmill_service::{BuildKey, DownloadId, Label, Shard};
 
-use crate::args::remote::RemoteArgs;
+use crate::args::remote::{LabelArgs, RemoteArgs, TrustArgs};
 use crate::io::messages::{self, count};
 use crate::io::output;
 use crate::io::read::STDIO;
-
-const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+use crate::upload::checkout;
+use crate::upload::fetch::{Patience, warn_of_losses};
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("what").args(["build", "times", "coverage", "commit", "base", "pinned"]))]
 pub struct Args {
     /// The build's ID or key
-    #[arg(required_unless_present = "label")]
     build: Option<BuildKey>,
 
-    /// Without BUILD: merge all builds that have all of these labels
-    #[arg(long, value_name = "NAME=VALUE", env = "PROFMILL_LABEL", value_delimiter = ',')]
-    label: Vec<Label>,
+    #[command(flatten)]
+    labels: LabelArgs,
 
-    /// With --label: merge the builds that have times, and not those that have counts
-    #[arg(long, env = "PROFMILL_TIMES", conflicts_with = "build")]
+    /// With --label: add up times, and not counts
+    #[arg(long, env = "PROFMILL_TIMES")]
     times: bool,
+
+    /// With --label: add up line coverage, and not counts
+    #[arg(long)]
+    coverage: bool,
+
+    /// Get this commit's line coverage, as an lcov file
+    #[arg(long, value_name = "REVISION")]
+    commit: Option<String>,
+
+    /// Likewise for the commit that this checkout's changes start from, for `cov --baseline`
+    #[arg(long, value_name = "BRANCH", num_args = 0..=1, require_equals = true)]
+    base: Option<Option<String>>,
+
+    /// Have the service keep this download for good, and print the ID of its pin
+    #[arg(long, conflicts_with = "pinned")]
+    pin: bool,
+
+    /// Get the download that was pinned with this ID
+    #[arg(long, value_name = "ID")]
+    pinned: Option<DownloadId>,
+
+    /// Delete that pin, and download nothing
+    #[arg(long, requires = "pinned")]
+    unpin: bool,
 
     /// The file to write; `-` is stdout
     #[arg(long, short, value_name = "FILE", default_value = STDIO)]
@@ -37,17 +57,25 @@ pub struct Args {
     #[arg(long, value_name = "RELEASE", env = "PROFMILL_LLVM")]
     llvm: Option<u32>,
 
-    /// Wait until N uploads are merged; each run of `profmill upload` is one
+    /// Wait until N uploads are in; each run of `profmill upload` is one, and so is each shard
     #[arg(long, value_name = "N", env = "PROFMILL_EXPECT_UPLOADS")]
     expect_uploads: Option<u64>,
 
+    /// Wait until each of these shards is in
+    #[arg(long, value_name = "NAME,...", env = "PROFMILL_EXPECT_SHARDS", value_delimiter = ',')]
+    expect_shards: Vec<Shard>,
+
     /// Give up waiting after this long
-    #[arg(long, value_name = "SECONDS", env = "PROFMILL_WAIT", default_value_t = 600)]
+    #[arg(long, value_name = "SECONDS", env = "PROFMILL_WAIT", default_value_t = Patience::USUAL_SECONDS)]
     wait: u64,
 
-    /// Take what is merged now, and leave out uploads that are pending
+    /// Leave out presigned uploads that are not yet checked
     #[arg(long, env = "PROFMILL_STALE")]
     stale: bool,
+
+    /// Take what release 0.1.0 added up, even if it has the counts of other labels too
+    #[arg(long, env = "PROFMILL_ALLOW_MIXED")]
+    allow_mixed: bool,
 
     /// Leave out the summary line
     #[arg(long, short, env = "PROFMILL_QUIET")]
@@ -55,63 +83,81 @@ pub struct Args {
 
     #[command(flatten)]
     remote: RemoteArgs,
+
+    #[command(flatten)]
+    trust: TrustArgs,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let to_terminal = self.output.as_os_str() == STDIO && io::stdout().is_terminal();
-        ensure!(!to_terminal, "give a file to write with -o");
         let client = self.remote.client()?;
-        let selection = self.build.map_or(Selection::Labelled(self.label), Selection::Build);
-        let mut query = DownloadQuery {
+        if let Some(id) = self.pinned.filter(|_| self.unpin) {
+            client.unpin(id)?;
+            messages::status(format_args!("deleted pin {id}"));
+            return Ok(());
+        }
+        let to_stdout = self.output.as_os_str() == STDIO;
+        ensure!(
+            !(to_stdout && (self.pin || io::stdout().is_terminal())),
+            "give a file to write with -o"
+        );
+        let (build, mut label) = (self.build.as_ref(), self.labels.beside(self.build.as_ref()));
+        let commit = match (&self.commit, &self.base) {
+            (Some(revision), _) => Some(checkout::resolve(revision)),
+            (None, Some(target)) => Some(checkout::base(target.as_deref())?),
+            (None, None) => None,
+        };
+        if let Some(commit) = &commit {
+            // A job's own labels name its own commit and branch.
+            label.retain(|label: &Label| !["commit", "branch"].contains(&label.name()));
+            label.push(checkout::new_label("commit", commit)?);
+        }
+        ensure!(
+            build.is_some() || self.pinned.is_some() || !label.is_empty(),
+            "say what to download: BUILD, --label, --commit, --base or --pinned"
+        );
+        let query = DownloadQuery {
+            label,
+            refs: self.trust.refs,
+            repository: self.trust.repository,
             llvm: self.llvm,
             expect_uploads: self.expect_uploads,
+            expect_shard: self.expect_shards,
+            before: None,
             stale: self.stale,
             times: self.times,
-            ..DownloadQuery::default()
+            coverage: self.coverage || commit.is_some(),
+            allow_mixed: self.allow_mixed,
         };
-        let (start, mut said) = (Instant::now(), String::new());
-        let (bytes, contents) = loop {
-            let problem = match client.download(&selection, &query) {
-                Err(Failure::NotReady(problem)) => problem,
-                result => break result?,
-            };
-            let left = Duration::from_secs(self.wait).saturating_sub(start.elapsed());
-            ensure!(!left.is_zero(), "gave up after {} s: {}", self.wait, problem.reason);
-            if !self.quiet && problem.reason != said {
-                messages::status(format_args!("waiting: {}", problem.reason));
+        let patience = Patience { seconds: self.wait, is_quiet: self.quiet };
+        let download = patience.wait_for(query, |query| match self.pinned {
+            Some(id) => client.pinned(id),
+            None if self.pin => client.pinned(client.pin(build, query)?.id),
+            None => client.download(build, query),
+        });
+        let (bytes, contents) = match commit {
+            Some(commit) => {
+                download.with_context(|| format!("no line coverage of commit {commit}"))?
             }
-            (said, query.before) = (problem.reason, problem.before);
-            std::thread::sleep(
-                (start.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE).min(left),
-            );
+            None => download?,
         };
         output::write(&self.output, |out| out.write_all(&bytes))?;
         warn_of_losses(&contents);
+        if self.pin {
+            output::write(STDIO.as_ref(), |out| writeln!(out, "{}", contents.id))?;
+        }
         if !self.quiet {
-            messages::status(format_args!(
+            let mut summary = format!(
                 "downloaded {} of {} into {}",
                 count(contents.merged as usize, "upload"),
                 count(contents.builds, "build"),
                 self.output.display()
-            ));
+            );
+            if contents.untrusted > 0 {
+                summary += &format!("; {} of other refs left out", contents.untrusted);
+            }
+            messages::status(summary);
         }
         Ok(())
-    }
-}
-
-fn warn_of_losses(contents: &Contents) {
-    let losses = [
-        (contents.rejected as usize, "rejected upload", ""),
-        (contents.mismatches, "function", "some records of "),
-    ];
-    for (number, noun, part) in losses.into_iter().filter(|&(number, ..)| number > 0) {
-        messages::warning(format_args!(
-            "it lacks {part}{}; `profmill builds BUILD` says which",
-            count(number, noun)
-        ));
-    }
-    for lost in &contents.left_out {
-        messages::warning(format_args!("that format cannot hold the uploads' {lost}: left out"));
     }
 }

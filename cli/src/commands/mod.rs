@@ -16,4 +16,5 @@ pub mod show;
 pub mod times;
 pub mod top;
 pub mod upload;
+pub mod uploads;
 pub mod view;

@@ -1,8 +1,8 @@
 use std::net::TcpListener;
 
 use anyhow::{Context, Result};
-use profmill_service::http::{Access, AccessArgs};
-use profmill_service::{Service, Settings, server, store};
+use profmill_service::http::{Access, AccessArgs, Reach};
+use profmill_service::{Service, Settings, SettingsArgs, server, store};
 use profmill_viewer::Host;
 
 use crate::args::remote::DEFAULT_ADDRESS;
@@ -19,6 +19,9 @@ pub struct Args {
     listen: String,
 
     #[command(flatten)]
+    settings: SettingsArgs,
+
+    #[command(flatten)]
     access: AccessArgs,
 }
 
@@ -27,10 +30,13 @@ impl Args {
         let listener = TcpListener::bind(&self.listen)
             .with_context(|| format!("cannot listen on {}", self.listen))?;
         let address = listener.local_addr()?;
-        let access = Access::new(self.access, address.ip().is_loopback())?;
+        let reach =
+            if address.ip().is_loopback() { Reach::ThisMachine } else { Reach::OtherMachines };
+        let access = Access::new(self.access, reach)?;
+        let settings = self.settings.apply(Settings::default());
         let open = || -> Result<Service> {
-            let service = Service::new(store::open(&self.store)?, Settings::default());
-            service.open()?;
+            let service = Service::new(store::open(&self.store)?, settings);
+            service.start()?;
             Ok(service)
         };
         let service = open().with_context(|| format!("cannot use {} as the store", self.store))?;

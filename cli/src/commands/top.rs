@@ -1,14 +1,16 @@
 use std::io::{self, Write};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use profmill_analyzer::report::{Label, Ranking, Top};
 use profmill_analyzer::{Family, Flags};
 use regex::Regex;
 
 use crate::args::inputs::InputArgs;
 use crate::args::query::{QueryArgs, ViewArgs};
+use crate::args::remote::ServiceArgs;
 use crate::io::messages::some_of;
 use crate::io::table::{Table, number, percent};
+use crate::upload::fetch;
 
 const GPU_NOTE: &str = "GPU counts may be sampled: clang counts 1 block in 8 unless built with \
     -mllvm -offload-pgo-sampling=0.\n\"uniform\" is the share that ran with the whole wave active.";
@@ -27,12 +29,22 @@ pub struct Args {
 
     #[command(flatten)]
     query: QueryArgs,
+
+    #[command(flatten)]
+    from: ServiceArgs,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let (profile, family) =
-            self.query.profile(&self.inputs.sources()?, self.view.families())?;
+        let mut inputs = self.inputs;
+        let sources = if self.from.service {
+            let builds = std::mem::take(&mut inputs.paths);
+            ensure!(inputs.is_empty() && !builds.is_empty(), "give --service only builds' names");
+            builds.iter().map(|name| fetch::build(name, &self.from)).collect::<Result<_>>()?
+        } else {
+            inputs.sources()?
+        };
+        let (profile, family) = self.query.profile(&sources, self.view.families())?;
         let ranking = Ranking::new(profile, self.view.grouping());
         let top = match &self.filter {
             Some(pattern) => {

@@ -51,6 +51,11 @@ impl Source {
         Self { size: Some(bytes.len() as u64), piped: Some(bytes), ..Self::named(path.into(), 1) }
     }
 
+    /// Bytes that came from elsewhere than a file.
+    pub fn in_memory(name: PathBuf, bytes: Vec<u8>) -> Self {
+        Self { size: Some(bytes.len() as u64), piped: Some(bytes), ..Self::named(name, 1) }
+    }
+
     fn named(path: PathBuf, weight: u64) -> Self {
         Self { path, weight, found_in: None, size: None, piped: None, is_linked: false }
     }

@@ -1,17 +1,19 @@
 //! Merges the counts that have not been sent.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::{Mutex, OnceLock};
+use std::path::PathBuf;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use profmill_analyzer::input::{Opened, Purpose, Receiver};
 use profmill_analyzer::{
-    Builds, Counted, Family, Fate, Format, Input, Merge, MergeOptions, Merged, Merger,
+    Builds, Cause, Counted, Error, Family, Fate, Format, Input, Merge, MergeOptions, Merged, Merger,
 };
-use profmill_service::BuildKey;
+use profmill_service::{BuildKey, build_key};
 
-use super::change::{Change, Place, Sent, Tracker};
+use super::sent::Sent;
 use super::subtract::subtract;
+use super::tracker::{Found, Tracker};
 use crate::args::load::LoadArgs;
 use crate::io::feed::feed;
 use crate::io::sources::Source;
@@ -31,8 +33,12 @@ pub struct News {
     pub totals: Vec<(BuildKey, Merged)>,
     pub new_files: usize,
     pub old_files: usize,
-    pub(super) sent: Vec<(String, Sent)>,
+    /// What the journal is to remember.
+    pub seen: Vec<(String, Sent)>,
 }
+
+/// A file's real path, and its stamp from before it was read. A pipe has neither.
+type Place = Option<(PathBuf, Stamp)>;
 
 struct NewsReceiver<'a, 'b> {
     /// By the path that the intake knows.
@@ -42,45 +48,50 @@ struct NewsReceiver<'a, 'b> {
     /// What was sent of the files that have grown.
     earlier: Merger,
     earlier_inputs: Mutex<Vec<Input>>,
-    /// A failure of the journal, which is no fault of an input.
-    trouble: OnceLock<anyhow::Error>,
+    /// Why the journal cannot tell what is new in some inputs, which is no fault of theirs.
+    doubts: Mutex<BTreeMap<String, anyhow::Error>>,
 }
 
 impl Receiver for NewsReceiver<'_, '_> {
     fn add(&self, profile: Opened) -> Fate {
-        let (path, place) = (profile.path, &self.places[profile.arrival.path]);
-        let fate =
-            self.tracker.track(place, profile, |profile, change| self.add_change(profile, change));
-        fate.unwrap_or_else(|error| {
-            self.trouble.get_or_init(|| error.context(path.to_owned()));
-            Fate::Empty
-        })
+        let Opened { path: label, arrival, format, bytes, .. } = profile;
+        let place = match &self.places[arrival.path] {
+            None => None,
+            Some((file, stamp)) => {
+                let Some(file) = file.to_str() else {
+                    let reason = "its path is not UTF-8, so the journal cannot hold it; rename it";
+                    return Fate::Rejected(Error::new(Cause::Unsupported, reason.into()));
+                };
+                Some((format!("{file}{}", &label[arrival.path.len()..]), *stamp))
+            }
+        };
+        let found = Found { label, place, weight: arrival.weight, format, bytes };
+        match self.tracker.track(&found, |now, earlier| self.add_change(profile, now, earlier)) {
+            Ok(fate) => fate.unwrap_or(SENT_BEFORE),
+            Err(doubt) => {
+                self.doubts.lock().expect("no panic").insert(label.into(), doubt);
+                Fate::Empty
+            }
+        }
     }
 }
 
 impl NewsReceiver<'_, '_> {
-    fn add_change(&self, profile: Opened, change: Change) -> Result<Fate> {
-        let (path, bytes, weight) = (profile.path, profile.bytes, profile.arrival.weight);
-        Ok(match change {
-            Change::None => SENT_BEFORE,
-            Change::From(0) => Receiver::add(&self.now, profile),
-            Change::From(start) => self.now.add(&bytes[start..], weight),
-            Change::Grown(old) => {
-                let fate = Receiver::add(&self.now, profile);
-                if matches!(fate, Fate::Merged(_)) {
-                    let fate = self.earlier.add(&old, weight);
-                    if let Fate::Rejected(error) = fate {
-                        return Err(anyhow!(error).context("its earlier counts"));
-                    }
-                    self.earlier_inputs.lock().expect("no panic").push(Input {
-                        path: path.into(),
-                        weight,
-                        fate,
-                    });
-                }
-                fate
+    fn add_change(&self, profile: Opened, now: &[u8], earlier: &[u8]) -> Result<Fate> {
+        let (path, size, weight) = (profile.path, profile.bytes.len(), profile.arrival.weight);
+        let fate = match now.len() == size {
+            true => Receiver::add(&self.now, profile),
+            false => self.now.add_decompressed(now, size, weight),
+        };
+        if matches!(fate, Fate::Merged(_)) && !earlier.is_empty() {
+            let fate = self.earlier.add(earlier, weight);
+            if let Fate::Rejected(error) = fate {
+                return Err(anyhow!(error).context("its earlier counts"));
             }
-        })
+            let input = Input { path: path.into(), weight, fate };
+            self.earlier_inputs.lock().expect("no panic").push(input);
+        }
+        Ok(fate)
     }
 }
 
@@ -102,12 +113,18 @@ impl News {
                 now: Merger::new(options.clone()),
                 earlier: Merger::new(options.clone()),
                 earlier_inputs: Mutex::default(),
-                trouble: OnceLock::new(),
+                doubts: Mutex::default(),
             })
         };
         let intake = &mut load.intake(Family::ALL, Purpose::Profiles);
         let (receiver, fates) = feed(sources, intake, load.threads(), start)?;
-        receiver.trouble.into_inner().map_or(Ok(()), Err)?;
+        let mut doubts = receiver.doubts.into_inner().expect("no panic");
+        if let Some((path, doubt)) = doubts.pop_first() {
+            let others = (!doubts.is_empty()).then(|| format!(" (and {} more)", doubts.len()));
+            return Err(
+                doubt.context(format!("nothing was sent: {path}{}", others.unwrap_or_default()))
+            );
+        }
         let (now, earlier) = (receiver.now.finish()?, receiver.earlier.finish()?);
         let account = now.account(fates.into_iter().flatten().collect());
         load.judge_for_writing(&account)?;
@@ -119,20 +136,20 @@ impl News {
         );
 
         let counted: HashSet<&str> = account.merged().map(|(input, _)| &*input.path).collect();
-        let sent = receiver.tracker.finish(|path| counted.contains(path))?;
+        let seen = receiver.tracker.finish(|path| counted.contains(path))?;
         let old_files = account.inputs.iter().filter(|input| input.fate == SENT_BEFORE).count();
         let new_files = account.tally().merged - old_files;
-        Ok(Self { totals: difference(now, &earlier, key)?, new_files, old_files, sent })
+        Ok(Self { totals: difference(now, &earlier, key)?, new_files, old_files, seen })
     }
 }
 
 fn place(source: &Source) -> Result<(String, Place)> {
     let path = source.path.to_string_lossy().into_owned();
     if source.piped.is_some() {
-        return Ok((path, Place::Pipe));
+        return Ok((path, None));
     }
     let file =
-        source.path.canonicalize().and_then(|real| Ok(Place::File(real, Stamp::of(&source.path)?)));
+        source.path.canonicalize().and_then(|real| Ok(Some((real, Stamp::of(&source.path)?))));
     Ok((path.clone(), file.context(path)?))
 }
 
@@ -150,7 +167,7 @@ fn difference(
         }
         // One timer file holds many programs, of which few may have run again.
         if !matches!(&merged, Merged::Timers { times, .. } if times.is_blank()) {
-            totals.push((key.cloned().map_or_else(|| BuildKey::of(&merged), Ok)?, merged));
+            totals.push((key.cloned().map_or_else(|| build_key(&merged), Ok)?, merged));
         }
     }
     Ok(totals)

@@ -1,4 +1,4 @@
-//! Copies of `%m` files as they were sent. The files of one binary differ in few places, so one
+//! Copies of files as they were sent. The files of one binary differ in few places, so one
 //! is kept whole and the others as patches to it. One run's copies share a file, the pack.
 
 use std::collections::HashMap;
@@ -35,8 +35,8 @@ pub struct Snapshots {
 #[derive(Default)]
 struct Writing {
     file: Option<File>,
-    /// By signature.
-    bases: HashMap<String, (Arc<[u8]>, Range<u64>)>,
+    /// By size, which is about the same for all the runs of one binary.
+    bases: HashMap<usize, (Arc<[u8]>, Range<u64>)>,
     bases_size: usize,
 }
 
@@ -45,16 +45,16 @@ impl Snapshots {
         Self { folder, pack: random_name(), writing: Mutex::default() }
     }
 
-    pub fn save(&self, signature: &str, bytes: &[u8]) -> Result<Snapshot> {
-        let (base_bytes, base) = self.base(signature, bytes)?;
+    pub fn save(&self, bytes: &[u8]) -> Result<Snapshot> {
+        let (base_bytes, base) = self.base(bytes)?;
         let patch = diff(&base_bytes, bytes);
         let patch = self.append(&mut self.writing.lock().expect("no panic"), &patch)?;
         Ok(Snapshot { pack: self.pack.clone(), size: bytes.len(), base, patch })
     }
 
-    fn base(&self, signature: &str, bytes: &[u8]) -> Result<(Arc<[u8]>, Range<u64>)> {
-        let mut writing = self.writing.lock().expect("no panic");
-        if let Some(base) = writing.bases.get(signature) {
+    fn base(&self, bytes: &[u8]) -> Result<(Arc<[u8]>, Range<u64>)> {
+        let (mut writing, size_class) = (self.writing.lock().expect("no panic"), bytes.len() >> 12);
+        if let Some(base) = writing.bases.get(&size_class) {
             return Ok(base.clone());
         }
         if writing.bases_size > BASES_IN_MEMORY {
@@ -62,7 +62,7 @@ impl Snapshots {
         }
         let base = (Arc::from(bytes), self.append(&mut writing, bytes)?);
         writing.bases_size += bytes.len();
-        writing.bases.insert(signature.into(), base.clone());
+        writing.bases.insert(size_class, base.clone());
         Ok(base)
     }
 

@@ -2,26 +2,40 @@
 
 use std::collections::HashMap;
 
-use profmill_analyzer::input::{Content, identify};
-use profmill_analyzer::{Format, Function, Merged, Profile, SiteValue, Sites, read, timers};
+use profmill_analyzer::{Function, Merged, Profile, SiteValue, Sites, read};
 
 /// Stands for any call target without a name.
 const UNKNOWN_TARGET: u64 = 0;
 
-/// Whether `new` has the functions of `old`, and no counter that is lower.
-pub fn has_grown(old: &[u8], new: &[u8]) -> bool {
-    if [old, new].iter().any(|bytes| identify("", bytes) == Content::Profile(Format::Times)) {
-        return timers::series(old).is_some_and(|series| timers::series(new) == Some(series));
-    }
-    let grown = |(old, new): (&Function, &Function)| {
-        shape(old) == shape(new) && old.counters.iter().zip(&new.counters).all(|(a, b)| a <= b)
-    };
+/// Whether a file can have come about by adding counts to an earlier one.
+#[derive(PartialEq)]
+pub enum Growth {
+    Possible,
+    /// It lacks a function of the earlier one, or has a lower count.
+    Impossible,
+}
+
+/// Of timers, samples and correlated profiles, which are not read here, anything is possible.
+pub fn growth(old: &[u8], new: &[u8]) -> Growth {
     let (Ok(old), Ok(new)) = (read(old, Vec::new()), read(new, Vec::new())) else {
-        // Without its binary, a correlated profile shows only that its name is unchanged.
-        return true;
+        return Growth::Possible;
     };
-    let (old, new) = (old.profile.functions, new.profile.functions);
-    old.len() == new.len() && old.iter().zip(&new).all(grown)
+    let (old, new) = (counts_by_shape(&old.profile), counts_by_shape(&new.profile));
+    let is_kept = |(shape, old): (_, &Vec<u64>)| {
+        new.get(shape).is_some_and(|new| old.iter().zip(new).all(|(old, new)| old <= new))
+    };
+    if old.iter().all(is_kept) { Growth::Possible } else { Growth::Impossible }
+}
+
+/// A file may have several records of one function.
+fn counts_by_shape(profile: &Profile) -> HashMap<(u64, u64, usize), Vec<u64>> {
+    let mut sums = HashMap::new();
+    for function in &profile.functions {
+        let sum =
+            sums.entry(shape(function)).or_insert_with(|| vec![0u64; function.counters.len()]);
+        sum.iter_mut().zip(&function.counters).for_each(|(sum, &n)| *sum = sum.saturating_add(n));
+    }
+    sums
 }
 
 fn shape(function: &Function) -> (u64, u64, usize) {

@@ -1,14 +1,14 @@
 //! Who may do what. Without credentials, only programs on this machine may do anything.
 
-use std::net::IpAddr;
-
 use anyhow::ensure;
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue};
 use subtle::ConstantTimeEq;
 
-use super::github::{self, GitHub};
+use super::oidc::{self, Issuer, IssuerArgs};
+use crate::api::Sender;
+use crate::connection::is_loopback;
 use crate::error::{Error, Result};
 use crate::names::sha256;
 
@@ -31,22 +31,8 @@ pub struct AccessArgs {
     #[arg(long, value_name = "TOKEN", env = "PROFMILL_ADMIN_TOKEN", hide_env_values = true)]
     pub admin_token: Option<String>,
 
-    /// Let the GitHub Actions jobs of the repositories with these numeric IDs upload and read
-    #[arg(
-        long,
-        value_name = "ID,...",
-        env = "PROFMILL_GITHUB_REPOSITORY_ID",
-        value_delimiter = ','
-    )]
-    pub github_repository_id: Vec<u64>,
-
-    /// The audience that those jobs must ask for [default: profmill]
-    #[arg(long, value_name = "NAME", env = "PROFMILL_GITHUB_AUDIENCE")]
-    pub github_audience: Option<String>,
-
-    /// The issuer of their tokens, for GitHub Enterprise
-    #[arg(long, value_name = "URL", env = "PROFMILL_GITHUB_ISSUER")]
-    pub github_issuer: Option<String>,
+    #[command(flatten)]
+    pub issuers: IssuerArgs,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,15 +44,23 @@ pub(super) enum Right {
     Admin,
 }
 
+/// Who can connect to a service.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    ThisMachine,
+    OtherMachines,
+}
+
 pub struct Access {
     /// Digests, so that comparing them takes the same time for a token of any length.
     tokens: Vec<(Right, [u8; 32])>,
-    github: Option<GitHub>,
+    issuers: Vec<Issuer>,
 }
 
 impl Access {
-    /// Fails if there are no credentials, unless only this machine can connect.
-    pub fn new(args: AccessArgs, loopback: bool) -> anyhow::Result<Self> {
+    /// # Errors
+    /// If a credential is bad, or there is none and other machines can connect.
+    pub fn new(args: AccessArgs, reach: Reach) -> anyhow::Result<Self> {
         let given = [
             (Right::Read, args.read_token),
             (Right::Upload, args.upload_token),
@@ -84,24 +78,17 @@ impl Access {
             ensure!(tokens.iter().all(|(_, other)| *other != digest), "the tokens must differ");
             tokens.push((*right, digest));
         }
-        let github = (!args.github_repository_id.is_empty()).then(|| {
-            GitHub::new(
-                args.github_issuer.unwrap_or(github::ISSUER.into()),
-                args.github_audience.unwrap_or(github::AUDIENCE.into()),
-                args.github_repository_id,
-            )
-        });
-        let access = Self { tokens, github };
+        let access = Self { tokens, issuers: args.issuers.into_issuers()? };
         ensure!(
-            loopback || !access.is_local_only(),
+            reach == Reach::ThisMachine || !access.is_local_only(),
             "other machines could connect, so set PROFMILL_READ_TOKEN, PROFMILL_UPLOAD_TOKEN, \
-             PROFMILL_ADMIN_TOKEN or PROFMILL_GITHUB_REPOSITORY_ID"
+             PROFMILL_ADMIN_TOKEN, PROFMILL_GITHUB_REPOSITORY_ID or PROFMILL_OIDC_REPOSITORY_ID"
         );
         Ok(access)
     }
 
     fn is_local_only(&self) -> bool {
-        self.tokens.is_empty() && self.github.is_none()
+        self.tokens.is_empty() && self.issuers.is_empty()
     }
 
     /// Without credentials, refuses what a browser sends for another site: by that site's name,
@@ -118,13 +105,13 @@ impl Access {
         Ok(())
     }
 
-    /// This may wait for GitHub's keys.
-    pub(super) fn check(&self, headers: &HeaderMap, needed: Right) -> Result<()> {
+    /// Says who is asking. This may wait for an issuer's keys.
+    pub(super) fn check(&self, headers: &HeaderMap, needed: Right) -> Result<Sender> {
         if self.is_local_only() {
             // A page's images and links send no Origin.
             let site = headers.get("sec-fetch-site");
             let own = site.is_none_or(|site| site == "same-origin" || site == "none");
-            return own.then_some(()).ok_or_else(other_site);
+            return own.then(|| Sender::named("this machine")).ok_or_else(other_site);
         }
         let header = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
         let token = match header.and_then(|header| header.split_once(' ')) {
@@ -133,24 +120,26 @@ impl Access {
         };
         let digest = sha256(token.as_bytes());
         let known = self.tokens.iter().find(|(_, known)| known.ct_eq(&digest).into());
-        let allowed = match (known, &self.github) {
-            (Some(&(right, _)), _) => {
-                [right, Right::Ask].contains(&needed) || right == Right::Admin
-            }
-            (None, Some(github)) if github::is_jwt(token) => {
-                github.verify(token)?;
-                needed != Right::Admin
-            }
-            (None, _) => return Err(Error::Unauthorized("the token is not valid here".into())),
-        };
-        let token = match needed {
-            Right::Ask | Right::Read => "read",
-            Right::Upload => "upload",
-            Right::Admin => "admin",
+        let (sender, allowed) = match known {
+            Some(&(right, _)) => (
+                Sender::named(right.token()),
+                [right, Right::Ask].contains(&needed) || right == Right::Admin,
+            ),
+            None => (oidc::verify(&self.issuers, token)?, needed != Right::Admin),
         };
         allowed
-            .then_some(())
-            .ok_or_else(|| Error::Forbidden(format!("this needs the {token} token")))
+            .then_some(sender)
+            .ok_or_else(|| Error::Forbidden(format!("this needs {}", needed.token())))
+    }
+}
+
+impl Right {
+    fn token(self) -> &'static str {
+        match self {
+            Self::Ask | Self::Read => "the read token",
+            Self::Upload => "the upload token",
+            Self::Admin => "the admin token",
+        }
     }
 }
 
@@ -158,10 +147,4 @@ fn other_site() -> Error {
     Error::Forbidden(
         "a service without tokens answers only to localhost, and not to other sites' pages".into(),
     )
-}
-
-/// Whether the host of a URL is this machine, whatever DNS says.
-pub(crate) fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }

@@ -6,9 +6,9 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use profmill_analyzer::Cause;
 
-use crate::api::{Problem, cause_of};
-use crate::error::Error;
-use crate::log;
+use crate::api::Problem;
+use crate::error::{Error, cause_of};
+use crate::log::log;
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
@@ -17,7 +17,7 @@ impl IntoResponse for Error {
             Self::BadRequest(_) => (StatusCode::BAD_REQUEST, "bad_request".into()),
             Self::Unauthorized(_) => (StatusCode::UNAUTHORIZED, "unauthorized".into()),
             Self::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden".into()),
-            Self::NotFound(_) => (StatusCode::NOT_FOUND, "not_found".into()),
+            Self::NotFound(_) => (StatusCode::NOT_FOUND, Problem::NOT_FOUND.into()),
             Self::Conflict(_) => (StatusCode::CONFLICT, "conflict".into()),
             Self::Refused(why) if why.cause() == Cause::TooLarge => {
                 (StatusCode::PAYLOAD_TOO_LARGE, cause_of(&why))

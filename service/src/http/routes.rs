@@ -1,72 +1,36 @@
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use axum::Json;
-use axum::body::{Body, Bytes, HttpBody};
-use axum::extract::{FromRequestParts, Path, State};
-use axum::http::header::CONTENT_TYPE;
-use axum::http::request::Parts;
+use axum::body::{Body, HttpBody};
+use axum::extract::State;
+use axum::http::header::{CACHE_CONTROL, CONTENT_ENCODING, CONTENT_TYPE, ETAG, VARY};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
-use futures_util::StreamExt;
+use axum::{Extension, Json};
 use profmill_analyzer::Cause;
 use profmill_analyzer::report::{Diff, Top};
-use serde::de::DeserializeOwned;
 
-use super::{App, OPENAPI, blocking};
+use super::app::{App, blocking};
+use super::body::Received;
+use super::extract::{InPath, Query};
 use crate::api::*;
-use crate::download::{Download, Selection};
+use crate::download::{Delivery, Download};
 use crate::error::{Error, Result, refusal};
-use crate::intake::check_request;
-use crate::limits::{MAX_LAMBDA_BODY_BYTES, MAX_UPLOAD_BYTES};
-use crate::names::BuildKey;
+use crate::metrics::Metric;
+use crate::names::{BuildKey, DownloadId, UploadId};
+use crate::selection::Selection;
+use crate::upload::Envelope;
 
-/// A sender that says nothing for this long gives up its memory to others.
-const SILENCE: Duration = Duration::from_secs(60);
+const OPENAPI: &str = include_str!("../../openapi.json");
+
+/// Anyone may ask for the health, and must not be able to make each request one to the store.
+const HEALTH_LASTS: Duration = Duration::from_secs(5);
+
+/// Room for the keys of a bundle's builds.
+const PRESIGN_BODY_BYTES: usize = 1 << 20;
 
 type Shared = State<Arc<App>>;
-
-/// A query string whose names may repeat. A name that is not known is an error.
-pub(super) struct Query<T>(T);
-
-/// The builds that a path names.
-pub(super) struct InPath<T>(T);
-
-impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
-    type Rejection = Error;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let query = serde_html_form::from_str(parts.uri.query().unwrap_or_default());
-        query.map(Self).map_err(|error| Error::BadRequest(format!("in the query: {error}")))
-    }
-}
-
-impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for InPath<T> {
-    type Rejection = Error;
-
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
-        let path = Path::from_request_parts(parts, state).await;
-        path.map(|Path(path)| Self(path)).map_err(|error| Error::BadRequest(error.body_text()))
-    }
-}
-
-impl App {
-    fn max_direct_upload_bytes(&self) -> u64 {
-        if self.service.settings.presign { MAX_LAMBDA_BODY_BYTES } else { MAX_UPLOAD_BYTES }
-    }
-
-    async fn merging<T: Send + 'static>(
-        self: Arc<Self>,
-        job: impl FnOnce(&crate::Service) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let turn = self.merges.clone().acquire_owned().await.map_err(anyhow::Error::from)?;
-        blocking(move || {
-            let _turn = turn;
-            job(&self.service)
-        })
-        .await
-    }
-}
+type Caller = Extension<Sender>;
 
 pub(super) async fn openapi() -> impl IntoResponse {
     ([(CONTENT_TYPE, "application/json")], OPENAPI)
@@ -77,128 +41,243 @@ pub(super) async fn about(State(app): Shared) -> Result<Json<About>> {
         version: env!("CARGO_PKG_VERSION").into(),
         store: app.service.open()?.into(),
         max_direct_upload_bytes: app.max_direct_upload_bytes(),
+        max_profile_bytes: app.service.memory.largest_profile(),
     }))
+}
+
+pub(super) async fn health(State(app): Shared) -> Result<impl IntoResponse> {
+    blocking(move || {
+        let mut last = app.last_health.lock();
+        let fresh = last.filter(|(time, _)| time.elapsed() < HEALTH_LASTS);
+        let ask = || app.service.open().is_ok() && app.service.marker().is_ok();
+        match *last.insert(fresh.unwrap_or_else(|| (Instant::now(), ask()))) {
+            (_, true) => Ok(([(CACHE_CONTROL, "no-store")], "ok\n")),
+            (_, false) => Err(Error::not_ready("the store does not answer, or is being migrated")),
+        }
+    })
+    .await
+}
+
+pub(super) async fn metrics(State(app): Shared) -> impl IntoResponse {
+    let metrics = &app.service.metrics;
+    metrics.set(Metric::Reserved, app.service.memory.reserved() as f64);
+    ([(CONTENT_TYPE, "text/plain; version=0.0.4")], metrics.to_text())
 }
 
 pub(super) async fn upload(
     State(app): Shared,
+    Extension(sender): Caller,
     Query(query): Query<UploadQuery>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json<Receipt>> {
-    let key = idempotency_key(&headers);
     let size = body.size_hint().exact();
     let size = size.ok_or_else(|| Error::BadRequest("send a Content-Length header".into()))?;
-    check_request(&key, &query, size)?;
+    envelope(&sender, &query, &headers).check()?;
+    app.service.check_size(size)?;
     if size > app.max_direct_upload_bytes() {
         let most = app.max_direct_upload_bytes() >> 20;
         let reason = format!("it is over {most} MiB; use `profmill upload` or a presigned upload");
         return Err(refusal(Cause::TooLarge, reason).into());
     }
-    let memory = app.bodies.clone().acquire_many_owned((size >> 10) as u32).await;
-    let memory = memory.map_err(anyhow::Error::from)?;
-    let bytes = read_body(body, size).await?;
+    let mut body = Received::from(body, size).await?;
     blocking(move || {
-        let _memory = memory;
-        let receipt = app.service.upload(&key, &query, bytes)?;
-        receipt.builds.iter().for_each(&app.on_upload);
+        let envelope = envelope(&sender, &query, &headers);
+        let receipt = app.service.upload_from(envelope, size, || body.load())?;
+        (app.on_upload)(receipt.upload);
         Ok(Json(receipt))
     })
     .await
 }
 
-async fn read_body(body: Body, size: u64) -> Result<Bytes> {
-    let mut bytes = Vec::with_capacity(size as usize);
-    let mut chunks = body.into_data_stream();
-    loop {
-        match tokio::time::timeout(SILENCE, chunks.next()).await {
-            Ok(Some(Ok(chunk))) => bytes.extend_from_slice(&chunk),
-            Ok(None) => return Ok(bytes.into()),
-            _ => return Err(Error::BadRequest("the body stopped short".into())),
-        }
-    }
-}
-
 pub(super) async fn presign(
     State(app): Shared,
+    Extension(sender): Caller,
     Query(query): Query<UploadQuery>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json<Presigned>> {
     if !app.service.settings.presign {
-        return Err(Error::NotFound(
-            "this service takes uploads of any size at /v1/uploads".into(),
-        ));
+        let reason = "this service takes uploads of any size at /v1/uploads";
+        return Err(Error::NotFound(reason.into()));
     }
-    let bad_body =
-        |error: &dyn std::fmt::Display| Error::BadRequest(format!("in the body: {error}"));
-    let body = axum::body::to_bytes(body, 1 << 10).await.map_err(|error| bad_body(&error))?;
-    let file = serde_json::from_slice(&body).map_err(|error| bad_body(&error))?;
-    blocking(move || app.service.presign(&idempotency_key(&headers), &query, &file).map(Json)).await
+    let bad = |error: &dyn std::fmt::Display| Error::BadRequest(format!("in the body: {error}"));
+    let body = axum::body::to_bytes(body, PRESIGN_BODY_BYTES).await.map_err(|error| bad(&error))?;
+    let file = serde_json::from_slice(&body).map_err(|error| bad(&error))?;
+    blocking(move || app.service.presign(envelope(&sender, &query, &headers), &file).map(Json))
+        .await
 }
 
-fn idempotency_key(headers: &HeaderMap) -> Vec<u8> {
-    headers.get(IDEMPOTENCY_KEY).map(|key| key.as_bytes().to_vec()).unwrap_or_default()
+fn envelope<'a>(
+    sender: &'a Sender,
+    query: &'a UploadQuery,
+    headers: &'a HeaderMap,
+) -> Envelope<'a> {
+    let idempotency_key = headers.get(IDEMPOTENCY_KEY).map_or(&[][..], |key| key.as_bytes());
+    Envelope { sender, idempotency_key, query }
 }
 
-pub(super) async fn list(State(app): Shared, Query(query): Query<ListQuery>) -> Result<Json<Page>> {
-    blocking(move || app.service.list(&query).map(Json)).await
+pub(super) async fn uploads(
+    State(app): Shared,
+    Extension(caller): Caller,
+    Query(query): Query<UploadsQuery>,
+) -> Result<Json<UploadPage>> {
+    blocking(move || app.service.uploads(&caller, &query).map(Json)).await
+}
+
+pub(super) async fn describe_upload(
+    State(app): Shared,
+    Extension(caller): Caller,
+    InPath(id): InPath<UploadId>,
+) -> Result<Json<Upload>> {
+    blocking(move || app.service.describe_upload(&caller, id).map(Json)).await
+}
+
+pub(super) async fn delete_uploads(
+    State(app): Shared,
+    Extension(caller): Caller,
+    Query(query): Query<UploadsQuery>,
+) -> Result<Json<UploadPage>> {
+    blocking(move || app.service.delete_uploads(&caller, &query).map(Json)).await
+}
+
+pub(super) async fn delete_upload(
+    State(app): Shared,
+    Extension(caller): Caller,
+    InPath(id): InPath<UploadId>,
+) -> Result<StatusCode> {
+    blocking(move || app.service.delete_upload(&caller, id)).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+pub(super) async fn builds(
+    State(app): Shared,
+    Extension(caller): Caller,
+    Query(query): Query<BuildsQuery>,
+) -> Result<Json<BuildPage>> {
+    blocking(move || app.service.builds(&caller, &query).map(Json)).await
 }
 
 pub(super) async fn account(
     State(app): Shared,
+    Extension(caller): Caller,
     InPath(build): InPath<BuildKey>,
-) -> Result<Json<Account>> {
-    blocking(move || app.service.account(&build).map(Json)).await
+    Query(query): Query<AccountQuery>,
+) -> Result<Json<BuildAccount>> {
+    blocking(move || app.service.account(&caller, &build, &query).map(Json)).await
 }
 
-pub(super) async fn delete(
+pub(super) async fn delete_build(
     State(app): Shared,
+    Extension(caller): Caller,
     InPath(build): InPath<BuildKey>,
+    Query(query): Query<DeleteBuildQuery>,
 ) -> Result<StatusCode> {
-    blocking(move || app.service.delete(&build).map(|()| StatusCode::NO_CONTENT)).await
+    blocking(move || app.service.delete_build(&caller, &build, &query)).await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 pub(super) async fn top(
     State(app): Shared,
+    Extension(caller): Caller,
     InPath(build): InPath<BuildKey>,
     Query(query): Query<ReportQuery>,
 ) -> Result<Json<Top>> {
-    app.merging(move |service| service.top(build, &query).map(Json)).await
+    blocking(move || app.service.top(&caller, &build, &query).map(Json)).await
 }
 
 pub(super) async fn diff(
     State(app): Shared,
+    Extension(caller): Caller,
     InPath((base, new)): InPath<(BuildKey, BuildKey)>,
     Query(query): Query<ReportQuery>,
 ) -> Result<Json<Diff>> {
-    app.merging(move |service| service.diff(base, new, &query).map(Json)).await
+    blocking(move || app.service.diff(&caller, &base, &new, &query).map(Json)).await
 }
 
 pub(super) async fn build_profile(
     State(app): Shared,
+    Extension(caller): Caller,
     InPath(build): InPath<BuildKey>,
     Query(query): Query<DownloadQuery>,
+    delivery: Delivery,
 ) -> Result<Response> {
-    if !query.label.is_empty() || query.times {
-        return Err(Error::BadRequest("`label` and `times` are for /v1/profile".into()));
-    }
-    profile(app, Selection::Build(build), query).await
+    blocking(move || {
+        let selection = Selection { caller: &caller, build: Some(&build), query: &query };
+        respond(app.service.download(selection, &delivery)?)
+    })
+    .await
 }
 
 pub(super) async fn labelled_profile(
     State(app): Shared,
+    Extension(caller): Caller,
     Query(query): Query<DownloadQuery>,
+    delivery: Delivery,
 ) -> Result<Response> {
-    profile(app, Selection::Labelled(query.label.clone()), query).await
+    blocking(move || {
+        let selection = Selection { caller: &caller, build: None, query: &query };
+        respond(app.service.download(selection, &delivery)?)
+    })
+    .await
 }
 
-async fn profile(app: Arc<App>, selection: Selection, query: DownloadQuery) -> Result<Response> {
-    let (download, contents) =
-        app.merging(move |service| service.download(&selection, &query)).await?;
-    let header = [(CONTENTS, serde_json::to_string(&contents).map_err(anyhow::Error::from)?)];
+pub(super) async fn pin_build(
+    State(app): Shared,
+    Extension(caller): Caller,
+    InPath(build): InPath<BuildKey>,
+    Query(query): Query<DownloadQuery>,
+) -> Result<Json<Contents>> {
+    blocking(move || {
+        app.service.pin(Selection { caller: &caller, build: Some(&build), query: &query }).map(Json)
+    })
+    .await
+}
+
+pub(super) async fn pin_labelled(
+    State(app): Shared,
+    Extension(caller): Caller,
+    Query(query): Query<DownloadQuery>,
+) -> Result<Json<Contents>> {
+    blocking(move || {
+        app.service.pin(Selection { caller: &caller, build: None, query: &query }).map(Json)
+    })
+    .await
+}
+
+pub(super) async fn pinned(
+    State(app): Shared,
+    Extension(caller): Caller,
+    InPath(id): InPath<DownloadId>,
+    delivery: Delivery,
+) -> Result<Response> {
+    blocking(move || respond(app.service.pinned(&caller, id, &delivery)?)).await
+}
+
+pub(super) async fn unpin(
+    State(app): Shared,
+    Extension(caller): Caller,
+    InPath(id): InPath<DownloadId>,
+) -> Result<StatusCode> {
+    blocking(move || app.service.unpin(&caller, id)).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+fn respond((download, contents): (Download, Contents)) -> Result<Response> {
+    let about = [(CONTENTS, serde_json::to_string(&contents).map_err(anyhow::Error::from)?)];
+    // The tag is weak because it stands for the file both plain and gzipped.
+    let caching = [
+        (ETAG, format!("W/\"{}\"", contents.id)),
+        (CACHE_CONTROL, "private, no-cache".into()),
+        (VARY, "accept-encoding".into()),
+    ];
     Ok(match download {
-        Download::Bytes(bytes) => (header, bytes).into_response(),
-        Download::Elsewhere(url) => (header, Redirect::temporary(&url)).into_response(),
+        Download::Plain(bytes) => (about, caching, bytes).into_response(),
+        Download::Gzipped(bytes) => {
+            (about, caching, [(CONTENT_ENCODING, "gzip")], bytes).into_response()
+        }
+        Download::Unchanged => (StatusCode::NOT_MODIFIED, about, caching).into_response(),
+        Download::Elsewhere(url) => {
+            let [tag, ..] = caching;
+            (about, [tag], Redirect::temporary(&url)).into_response()
+        }
     })
 }

@@ -1,12 +1,13 @@
+use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use tempfile::NamedTempFile;
-use walkdir::WalkDir;
 
 use super::{Entry, Store, Tag};
 
@@ -22,6 +23,8 @@ pub struct Folder {
 }
 
 impl Folder {
+    /// # Errors
+    /// If the folder cannot be made or read.
     pub fn open(root: &Path) -> Result<Self> {
         let root = std::path::absolute(root)?;
         let scratch = root.join(SCRATCH);
@@ -35,6 +38,45 @@ impl Folder {
             }
         }
         Ok(Self { root, scratch })
+    }
+
+    fn write_aside(&self, bytes: &[u8]) -> io::Result<NamedTempFile> {
+        let mut file = NamedTempFile::with_prefix_in(UNFINISHED_PREFIX, &self.scratch)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_data().map(|()| file)
+    }
+
+    /// Adds the objects under `folder` to `found`, in order of key, until there are `limit`.
+    /// `folder` is empty or ends with a slash.
+    fn walk(
+        &self,
+        folder: &str,
+        after: &str,
+        limit: usize,
+        found: &mut Vec<Entry>,
+    ) -> io::Result<()> {
+        let mut keys = Vec::new();
+        for entry in unless_missing(fs::read_dir(self.root.join(folder)))?.into_iter().flatten() {
+            let entry = entry?;
+            let name = entry.file_name();
+            let slash = if entry.file_type()?.is_dir() { "/" } else { "" };
+            let key = format!("{folder}{}{slash}", name.to_string_lossy());
+            let is_ahead = *key > *after || !slash.is_empty() && after.starts_with(&key);
+            if is_ahead && name != SCRATCH && name != "lost+found" {
+                keys.push(key);
+            }
+        }
+        keys.sort_unstable();
+        for key in keys {
+            if found.len() >= limit {
+                break;
+            } else if key.ends_with('/') {
+                self.walk(&key, after, limit, found)?;
+            } else if let Some(file) = unless_missing(fs::metadata(self.root.join(&key)))? {
+                found.push(Entry { key, size: file.len(), modified: file.modified()?.into() });
+            }
+        }
+        Ok(())
     }
 
     /// Has `write` put a file at the path of `key`, and makes that last.
@@ -56,15 +98,44 @@ impl Store for Folder {
         Ok(bytes.map(|bytes| (bytes.clone(), Tag(bytes))))
     }
 
+    fn get_range(&self, key: &str, range: Range<u64>) -> Result<Option<Bytes>> {
+        let read = |mut file: File| {
+            let size = range.end.min(file.metadata()?.len()).saturating_sub(range.start);
+            let mut bytes = vec![0; size as usize];
+            file.seek(SeekFrom::Start(range.start))?;
+            file.read_exact(&mut bytes).map(|()| bytes.into())
+        };
+        let bytes = unless_missing(File::open(self.root.join(key)).and_then(read));
+        bytes.with_context(|| format!("cannot read {key}"))
+    }
+
+    /// The folders are synced last, so that the disk takes all the new names in one write.
+    fn create_all(&self, objects: Vec<(String, Bytes)>) -> Result<()> {
+        let mut folders = BTreeSet::new();
+        for (key, bytes) in objects {
+            let path = self.root.join(&key);
+            let write = || match bytes.is_empty() {
+                true => File::create_new(&path).map(drop),
+                false => Ok(self.write_aside(&bytes)?.persist_noclobber(&path).map(drop)?),
+            };
+            let written = fs::create_dir_all(path.parent().unwrap_or(&self.root));
+            written
+                .and_then(|()| created(write()))
+                .with_context(|| format!("cannot write {key}"))?;
+            // Another process may have made any of these, and not yet synced it.
+            let depth = key.matches('/').count() + 1;
+            folders.extend(path.ancestors().skip(1).take(depth).map(Path::to_owned));
+        }
+        Ok(folders.iter().try_for_each(|folder| sync_folder(folder))?)
+    }
+
     fn size(&self, key: &str) -> Result<Option<u64>> {
         Ok(unless_missing(fs::metadata(self.root.join(key)))?.map(|file| file.len()))
     }
 
     fn put_if(&self, key: &str, bytes: Bytes, tag: Option<&Tag>) -> Result<bool> {
         self.place(key, |path| {
-            let mut file = NamedTempFile::with_prefix_in(UNFINISHED_PREFIX, &self.scratch)?;
-            file.write_all(&bytes)?;
-            file.as_file().sync_data()?;
+            let file = self.write_aside(&bytes)?;
             let Some(Tag(expected)) = tag else {
                 return created(file.persist_noclobber(path).map(drop).map_err(io::Error::from));
             };
@@ -91,28 +162,10 @@ impl Store for Folder {
     }
 
     fn list(&self, folder: &str, after: Option<&str>, limit: usize) -> Result<Vec<Entry>> {
-        let mut keys = Vec::new();
-        let walk = WalkDir::new(self.root.join(folder)).into_iter();
-        let is_ours = |name: &std::ffi::OsStr| name != SCRATCH && name != "lost+found";
-        for entry in walk.filter_entry(|entry| is_ours(entry.file_name())) {
-            let entry = unless_missing(entry.map_err(io::Error::from))?;
-            let Some(file) = entry.filter(|entry| !entry.file_type().is_dir() && entry.depth() > 0)
-            else {
-                continue;
-            };
-            let key = file.path().strip_prefix(&self.root)?.to_string_lossy().replace('\\', "/");
-            if after.is_none_or(|after| *key > *after) {
-                keys.push(key);
-            }
-        }
-        keys.sort_unstable();
-        let describe = |key: String| -> Result<Option<Entry>> {
-            let Some(file) = unless_missing(fs::metadata(self.root.join(&key)))? else {
-                return Ok(None);
-            };
-            Ok(Some(Entry { key, size: file.len(), modified: file.modified()?.into() }))
-        };
-        keys.into_iter().filter_map(|key| describe(key).transpose()).take(limit).collect()
+        let folder = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        let mut found = Vec::new();
+        self.walk(&folder, after.unwrap_or_default(), limit, &mut found)?;
+        Ok(found)
     }
 }
 
@@ -139,6 +192,6 @@ fn create_folder(folder: &Path) -> io::Result<()> {
 }
 
 /// Makes the names in `folder` survive a loss of power. Windows has no such call.
-pub fn sync_folder(folder: &Path) -> io::Result<()> {
+fn sync_folder(folder: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }

@@ -1,10 +1,12 @@
 //! Objects under keys, with the guarantees of S3: each write is atomic and durable once it
 //! returns, and every later read or listing shows it. A write that fails may still have happened.
 
+mod connector;
 mod folder;
-mod resending;
+mod probe;
 mod s3;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -12,12 +14,13 @@ use axum::http::{HeaderMap, Method};
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 
-pub use folder::{Folder, sync_folder};
+pub use folder::Folder;
+pub(crate) use probe::probe;
 pub use s3::S3;
 
 /// Stands for the contents that an object had when it was read.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Tag(Bytes);
+pub struct Tag(pub Bytes);
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -28,6 +31,9 @@ pub struct Entry {
 
 pub trait Store: Send + Sync {
     fn get_tagged(&self, key: &str) -> Result<Option<(Bytes, Tag)>>;
+
+    /// Part of an object. It is shorter than `range` if the object is.
+    fn get_range(&self, key: &str, range: Range<u64>) -> Result<Option<Bytes>>;
 
     fn size(&self, key: &str) -> Result<Option<u64>>;
 
@@ -44,8 +50,14 @@ pub trait Store: Send + Sync {
     /// Up to `limit` of the objects under `folder`, in order of key, from beyond `after`.
     fn list(&self, folder: &str, after: Option<&str>, limit: usize) -> Result<Vec<Entry>>;
 
-    /// A short-lived URL for one request, which must have `headers`.
-    fn presign(&self, _method: Method, _key: &str, _headers: HeaderMap) -> Result<String> {
+    /// A short-lived URL for one request, which must have `headers`. `query` is added to it.
+    fn presign(
+        &self,
+        _method: Method,
+        _key: &str,
+        _headers: HeaderMap,
+        _query: &[(&str, &str)],
+    ) -> Result<String> {
         bail!("only S3 has presigned URLs")
     }
 
@@ -65,9 +77,17 @@ pub trait Store: Send + Sync {
         }
         Ok(())
     }
+
+    /// [`Self::create`] for each, in any order.
+    fn create_all(&self, objects: Vec<(String, Bytes)>) -> Result<()> {
+        objects.into_iter().try_for_each(|(key, bytes)| self.create(&key, bytes))
+    }
 }
 
 /// Opens a folder, or `s3://BUCKET/PREFIX` with the usual `AWS_` variables.
+///
+/// # Errors
+/// If it is neither, or cannot be set up.
 pub fn open(location: &str) -> Result<Arc<dyn Store>> {
     Ok(match location.split_once("://") {
         Some(("s3", _)) => Arc::new(S3::open(location, &[])?),

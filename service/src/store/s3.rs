@@ -1,3 +1,4 @@
+use std::ops::Range;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -8,17 +9,19 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::aws::AmazonS3Builder;
 use object_store::path::Path;
 use object_store::signer::{SignedUrlOptions, Signer};
-use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
+use object_store::{ClientOptions, Error, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
+use profmill_analyzer::threads;
 use tokio::runtime::{Builder, Runtime};
 
-use super::resending::Resending;
+use super::connector::Connector;
 use super::{Entry, Store, Tag};
 
 const PRESIGNED_LIFE: Duration = Duration::from_secs(15 * 60);
 
-/// The client's default, 30 s for a whole request, is too short for a large profile.
-const REQUEST_TIMEOUT: &str = "10m";
+/// An answer that stands still for this long has failed.
 const SILENCE_TIMEOUT: &str = "2m";
+
+const WRITES_AT_ONCE: usize = 32;
 
 /// Drives the connections for the threads that block on them.
 static CONNECTIONS: LazyLock<Runtime> = LazyLock::new(|| {
@@ -34,11 +37,17 @@ pub struct S3 {
 
 impl S3 {
     /// Opens `s3://BUCKET/PREFIX`. `variables` win over the environment's of the same names.
+    ///
+    /// # Errors
+    /// If the URL or a variable is bad.
     pub fn open(url: &str, variables: &[(&str, &str)]) -> Result<Self> {
-        crate::use_ring_for_tls();
+        crate::connection::use_ring_for_tls();
         let location = url.strip_prefix("s3://").context("expected s3://BUCKET/PREFIX")?;
         let (bucket, prefix) = location.split_once('/').unwrap_or((location, ""));
-        let mut builder = AmazonS3Builder::new();
+        // Only an endpoint that someone has set can be `http://`. A request's signature is no secret.
+        let options = ClientOptions::new().with_allow_http(true).with_timeout_disabled();
+        let mut builder = AmazonS3Builder::new().with_client_options(options);
+        builder = builder.with_config("read_timeout".parse()?, SILENCE_TIMEOUT);
         // Not `from_env`: it would sign URLs with an empty session token, which S3 refuses.
         for (name, value) in std::env::vars_os().filter(|(_, value)| !value.is_empty()) {
             let name = name.to_string_lossy().to_lowercase();
@@ -46,9 +55,8 @@ impl S3 {
                 builder = builder.with_config(key, value.to_string_lossy());
             }
         }
-        builder = builder.with_bucket_name(bucket).with_http_connector(Resending);
-        let timeouts = [("timeout", REQUEST_TIMEOUT), ("read_timeout", SILENCE_TIMEOUT)];
-        for (name, value) in timeouts.iter().chain(variables) {
+        builder = builder.with_bucket_name(bucket).with_http_connector(Connector);
+        for (name, value) in variables {
             builder = builder.with_config(name.to_lowercase().parse()?, *value);
         }
         let prefix =
@@ -69,6 +77,15 @@ impl Store for S3 {
             let tag = Tag(object.meta.e_tag.clone().unwrap_or_default().into());
             Ok((object.bytes().await?, tag))
         })
+    }
+
+    fn get_range(&self, key: &str, range: Range<u64>) -> Result<Option<Bytes>> {
+        unless_missing(self.client.get_range(&self.path(key)?, range))
+    }
+
+    fn create_all(&self, objects: Vec<(String, Bytes)>) -> Result<()> {
+        let create = |(key, bytes): &(String, Bytes)| self.create(key, bytes.clone());
+        threads::map(WRITES_AT_ONCE, &objects, create).map(drop)
     }
 
     fn size(&self, key: &str) -> Result<Option<u64>> {
@@ -112,8 +129,14 @@ impl Store for S3 {
         wait(entries.try_collect())
     }
 
-    fn presign(&self, method: Method, key: &str, headers: HeaderMap) -> Result<String> {
-        let mut options = SignedUrlOptions::new();
+    fn presign(
+        &self,
+        method: Method,
+        key: &str,
+        headers: HeaderMap,
+        query: &[(&str, &str)],
+    ) -> Result<String> {
+        let mut options = SignedUrlOptions::new().with_query(query.iter().copied());
         options.signed_headers = headers;
         let path = self.path(key)?;
         Ok(wait(self.client.signed_url_opts(method, &path, PRESIGNED_LIFE, &options))?.into())

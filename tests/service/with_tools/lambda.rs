@@ -47,7 +47,7 @@ fn function_url(api: String) -> String {
         let headers = headers.iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap()));
         let event = function_url_event(
             method.as_str(),
-            &uri.to_string(),
+            &uri.to_string().replace('+', " "),
             headers,
             &BASE64_STANDARD.encode(body),
         );
@@ -98,13 +98,14 @@ impl Stack {
         }
     }
 
-    /// The SQS event for everything in the inbox, twice over, and for S3's own test.
+    /// The SQS event for everything in the inbox and every stored upload, twice over, and for S3's own test.
     fn batch(&self) -> Value {
         let notice = |Entry { key, size, .. }: &Entry| {
             let object = json!({ "key": key.replace('/', "%2F"), "size": size });
             json!({ "Records": [{ "eventName": "ObjectCreated:Put", "s3": { "object": object } }] })
         };
-        let entries = self.bucket.list_all("inbox").unwrap();
+        let entries =
+            ["inbox", "uploads"].map(|folder| self.bucket.list_all(folder).unwrap()).concat();
         let bodies =
             entries.iter().chain(&entries).map(notice).chain([json!({ "Event": "s3:TestEvent" })]);
         let messages = bodies.enumerate().map(|(number, body)| {
@@ -126,43 +127,42 @@ fn large(seed: u64) -> Vec<u8> {
 }
 
 #[test]
-fn direct_and_presigned_uploads_are_folded_from_a_batch() {
+fn presigned_uploads_are_checked_from_a_batch() {
     let stack = Stack::new();
     call(&stack.url, "GET /v1/builds", &[], &[]).is(401);
-    let both = [raw(A, &[10, 20]), large(1)].concat();
     stack.sandbox.write("by-hand/small", raw(A, &[1, 2]));
-    stack.sandbox.write("by-hand/both", &both);
-    stack.sandbox.write("by-command/large", large(2));
+    stack.sandbox.write("by-hand/large", large(1));
+    stack.sandbox.write("by-command/both", [raw(A, &[10, 20]), large(2)].concat());
 
     stack.call("POST /v1/uploads?label=a=b&label=c=d", &raw(A, &[1, 2])).is(200);
     stack.call("POST /v1/uploads", &vec![0; (4 << 20) + 1]).says(413, "presigned");
     stack.run("profmill upload by-command");
-    let put = stack.presign("label=c=d", &both);
-    assert_eq!([put(&large(3)), put(&both), put(&both)], [400, 200, 412]);
-    assert_eq!(stack.presign("", b"\x7fELF")(b"\x7fELF"), 200);
-    assert_eq!(stack.presign(&format!("build={A}"), &both[..99])(&both[..99]), 200);
-    assert_eq!([stack.tally(A), stack.tally(B)], [[0, 2, 0], [0, 1, 0]]);
+    let put = stack.presign(&format!("build={B}&label=c=d"), &large(1));
+    assert_eq!([put(&large(3)), put(&large(1)), put(&large(1))], [400, 200, 412]);
+    assert_eq!(stack.presign(&format!("build={A}"), b"\x7fELF")(b"\x7fELF"), 200);
+    let unnamed = json!({ "size": 1, "sha256": "0".repeat(64) }).to_string();
+    stack.call("POST /v1/uploads/presign", unnamed.as_bytes()).says(400, "give `build`");
+    assert_eq!([stack.tally(A), stack.tally(B)], [[1, 2, 0], [0, 2, 0]]);
 
-    // The unsorted upload's parts make events of their own, and the first batch comes again.
     let first = stack.batch();
-    let deliver =
-        |batch| assert_eq!(invoke(&stack.worker.url, batch)["batchItemFailures"], json!([]));
+    let deliver = |batch: &Value| {
+        assert_eq!(invoke(&stack.worker.url, batch)["batchItemFailures"], json!([]))
+    };
     deliver(&first);
-    let second = stack.batch();
-    deliver(&second);
+    deliver(&stack.batch());
     deliver(&first);
-    assert_eq!(
-        [A, B, "unsorted"].map(|build| stack.tally(build)),
-        [[2, 0, 1], [2, 0, 0], [0, 0, 1]]
-    );
-    assert_eq!(put(&both), 200);
+    assert_eq!([stack.tally(A), stack.tally(B)], [[2, 0, 1], [2, 0, 0]]);
+    assert_eq!(put(&large(1)), 200);
     stack.run(&format!(
         "profmill merge by-hand by-command --by-build-id -o each
          for build in {A} {B}; do profmill download $build | cmp - each/$build.profdata; done
+         for coding in --compressed --no-compressed; do
+           curl -sfL $coding -H \"Authorization: Bearer $PROFMILL_TOKEN\" $PROFMILL_URL/v1/builds/{B}/profile |
+             cmp - each/{B}.profdata
+         done
          profmill builds --label a=b --label c=d | grep {A}
-         profmill builds --label c=d | grep {B}"
+         profmill download --label c=d | cmp - <(profmill merge by-hand)"
     ));
-    assert_eq!(stack.bucket.list_all("out").unwrap().len(), 1);
 
     assert_eq!(invoke(&stack.worker.url, &json!({ "sweep": "inbox" })), json!({ "overdue": 0 }));
     assert_eq!(invoke(&stack.worker.url, &json!({ "sweep": "garbage" })), json!({}));
@@ -171,26 +171,51 @@ fn direct_and_presigned_uploads_are_folded_from_a_batch() {
 }
 
 #[test]
-fn a_build_that_cannot_be_folded_fails_only_its_own_messages() {
+fn an_upload_that_cannot_be_checked_fails_only_its_own_messages() {
     let stack = Stack::new();
     for build in [A, B] {
-        stack.call("POST /v1/uploads", &raw(build, &[1])).is(200);
+        stack.presign(&format!("build={build}"), &raw(build, &[1]))(&raw(build, &[1]));
     }
-    stack.bucket.create(&format!("manifests/{B}"), r#"{"format":2}"#.into()).unwrap();
-    let failures = json!([{ "itemIdentifier": "1" }, { "itemIdentifier": "3" }]);
+    // The newest comes first.
+    let newest = &stack.bucket.list_all("inbox").unwrap()[0].key;
+    let record = format!("records/{}", newest.rsplit('-').next().unwrap());
+    let (_, tag) = stack.bucket.get_tagged(&record).unwrap().unwrap();
+    stack.bucket.put_if(&record, r#"{"format":3}"#.into(), Some(&tag)).unwrap();
+    let failures = json!([{ "itemIdentifier": "0" }, { "itemIdentifier": "2" }]);
     assert_eq!(invoke(&stack.worker.url, &stack.batch())["batchItemFailures"], failures);
     assert_eq!(stack.tally(A), [1, 0, 0]);
     assert_eq!(stack.bucket.list_all("inbox").unwrap().len(), 1);
 }
 
+/// The stand-in for the Function URL makes a space of each `+`, as the real one may.
+#[test]
+fn a_label_may_have_a_space_or_a_plus() {
+    let stack = Stack::new();
+    stack.sandbox.write("run", raw(A, &[1]));
+    stack.run("profmill upload run --label 'os=Debian 12,lang=c++'");
+    stack.call("GET /v1/profile?label=os%3DDebian+12&label=lang%3Dc%2B%2B", &[]).is(200);
+}
+
 #[test]
 fn the_smoke_test_passes() {
     let stack = Stack::new();
-    let smoke = format!("{}/infra/smoke-test $PROFMILL_URL", root().display());
+    // Stands in for `aws lambda invoke ... --payload EVENT FILE`.
+    let aws = format!(
+        "#!/bin/bash\ncurl -sf -d \"${{@: -2:1}}\" -o \"${{@: -1}}\" {}\n",
+        stack.worker.url
+    );
+    stack.sandbox.write("bin/aws", aws);
+    let smoke = format!(
+        "chmod +x bin/aws; PATH=$PWD/bin:$PATH {}/infra/smoke-test $PROFMILL_URL worker",
+        root().display()
+    );
     let outcome = std::thread::scope(|scope| {
         let script = scope.spawn(|| stack.run(&smoke));
         while !script.is_finished() {
-            invoke(&stack.worker.url, &stack.batch());
+            // The emulator takes one event at a time, and the inbox is empty during the sweeps.
+            if !stack.bucket.list_all("inbox").unwrap().is_empty() {
+                invoke(&stack.worker.url, &stack.batch());
+            }
             std::thread::sleep(std::time::Duration::from_millis(500));
         }
         script.join().unwrap()
@@ -218,25 +243,26 @@ fn the_viewer_needs_no_token_and_may_reach_the_bucket() {
 
     for asset in std::fs::read_dir(root().join("web/build/site/assets")).unwrap().flatten() {
         let line = format!("GET /assets/{}", asset.file_name().display());
-        assert!(
-            call(&stack.url, &line, &[], &[]).is(200).body == std::fs::read(asset.path()).unwrap()
-        );
+        let packed = std::fs::read(format!("{}.gz", asset.path().display())).ok();
+        call(&stack.url, &line, &[], &[]).is(if packed.is_some() { 406 } else { 200 });
+        let reply = call(&stack.url, &line, &[("Accept-Encoding", "gzip")], &[]).is(200);
+        assert!(reply.body == packed.unwrap_or_else(|| std::fs::read(asset.path()).unwrap()));
     }
 }
 
 #[test]
-fn timer_files_are_folded_by_the_worker() {
+fn timer_files_are_checked_by_the_worker() {
     let stack = Stack::new();
     let runs = [3, 4].map(|calls| timer_file(0xaa, &[(&[1], calls, 10), (&[1, 2], 1, 5)]));
     stack.sandbox.write("runs/1.proftimes", &runs[0]);
     stack.sandbox.write("2.proftimes", &runs[1]);
     stack.run("profmill upload runs");
-    assert_eq!(stack.presign("", &runs[1])(&runs[1]), 200);
+    assert_eq!(stack.presign(&format!("build={A}-times"), &runs[1])(&runs[1]), 200);
     for _ in 0..2 {
         assert_eq!(invoke(&stack.worker.url, &stack.batch())["batchItemFailures"], json!([]));
     }
     assert_eq!(stack.tally(&format!("{A}-times")), [2, 0, 0]);
     stack.run(&format!("profmill download --stale {A}-times -o sum.proftimes"));
-    let folded = |inputs| stack.run(&format!("profmill times {inputs} --format folded")).stdout;
-    assert_eq!(folded("sum.proftimes"), folded("runs 2.proftimes"));
+    let stacks = |inputs| stack.run(&format!("profmill times {inputs} --format folded")).stdout;
+    assert_eq!(stacks("sum.proftimes"), stacks("runs 2.proftimes"));
 }

@@ -1,6 +1,7 @@
-mod github;
 mod lambda;
+mod oidc;
 mod programs;
+mod proxy;
 mod template;
 
 use std::net::{TcpListener, TcpStream};
@@ -67,6 +68,28 @@ fn each_call_outlives_a_reset_connection() -> anyhow::Result<()> {
     store().copy("a", "b")?;
     store().delete(&["a".into()])?;
     assert_eq!((store().size("b")?, store().list_all("")?.len()), (Some(5), 1));
+    Ok(())
+}
+
+/// The relay passes the write on in steps, which together take far longer than the silence allowed.
+#[test]
+fn a_slow_write_that_keeps_moving_is_not_ended() -> anyhow::Result<()> {
+    let (minio, listener) = (Server::minio(), TcpListener::bind("127.0.0.1:0")?);
+    let (url, behind) =
+        (format!("http://{}", listener.local_addr()?), minio.url.replace("http://", ""));
+    thread::spawn(move || {
+        let (client, server) = (listener.accept().unwrap().0, TcpStream::connect(behind).unwrap());
+        thread::scope(|scope| {
+            scope.spawn(|| io::copy(&mut &server, &mut &client));
+            while io::copy(&mut io::Read::take(&client, 64 << 10), &mut &server)
+                .is_ok_and(|n| n > 0)
+            {
+                thread::sleep(std::time::Duration::from_millis(50));
+            }
+        });
+    });
+    let variables = [&aws_variables(&url)[..], &[("AWS_READ_TIMEOUT", "200ms")]].concat();
+    assert!(S3::open(STORE, &variables)?.put_if("a", vec![1; 1 << 20].into(), None)?);
     Ok(())
 }
 

@@ -33,7 +33,7 @@ fn a_real_pool_file_is_counted_once_as_it_grows() {
         "clang++-22 -fprofile-generate -no-pie $PROGRAMS/shapes.cpp -o program
          for n in 7 40 300 7; do
            LLVM_PROFILE_FILE=runs/%m.profraw ./program $n
-           profmill upload runs --build app
+           profmill upload runs --build app --rewritten grown
          done
          profmill download app -o ours
          llvm-profdata-22 merge runs/* -o theirs",

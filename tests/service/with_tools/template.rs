@@ -21,12 +21,12 @@ fn the_template_keeps_what_the_protocol_relies_on() {
     assert_eq!(resources["Bucket"]["UpdateReplacePolicy"], "Retain");
     let blocks = of("Bucket")["PublicAccessBlockConfiguration"].as_object().unwrap();
     assert_eq!(Vec::from_iter(blocks.values()), [true; 4]);
-    let rules = of("Bucket")["LifecycleConfiguration"]["Rules"].as_array().unwrap();
-    let expiring = rules.iter().filter(|rule| rule.get("ExpirationInDays").is_some());
-    assert_eq!(Vec::from_iter(expiring.map(|rule| &rule["Prefix"])), ["out/"]);
+    assert!(of("Bucket").get("LifecycleConfiguration").is_none());
 
-    let events = &of("Bucket")["NotificationConfiguration"]["QueueConfigurations"][0];
-    assert_eq!(events["Filter"]["S3Key"]["Rules"][0]["Value"], format!("{}/", keys::INBOX));
+    let events = &of("Bucket")["NotificationConfiguration"]["QueueConfigurations"];
+    for (number, folder) in [keys::INBOX, keys::UPLOADS].into_iter().enumerate() {
+        assert_eq!(events[number]["Filter"]["S3Key"]["Rules"][0]["Value"], format!("{folder}/"));
+    }
     assert_eq!(of("Delivery")["FunctionResponseTypes"], json!(["ReportBatchItemFailures"]));
     let seconds = |value: &Value| value.as_u64().unwrap();
     let needed = 6 * seconds(&of("Worker")["Timeout"])

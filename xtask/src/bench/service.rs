@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use profmill_tests::servers::{self, Server, aws_variables, function_url_event, http};
-use serde_json::{Value, json};
+use serde_json::Value;
 use xshell::cmd;
 
 use super::merging::{llvm_merge, same_profile};
@@ -30,19 +30,18 @@ type Measure = fn(&Bench) -> Result<String>;
 pub fn run(bench: &mut Bench) -> Result<bool> {
     round_trip(bench, ("200 coverage runs of wasm-tools", COVERAGE), 10.0)?;
     UNTUNED.into_iter().try_for_each(|runs| round_trip(bench, runs, 2.0))?;
-    let cases: [(&str, Measure); 7] = [
+    let cases: [(&str, Measure); 6] = [
         ("service: 10,000 uploads of Lua runs from 32 clients", load),
-        ("service: fold 200 coverage runs of wasm-tools, in a folder", fold_in_folder),
-        ("service: fold the same with bootstrap, from MinIO", |bench| {
-            fold_on_minio(bench, COVERAGE, 10.0)
+        ("service: add up 200 stored coverage runs of wasm-tools, in a folder", add_in_folder),
+        ("service: add up the same with bootstrap, from MinIO", |bench| {
+            add_on_minio(bench, COVERAGE, 10.0)
         }),
         ("service: the same with 200 runs of SQLite (untuned)", |bench| {
-            fold_on_minio(bench, SQLITE, 2.0)
+            add_on_minio(bench, SQLITE, 2.0)
         }),
         ("service: the same with 10 runs of bzip2 (untuned)", |bench| {
-            fold_on_minio(bench, BZIP2, 2.0)
+            add_on_minio(bench, BZIP2, 2.0)
         }),
-        ("scale: fold 1,000 builds of Lua with bootstrap, from MinIO", fold_builds_on_minio),
         ("service: start bootstrap", start),
     ];
     let mut rows = Vec::new();
@@ -129,113 +128,78 @@ fn load(bench: &Bench) -> Result<String> {
     ))
 }
 
-/// The time from the start of a server to the end of the fold that it finds waiting.
-fn fold_in_folder(bench: &Bench) -> Result<String> {
+/// Leaves a store in which each of `builds` has `runs` as uploads, and nothing is added up yet.
+fn fill_store(bench: &Bench, builds: &[String], runs: &[&PathBuf]) -> Result<()> {
+    let (server, agent) = (serve_anew(bench)?, http());
+    for build in builds {
+        for (number, run) in runs.iter().enumerate() {
+            let request = agent.post(format!("{}/v1/uploads?build={build}", server.url));
+            let response = request.header("Idempotency-Key", number).send(&fs::read(run)?)?;
+            ensure!(response.status() == 200, "an upload got {}", response.status());
+        }
+    }
+    drop(server);
+    Ok(bench.shell.remove_path(format!("{STORE}/cache"))?)
+}
+
+/// The time of a first download, from a server that has done nothing ahead of it.
+fn add_in_folder(bench: &Bench) -> Result<String> {
     programs::prepare(bench.shell, COVERAGE)?;
     let runs = bench.shell.read_dir(COVERAGE)?;
-    let fold = |files: usize| -> Result<(Duration, u64)> {
-        drop(serve_anew(bench)?);
-        let inbox = bench.shell.create_dir(format!("{STORE}/inbox/batch"))?;
-        for (number, run) in runs.iter().cycle().take(files).enumerate() {
-            fs::hard_link(run, inbox.join(format!("{number:032x}")))?;
-        }
-        let (start, server) = (Instant::now(), serve(bench));
-        while fs::read_dir(&inbox)?.next().is_some() {
-            thread::sleep(Duration::from_millis(2));
-        }
-        let cost = (start.elapsed(), peak_megabytes(server.id())?);
+    let fill =
+        |files| fill_store(bench, &["batch".into()], &Vec::from_iter(runs.iter().take(files)));
+    let download = || -> Result<(Duration, u64)> {
+        bench.shell.remove_path(format!("{STORE}/cache"))?;
+        let (server, start) = (serve(bench), Instant::now());
         let profile = http().get(format!("{}/v1/builds/batch/profile", server.url)).call()?;
         let mut file = fs::File::create(bench.shell.current_dir().join("ours.out"))?;
         std::io::copy(&mut profile.into_body().into_reader(), &mut file)?;
-        Ok(cost)
+        Ok((start.elapsed(), peak_megabytes(server.id())?))
     };
-    let larger = [fold(20)?.1, fold(2000)?.1];
-    let (time, memory) = best(|| fold(runs.len()))?;
+    let (_, fewer) = fill(20).and_then(|()| download())?;
+    let (time, memory) = fill(runs.len()).and_then(|()| best(download))?;
     let (result, target) = against_llvm(bench, time, COVERAGE, 10.0)?;
-    Ok(format!(
-        "{result}; {} MB for 20 files, {memory} MB for 200, {} MB for 2,000 | {target}",
-        larger[0], larger[1]
-    ))
+    Ok(format!("{result}; {fewer} MB for 20 files, {memory} MB for 200 | {target}"))
 }
 
-/// The worker under AWS's emulator. MinIO shares the cores, as S3 would not.
-struct Worker {
-    minio: Server,
-    function: Server,
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Batch {
-    time: Duration,
-    minio_cpu: Duration,
-    megabytes: u64,
-}
-
-impl Batch {
-    fn usage(&self) -> String {
-        format!("{} MB; MinIO took {} of CPU", self.megabytes, milliseconds(self.minio_cpu))
-    }
-}
-
-impl Worker {
-    fn start(bench: &Bench) -> Result<Self> {
-        let (bootstrap, minio) = (bootstrap(bench)?, Server::minio());
-        let function = Server::lambda(&bootstrap, &variables(&minio.url, "worker"));
-        invoke(&function, &json!({ "sweep": "inbox" }))?;
-        Ok(Self { minio, function })
-    }
-
-    /// One SQS batch, in which `build` names each run's build.
-    fn fold(&self, runs: &[PathBuf], build: impl Fn(usize) -> String) -> Result<Batch> {
-        let mut messages = Vec::new();
-        for (number, run) in runs.iter().enumerate() {
-            let key = format!("inbox/{}/{number:032x}", build(number));
-            servers::put_object(&self.minio, &key, run);
-            let object = json!({ "key": key, "size": run.metadata()?.len() });
-            let body = json!({ "Records": [{ "s3": { "object": object } }] });
-            messages.push(json!({ "messageId": key, "body": body.to_string() }));
-        }
-        let (cpu_before, start) = (cpu_time(self.minio.id())?, Instant::now());
-        let answer = invoke(&self.function, &json!({ "Records": messages }))?;
-        let (time, minio_cpu) = (start.elapsed(), cpu_time(self.minio.id())? - cpu_before);
-        ensure!(answer == json!({ "batchItemFailures": [] }), "{answer}");
-        Ok(Batch { time, minio_cpu, megabytes: peak_megabytes(only_child(self.function.id())?)? })
-    }
-
-    /// Writes what has been folded of `build` to `ours.out`.
-    fn download(&self, bench: &Bench, build: &str) -> Result<()> {
-        let mut serve = Command::new(&bench.profmill);
-        serve.args(["serve", "--store", servers::STORE]).env_clear();
-        let server = Server::profmill(serve.envs(aws_variables(&self.minio.url)));
-        let (profmill, url) = (&bench.profmill, &server.url);
-        cmd!(bench.shell, "{profmill} download -q --url {url} --stale {build} -o ours.out")
-            .read()?;
-        Ok(())
-    }
-}
-
-fn fold_on_minio(bench: &Bench, set: &str, target: f64) -> Result<String> {
+/// Likewise from the API function under AWS's emulator. MinIO shares the cores, as S3 would not.
+fn add_on_minio(bench: &Bench, set: &str, target: f64) -> Result<String> {
     programs::prepare(bench.shell, set)?;
-    let (worker, runs, mut round) = (Worker::start(bench)?, bench.shell.read_dir(set)?, 0);
-    let batch = best(|| {
-        round += 1;
-        worker.fold(&runs, |_| format!("batch{round}"))
+    let builds = Vec::from_iter((0..ROUNDS).map(|round| format!("batch{round}")));
+    fill_store(bench, &builds, &Vec::from_iter(&bench.shell.read_dir(set)?))?;
+    let (minio, folder) = (Server::minio(), bench.shell.current_dir().join(STORE));
+    for key in
+        cmd!(bench.shell, "find {folder} -type f -not -name lock -printf %P\\n").read()?.lines()
+    {
+        servers::put_object(&minio, key, &folder.join(key));
+    }
+    let (api, bearer) =
+        (Server::lambda(&bootstrap(bench)?, &variables(&minio.url)), format!("Bearer {TOKEN}"));
+    let get = |path: &str| {
+        let headers =
+            [("authorization", &*bearer), ("host", "localhost"), ("accept-encoding", "gzip")];
+        let answer = invoke(&api, &function_url_event("GET", path, headers.into_iter(), ""))?;
+        ensure!(answer["statusCode"] == 200 || answer["statusCode"] == 307, "{answer}");
+        Ok(())
+    };
+    get("/v1/service")?;
+    let mut rounds = builds.iter();
+    let (time, minio_cpu) = best(|| {
+        let (cpu_before, start) = (cpu_time(minio.id())?, Instant::now());
+        get(&format!("/v1/builds/{}/profile", rounds.next().context("too few builds")?))?;
+        Ok((start.elapsed(), cpu_time(minio.id())? - cpu_before))
     })?;
-    worker.download(bench, "batch1")?;
-    let (result, target) = against_llvm(bench, batch.time, set, target)?;
-    Ok(format!("{result}; {} | {target}", batch.usage()))
-}
+    let megabytes = peak_megabytes(only_child(api.id())?)?;
 
-fn fold_builds_on_minio(bench: &Bench) -> Result<String> {
-    programs::prepare(bench.shell, LUA)?;
-    let (worker, runs) = (Worker::start(bench)?, bench.shell.read_dir(LUA)?);
-    let tenth = worker.fold(&runs[..100], |number| format!("few{number}"))?;
-    let batch = worker.fold(&runs[..1000], |number| format!("many{number}"))?;
-    worker.download(bench, "many999")?;
-    bench.measure(&llvm_merge(&format!("{LUA}/0999.profraw")))?;
-    let [time, tenth] = [batch.time, tenth.time].map(milliseconds);
-    let (usage, same) = (batch.usage(), same_profile(bench.shell)?);
-    Ok(format!("{time}, against {tenth} for 100; {usage}; {same} | "))
+    // This gets what the function has left in the cache.
+    let mut serve = Command::new(&bench.profmill);
+    serve.args(["serve", "--store", servers::STORE]).env_clear();
+    let server = Server::profmill(serve.envs(aws_variables(&minio.url)));
+    let (profmill, url) = (&bench.profmill, &server.url);
+    cmd!(bench.shell, "{profmill} download -q --url {url} batch0 -o ours.out").read()?;
+    let ((result, target), minio_cpu) =
+        (against_llvm(bench, time, set, target)?, milliseconds(minio_cpu));
+    Ok(format!("{result}; {megabytes} MB; MinIO took {minio_cpu} of CPU | {target}"))
 }
 
 /// Compares a time and `ours.out` with llvm-profdata's.
@@ -249,7 +213,7 @@ fn against_llvm(bench: &Bench, time: Duration, set: &str, target: f64) -> Result
 /// Lambda takes a function as ready when it asks for its first event.
 fn start(bench: &Bench) -> Result<String> {
     let (bootstrap, minio) = (bootstrap(bench)?, Server::minio());
-    let variables = variables(&minio.url, "api");
+    let variables = variables(&minio.url);
     let ready = best(|| {
         let lambda = TcpListener::bind("127.0.0.1:0")?;
         let mut command = Command::new(&bootstrap);
@@ -283,9 +247,9 @@ fn bootstrap(bench: &Bench) -> Result<PathBuf> {
     Ok(bench.profmill.with_file_name("bootstrap"))
 }
 
-fn variables<'a>(endpoint: &'a str, role: &'a str) -> Vec<(&'a str, &'a str)> {
+fn variables(endpoint: &str) -> Vec<(&str, &str)> {
     let own = [
-        ("PROFMILL_ROLE", role),
+        ("PROFMILL_ROLE", "api"),
         ("PROFMILL_STORE", servers::STORE),
         ("PROFMILL_READ_TOKEN", TOKEN),
     ];

@@ -1,0 +1,422 @@
+//! Tells what is new in a file, or stops where its bytes cannot tell.
+//!
+//! Our runtime gives each profile a series, which it keeps while counts are added to it. So such a
+//! profile is known wherever it lies, and only its gain counts. Any other file is known by its
+//! bytes and its place. No file's name is taken to mean anything.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::{Context, Result, bail, ensure};
+use profmill_analyzer::{Family, Fate, Format, raw_series, timers};
+
+use super::sent::{Batch, Contents, Destination, Sent, hash};
+use super::snapshots::Snapshots;
+use super::subtract::{Growth, growth};
+use crate::io::stamp::{Identity, Stamp};
+
+/// For each file. Older contents count again if they come back.
+const FORMER_KEPT: usize = 1000;
+
+/// What the user says of files that cannot tell themselves.
+#[derive(Clone, Copy, clap::Args)]
+#[group(skip)]
+#[command(next_help_heading = "Where the files cannot tell what is new")]
+pub struct Answers {
+    /// What a file is that was written again since it was sent
+    #[arg(long, value_name = "WHAT", env = "PROFMILL_REWRITTEN")]
+    rewritten: Option<Rewritten>,
+
+    /// What a new file is that has the bytes of one that was sent
+    #[arg(long, value_name = "WHAT", env = "PROFMILL_EQUAL")]
+    equal: Option<Equal>,
+
+    /// The inputs are copied here again and again: --rewritten grown --equal copy
+    #[arg(long, env = "PROFMILL_COPIES")]
+    copies: bool,
+
+    /// Leave out what was sent under another key or other labels, or was deleted there
+    #[arg(long, env = "PROFMILL_ONLY_NEW")]
+    pub only_new: bool,
+
+    /// Send all of the inputs, whatever was sent before
+    #[arg(long)]
+    pub again: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Rewritten {
+    /// Another run, which counts whole
+    New,
+    /// The same file with more counts, as with LLVM's %m and %c; only its gain counts
+    Grown,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Equal {
+    /// Another run, which counts
+    New,
+    /// A copy, which does not
+    Copy,
+}
+
+/// One profile file, decompressed and out of its archive.
+pub struct Found<'a> {
+    /// What the account calls it.
+    pub label: &'a str,
+    /// Its real path, which for a member goes through its archive. A pipe has none.
+    pub place: Option<(String, Stamp)>,
+    pub weight: u64,
+    pub format: Format,
+    pub bytes: &'a [u8],
+}
+
+/// A file's profile of one series, or all that it has without any.
+struct Unit<'a> {
+    series: Option<u64>,
+    bytes: Cow<'a, [u8]>,
+    hash: String,
+}
+
+enum Verdict<'a> {
+    /// It was sent as this file.
+    Old(&'a Sent),
+    /// All is new from this byte on.
+    From(usize),
+    /// It has the counts of these bytes, which were sent, and more.
+    Over(Vec<u8>),
+}
+
+pub struct Tracker<'a> {
+    files: &'a BTreeMap<String, Sent>,
+    batches: &'a BTreeMap<String, Batch>,
+    by_hash: HashMap<&'a str, Vec<(&'a str, &'a Sent)>>,
+    by_identity: HashMap<Identity, Vec<(&'a str, &'a Sent)>>,
+    latest_of_series: HashMap<u64, &'a Contents>,
+    snapshots: Snapshots,
+    answers: Answers,
+    destination: &'a Destination,
+    batch: &'a str,
+    /// The hash and the place of each series that has something new.
+    claimed: Mutex<HashMap<u64, (String, String)>>,
+    seen: Mutex<Vec<(String, (String, Sent))>>,
+}
+
+impl<'a> Tracker<'a> {
+    /// `batch` is the name for what is new.
+    pub(super) fn new(
+        files: &'a BTreeMap<String, Sent>,
+        batches: &'a BTreeMap<String, Batch>,
+        data: PathBuf,
+        mut answers: Answers,
+        (batch, destination): (&'a str, &'a Destination),
+    ) -> Self {
+        if answers.copies {
+            answers.rewritten.get_or_insert(Rewritten::Grown);
+            answers.equal.get_or_insert(Equal::Copy);
+        }
+        let mut tracker = Self {
+            files,
+            batches,
+            by_hash: HashMap::new(),
+            by_identity: HashMap::new(),
+            latest_of_series: HashMap::new(),
+            snapshots: Snapshots::new(data),
+            answers,
+            destination,
+            batch,
+            claimed: Mutex::default(),
+            seen: Mutex::default(),
+        };
+        for (path, sent) in files {
+            for hash in sent.hashes() {
+                tracker.by_hash.entry(hash).or_default().push((path, sent));
+            }
+            // Inodes are reused, so one with no time of birth proves nothing.
+            if let Some(stamp) = sent.stamp.filter(|stamp| stamp.identity.born.is_some()) {
+                tracker.by_identity.entry(stamp.identity).or_default().push((path, sent));
+            }
+            for contents in &sent.contents {
+                let Some(series) = contents.series else { continue };
+                let latest = tracker.latest_of_series.entry(series).or_insert(contents);
+                *latest = std::cmp::max_by_key(*latest, contents, |contents| contents.time);
+            }
+        }
+        tracker
+    }
+
+    /// Hands `add` the profiles that have something new, and what was sent of those. Remembers the
+    /// file if they were merged. `None` means that it has nothing new.
+    pub fn track(
+        &self,
+        file: &Found,
+        add: impl FnOnce(&[u8], &[u8]) -> Result<Fate>,
+    ) -> Result<Option<Fate>> {
+        let (name, stamp) = file.place.clone().unzip();
+        let name = name.unwrap_or_else(|| format!("a pipe with the hash {}", hash(file.bytes)));
+        let here = self.files.get(&name);
+        let units = units(file);
+        let (mut now, mut earlier, mut old) = (Vec::new(), Vec::new(), None);
+        for unit in &units {
+            let verdict = match unit.series {
+                Some(series) => self.judge_series(&name, series, unit, file)?,
+                None => self.judge_bytes(&name, stamp, unit, file)?,
+            };
+            match verdict {
+                Some(Verdict::Old(sent)) => old = Some(sent),
+                Some(Verdict::From(start)) => now.push(&unit.bytes[start..]),
+                Some(Verdict::Over(bytes)) => {
+                    now.push(&unit.bytes);
+                    earlier.extend(bytes);
+                }
+                None => {}
+            }
+        }
+        let fate = match &now[..] {
+            [] => None,
+            [only] => Some(add(only, &earlier)?),
+            several => Some(add(&several.concat(), &earlier)?),
+        };
+        let (batch, weight) = match (&fate, old) {
+            (None, Some(old)) => self
+                .check_destination(old, file.weight)
+                .map(|()| (old.batch.clone(), old.weight))?,
+            (None | Some(Fate::Merged(_)), _) => (Some(self.batch.into()), file.weight),
+            _ => return Ok(fate),
+        };
+        let contents = units.iter().map(|unit| self.remember(unit, here)).collect::<Result<_>>()?;
+        let mut former = Vec::from_iter(here.into_iter().flat_map(Sent::hashes).cloned());
+        former.retain(|hash| units.iter().all(|unit| unit.hash != *hash));
+        former.drain(..former.len().saturating_sub(FORMER_KEPT));
+        let sent = Sent { time: SystemTime::now(), stamp, weight, batch, contents, former };
+        self.seen.lock().expect("no panic").push((file.label.into(), (name, sent)));
+        Ok(fate)
+    }
+
+    /// `None` if another input has the same.
+    fn judge_series(
+        &self,
+        name: &str,
+        series: u64,
+        unit: &Unit,
+        file: &Found,
+    ) -> Result<Option<Verdict<'a>>> {
+        let equal = self.by_hash.get(&*unit.hash).filter(|_| !self.answers.again);
+        if let Some(equal) = equal {
+            let latest = equal.iter().max_by_key(|(path, sent)| (*path == name, sent.time));
+            return Ok(latest.map(|(_, sent)| Verdict::Old(sent)));
+        }
+        let claim = (unit.hash.clone(), name.to_owned());
+        if let Some((hash, other)) = self.claimed.lock().expect("no panic").insert(series, claim) {
+            ensure!(
+                hash == unit.hash,
+                "it and {other} were copies of one file, so they may share counts; upload only the \
+                 later one, or `profmill merge` them first if they share none"
+            );
+            return Ok(None);
+        }
+        let Some(&latest) = self.latest_of_series.get(&series).filter(|_| !self.answers.again)
+        else {
+            return Ok(Some(Verdict::From(0)));
+        };
+        let here = self.files.get(name).and_then(|sent| sent.contents_of(Some(series)));
+        let base = here.unwrap_or(latest);
+        let old = self.load(base)?;
+        let doubt = if base.hash != latest.hash {
+            "it has changed, and so has a copy of it that was sent since"
+        } else if growth(&old, &unit.bytes) == Growth::Impossible {
+            "it has lower counts than when it was sent: they were reset, or it is an older copy"
+        } else {
+            return Ok(Some(Verdict::Over(old)));
+        };
+        self.rewritten(doubt, file, || Ok(old)).map(Some)
+    }
+
+    fn judge_bytes(
+        &self,
+        name: &str,
+        stamp: Option<Stamp>,
+        unit: &Unit,
+        file: &Found,
+    ) -> Result<Option<Verdict<'a>>> {
+        if self.answers.again {
+            return Ok(Some(Verdict::From(0)));
+        }
+        let here = self.files.get(name);
+        // Format 1 hashed a compressed file as it lay.
+        let is_untouched = |sent: &&Sent| sent.batch.is_none() && sent.stamp == stamp;
+        if let Some(sent) =
+            here.filter(|it| it.hashes().any(|hash| *hash == unit.hash) || is_untouched(it))
+        {
+            let is_another_job =
+                !self.is_for_here(sent) && stamp.is_some() && !has_time_of(stamp, sent);
+            return Ok(Some(if is_another_job { Verdict::From(0) } else { Verdict::Old(sent) }));
+        }
+        let equal = self.by_hash.get(&*unit.hash).map_or(&[][..], Vec::as_slice);
+        let is_its_origin =
+            |(path, sent): &&(&str, &Sent)| has_time_of(stamp, sent) && has_left(path, sent);
+        if let Some((_, sent)) = equal.iter().find(is_its_origin) {
+            return Ok(Some(Verdict::Old(sent)));
+        }
+        if let Some((path, sent)) = equal.iter().find(|(_, sent)| self.is_for_here(sent)) {
+            match self.answers.equal {
+                Some(Equal::Copy) => return Ok(Some(Verdict::Old(sent))),
+                Some(Equal::New) => {}
+                None => bail!(
+                    "it has the bytes of {path}, which was sent; say whether it is another run with \
+                     --equal new, or a copy with --equal copy"
+                ),
+            }
+        }
+        let moved = stamp.and_then(|stamp| self.by_identity.get(&stamp.identity));
+        let moved = moved.and_then(|all| match all[..] {
+            [(path, sent)] if has_left(path, sent) => Some(sent),
+            _ => None,
+        });
+        match moved.or(here).and_then(|sent| sent.contents_of(None)) {
+            Some(base) => self.judge_change(base, unit, file).map(Some),
+            None => Ok(Some(Verdict::From(0))),
+        }
+    }
+
+    fn judge_change(&self, base: &Contents, unit: &Unit, file: &Found) -> Result<Verdict<'a>> {
+        let start = unit.bytes.get(..base.size).filter(|start| hash(start) == base.hash);
+        match (start, file.format) {
+            (Some(_), Format::Raw) => return Ok(Verdict::From(base.size)),
+            (Some([.., b'\n']), Format::SampleText) => return Ok(Verdict::From(base.size)),
+            // The rest alone would lack the lines that say what kind it is.
+            (Some(start @ [.., b'\n']), Format::Text) | (Some(start), Format::Times) => {
+                return Ok(Verdict::Over(start.to_vec()));
+            }
+            _ => {}
+        }
+        let old = base.snapshot.as_ref().map(|_| self.load(base)).transpose()?;
+        if old.as_ref().is_some_and(|old| growth(old, &unit.bytes) == Growth::Impossible) {
+            return Ok(Verdict::From(0));
+        }
+        let doubt = "it was written again since it was sent, and may still hold those counts";
+        self.rewritten(doubt, file, || {
+            old.context("the journal has no copy of what was sent of it")
+        })
+    }
+
+    fn rewritten(
+        &self,
+        doubt: &str,
+        file: &Found,
+        old: impl FnOnce() -> Result<Vec<u8>>,
+    ) -> Result<Verdict<'a>> {
+        match self.answers.rewritten {
+            Some(Rewritten::New) => Ok(Verdict::From(0)),
+            Some(Rewritten::Grown) if file.format.family() == Family::Samples => {
+                bail!(
+                    "what was sent of a sample profile cannot be taken from it; write each to a new file"
+                )
+            }
+            Some(Rewritten::Grown) => old().map(Verdict::Over),
+            None => bail!(
+                "{doubt}; count all of it with --rewritten new, or only what it has gained with \
+                 --rewritten grown, as LLVM's %m and %c files need"
+            ),
+        }
+    }
+
+    fn destination_of(&self, sent: &Sent) -> Option<&'a Destination> {
+        Some(&self.batches.get(sent.batch.as_ref()?)?.destination)
+    }
+
+    fn is_for_here(&self, sent: &Sent) -> bool {
+        self.destination_of(sent).is_none_or(|destination| destination == self.destination)
+    }
+
+    /// A corrected key, label or weight must not end as a success that sent nothing.
+    fn check_destination(&self, sent: &Sent, weight: u64) -> Result<()> {
+        let how = match self.destination_of(sent) {
+            _ if self.answers.only_new => return Ok(()),
+            Some(other) if other != self.destination => other.to_string(),
+            _ if sent.weight != weight => format!("weight {}", sent.weight),
+            _ => return Ok(()),
+        };
+        bail!(
+            "it was sent before, with {how}; send all of the inputs here too with --again, or leave \
+             such files out with --only-new. `profmill uploads` lists and deletes earlier uploads"
+        )
+    }
+
+    fn load(&self, contents: &Contents) -> Result<Vec<u8>> {
+        let snapshot = contents.snapshot.as_ref().context("the journal has no copy of it")?;
+        let old = self.snapshots.load(snapshot).context("cannot read its earlier counts")?;
+        ensure!(hash(&old) == contents.hash, "the journal's copy of its earlier counts is damaged");
+        Ok(old)
+    }
+
+    fn remember(&self, unit: &Unit, here: Option<&Sent>) -> Result<Contents> {
+        let holders = self.by_hash.get(&*unit.hash).into_iter().flatten().map(|(_, sent)| *sent);
+        let mut known =
+            here.into_iter().chain(holders).filter_map(|sent| sent.contents_of(unit.series));
+        if let Some(same) = known.find(|it| it.hash == unit.hash && it.snapshot.is_some()) {
+            return Ok(same.clone());
+        }
+        // An older copy that has come back must not become the latest of its series.
+        let is_old = self.by_hash.contains_key(&*unit.hash) && !self.answers.again;
+        Ok(Contents {
+            series: unit.series,
+            size: unit.bytes.len(),
+            hash: unit.hash.clone(),
+            time: if is_old { UNIX_EPOCH } else { SystemTime::now() },
+            snapshot: Some(self.snapshots.save(&unit.bytes)?),
+        })
+    }
+
+    /// The files to remember, whose snapshots are now safely stored. A file that was merged may
+    /// yet have lost to others, so `counts` is asked of each by its label.
+    pub fn finish(self, counts: impl Fn(&str) -> bool) -> Result<Vec<(String, Sent)>> {
+        self.snapshots.finish()?;
+        let seen = self.seen.into_inner().expect("no panic").into_iter();
+        Ok(seen.filter_map(|(label, file)| counts(&label).then_some(file)).collect())
+    }
+}
+
+fn units<'a>(file: &Found<'a>) -> Vec<Unit<'a>> {
+    let unit = |series, bytes: Cow<'a, [u8]>| Unit { series, hash: hash(&bytes), bytes };
+    // The merger says what is wrong with a file that cannot be walked.
+    let spans = if file.format == Format::Raw {
+        raw_series(file.bytes).unwrap_or_default()
+    } else {
+        Vec::new()
+    };
+    if spans.iter().all(|span| span.series.is_none()) {
+        return vec![unit(timers::series(file.bytes), file.bytes.into())];
+    }
+    let (mut units, mut rest) = (Vec::new(), Vec::new());
+    for span in spans {
+        match span.series {
+            Some(series) => units.push(unit(Some(series.word()), file.bytes[span.bytes].into())),
+            None => rest.extend(&file.bytes[span.bytes]),
+        }
+    }
+    units.extend((!rest.is_empty()).then(|| unit(None, rest.into())));
+    units
+}
+
+/// Moving, packing and restoring keep a file's time, though tar drops the fraction of a second.
+fn has_time_of(stamp: Option<Stamp>, sent: &Sent) -> bool {
+    let time = |stamp: Option<Stamp>| stamp?.modified?.duration_since(UNIX_EPOCH).ok();
+    time(stamp).zip(time(sent.stamp)).is_some_and(|(now, then)| {
+        now == then || now.subsec_nanos() == 0 && now.as_secs() == then.as_secs()
+    })
+}
+
+/// Whether the file that was sent from `path` is no longer there.
+fn has_left(path: &str, sent: &Sent) -> bool {
+    let identity = file_at(path).and_then(|file| Stamp::of(file).ok()).map(|now| now.identity);
+    identity != sent.stamp.map(|stamp| stamp.identity)
+}
+
+/// The file at `path`, or the archive that `path` goes through.
+pub(super) fn file_at(path: &str) -> Option<&Path> {
+    Path::new(path).ancestors().find(|file| file.exists()).filter(|file| file.is_file())
+}
