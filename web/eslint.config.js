@@ -3,7 +3,7 @@ import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
 
 export default defineConfig(
-  { ignores: ["build", "test-results"] },
+  { ignores: ["build", "src/generated", "test-results"] },
   js.configs.recommended,
   typescript.configs.strict,
   {

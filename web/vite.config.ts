@@ -1,18 +1,18 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { gzipSync } from "node:zlib";
 
+import zopfli from "@gfx/zopfli";
 import { defineConfig, type Plugin } from "vite";
 
 const policy = readFileSync(new URL("content-security-policy.txt", import.meta.url), "utf8");
 
-/** Puts NAME.gz beside each asset. Packing the module for each visit would take 50 ms. */
+/** Puts NAME.gz beside each asset. Zopfli's are a twentieth smaller than zlib's best. */
 const gzipAssets: Plugin = {
   name: "gzip-assets",
-  writeBundle({ dir = "" }, bundle) {
+  async writeBundle({ dir = "" }, bundle) {
     for (const name of Object.keys(bundle).filter((name) => name.startsWith("assets/"))) {
       const path = join(dir, name);
-      writeFileSync(`${path}.gz`, gzipSync(readFileSync(path), { level: 9 }));
+      writeFileSync(`${path}.gz`, await zopfli.gzipAsync(readFileSync(path), { numiterations: 1 }));
     }
   },
 };

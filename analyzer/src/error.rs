@@ -19,6 +19,7 @@ struct Details {
 
 /// The class of an [`Error`], for programs to act on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     /// The caller could not get the bytes.

@@ -38,6 +38,20 @@ fn scopes_are_read_from_names() {
 }
 
 #[test]
+fn an_operator_keeps_its_signs() {
+    for (name, own) in [
+        ("_ZN3geo4GridixEi", "operator[]"),
+        ("_ZN3geo4GridclEi", "operator()"),
+        ("_ZN3geo4GridlsEi", "operator<<"),
+        ("_ZN3geo4GridnwEm", "operator new"),
+    ] {
+        let loaded = load(&raw(1, &[function(name, &[1])]));
+        let page = Explorer::new(&loaded.download).functions(Query::default(), 0, 1);
+        assert_eq!(page.rows[0].segments[..2], ["geo::Grid::", own]);
+    }
+}
+
+#[test]
 fn a_mangled_name_finds_its_function() {
     let loaded = load(&raw(1, &[function("_ZN3geo4walkEii", &[1]), function("walk", &[2])]));
     let query = Query { search: "_ZN3geo4walkEii".into(), ..Query::default() };

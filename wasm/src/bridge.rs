@@ -39,6 +39,12 @@ impl CallbackReader {
         Self { read, size, position: 0, piece_bytes, piece, piece_start: 0 }
     }
 
+    /// Saves the calls for `start`, the file's first bytes or all of them.
+    #[allow(dead_code, reason = "the second module has no use for it")]
+    pub fn starting_with(self, start: Uint8Array) -> Self {
+        Self { piece: start, ..self }
+    }
+
     fn fetch(&mut self, wanted: u64) -> io::Result<()> {
         let length = wanted.clamp(self.piece_bytes, LARGEST_PIECE);
         let [start, end] = [self.position, self.size.min(self.position + length)];

@@ -1,120 +1,33 @@
-//! The analyzer for JavaScript. This only converts values; `types.d.ts` declares their shapes.
+//! The analyzer for JavaScript. This only converts values. `cargo xtask viewer` declares
+//! their shapes, from the analyzer's types.
 
 mod bridge;
 #[cfg(target_feature = "simd128")]
 mod memcmp;
+mod merger;
+mod names;
 
 use std::cell::OnceCell;
-use std::io::{Cursor, Read, Seek};
 
-use js_sys::Function;
 use profmill_analyzer::counters::indexed::IndexedVersion;
-use profmill_analyzer::explore::{self, Explorer, Loaded, Loader, Members};
-use profmill_analyzer::input::{self, Arrival, Rules};
-use profmill_analyzer::{Builds, Cause, Correlator, CounterOptions, Error, MergeOptions};
+use profmill_analyzer::explore::{self, Encoding, Explorer, Loaded};
 use wasm_bindgen::prelude::*;
 
-use self::bridge::{CallbackReader, LARGEST_PIECE, from_js, to_js};
+use self::bridge::{from_js, to_js};
 
 type Result<T> = std::result::Result<T, JsError>;
 
 #[wasm_bindgen(typescript_custom_section)]
-const TYPES: &str = include_str!("types.d.ts");
+const TYPES: &str = "
+// Shares are from 0 to 1. Counts past 2^53 are rounded here, but never in a written file.
+
+/** A demangled name: what comes before the function's own name, that name, and the rest. */
+export type Segments = Row['segments'];";
 
 /// The LLVM releases whose formats can be written.
 #[wasm_bindgen(js_name = llvmReleases, unchecked_return_type = "number[]")]
 pub fn llvm_releases() -> Result<JsValue> {
     to_js(&Vec::from_iter(IndexedVersion::LLVM_RELEASES))
-}
-
-/// Whether a file in a folder is the likes of `.DS_Store`, which the command passes over.
-#[wasm_bindgen(js_name = isHiddenClutter)]
-pub fn is_hidden_clutter(path: &str) -> bool {
-    input::is_clutter(path)
-}
-
-/// The binaries of profiles that were built with `-profile-correlate`.
-#[wasm_bindgen]
-#[derive(Default)]
-pub struct Binaries(Vec<Correlator>);
-
-#[wasm_bindgen]
-impl Binaries {
-    #[wasm_bindgen(constructor)]
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Throws if the binary has no profile records, in a section or in its debug information.
-    pub fn add(&mut self, bytes: &[u8]) -> Result<()> {
-        let read = Correlator::from_binary(bytes).or_else(|_| Correlator::from_debug_info(bytes));
-        self.0.push(read?);
-        Ok(())
-    }
-}
-
-/// Adds up profiles of any format and version, and keeps none of their bytes.
-#[wasm_bindgen]
-pub struct Merger(Loader);
-
-#[wasm_bindgen]
-impl Merger {
-    /// With `build`, only the counts of the build whose hex ID starts so are taken.
-    #[wasm_bindgen(constructor)]
-    pub fn new(build: Option<String>, binaries: Option<Binaries>) -> Self {
-        let builds = build.map_or(Builds::Together, |id| Builds::Matching(id.to_ascii_lowercase()));
-        let correlators = binaries.unwrap_or_default().0.into();
-        let counters = CounterOptions { correlators, ..CounterOptions::default() };
-        Self(Loader::new(MergeOptions { builds, counters, kind: None }, Rules::default()))
-    }
-
-    /// Adds a profile, or the members of a zip or tar archive but those whose paths are in
-    /// `except`. Returns how many inputs the account has gained.
-    ///
-    /// A bad file is entered in the account, and throws nothing. But if an archive proves bad once
-    /// part of it is counted, this and `finish` throw: start again, and `reject` it.
-    pub fn add(&mut self, path: &str, bytes: &[u8], except: Option<Vec<String>>) -> Result<usize> {
-        self.take(path, Cursor::new(bytes), bytes.len() as u64, except)
-    }
-
-    /// As `add`, for a large file: `read` is asked for one piece after another.
-    #[wasm_bindgen(js_name = addStream)]
-    pub fn add_stream(
-        &mut self,
-        path: &str,
-        size: f64,
-        #[wasm_bindgen(unchecked_param_type = "(start: number, end: number) => Uint8Array")]
-        read: Function,
-        except: Option<Vec<String>>,
-    ) -> Result<usize> {
-        let reader = CallbackReader::new(read, size as u64, LARGEST_PIECE);
-        self.take(path, reader, size as u64, except)
-    }
-
-    /// Enters a file in the account as left out. Returns 1, the number of inputs gained.
-    pub fn reject(&mut self, path: &str, reason: String) -> usize {
-        self.0.reject(path, Error::new(Cause::Unreadable, reason))
-    }
-
-    /// Ends the merge, and frees this object.
-    pub fn finish(self) -> Result<Profile> {
-        Ok(Profile(Explored::new(self.0.finish()?, |_| OnceCell::new())))
-    }
-}
-
-impl Merger {
-    fn take(
-        &mut self,
-        path: &str,
-        file: impl Read + Seek,
-        size: u64,
-        except: Option<Vec<String>>,
-    ) -> Result<usize> {
-        let members = Members { except: except.as_deref().unwrap_or_default(), keep: None };
-        let gained =
-            self.0.add(Arrival { path, weight: 1, folder: None }, || Ok((file, size)), members);
-        self.0.failure_of(path).map_or(Ok(gained), |error| Err(error.into()))
-    }
 }
 
 /// A caller that only writes the merge needs no ranking.
@@ -152,6 +65,12 @@ impl Profile {
         #[wasm_bindgen(unchecked_optional_param_type = "Encoding")] encoding: JsValue,
     ) -> Result<Vec<u8>> {
         Ok(self.0.borrow_owner().download.write(from_js(&encoding)?)?)
+    }
+
+    /// The merge of a project's timer files, as one timer file.
+    pub fn times(&self) -> Result<Option<Vec<u8>>> {
+        let times = self.0.borrow_owner().times.as_ref();
+        Ok(times.map(|times| times.write(Encoding::default())).transpose()?)
     }
 
     /// Which version `write` would use, and what that would lose.
@@ -205,6 +124,10 @@ impl Profile {
 }
 
 impl Profile {
+    fn new(loaded: Loaded) -> Self {
+        Self(Explored::new(loaded, |_| OnceCell::new()))
+    }
+
     fn ask<T: serde::Serialize>(&self, question: impl FnOnce(&Explorer) -> T) -> Result<JsValue> {
         to_js(&self.explore(question))
     }

@@ -2,6 +2,7 @@
 //! still builds, and its routes say how to get it.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use axum::http::header::{self, HeaderMap};
@@ -10,7 +11,6 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 use include_dir::{Dir, include_dir};
-use serde::Serialize;
 
 static BUILD: Dir = include_dir!("$CARGO_MANIFEST_DIR/build");
 
@@ -21,37 +21,22 @@ const OWN_CONNECTIONS: &str = "connect-src 'self'";
 pub const HOW_TO_BUILD: &str = "this profmill was built without its viewer: \
     run `cargo xtask viewer` in its checkout, then build or install it again";
 
-/// What the page finds at `host.json`.
-#[derive(Clone, Serialize)]
-pub struct Host {
-    /// To be opened at once. The caller serves file N at `files/N`, and a part of it at
-    /// `files/N/START/END`.
-    files: Vec<HostedFile>,
-    /// Whether the service's API is at `v1/`.
-    service: bool,
-    /// The origin of the service's bucket, if it redirects large downloads there.
-    #[serde(skip)]
-    bucket_origin: Option<String>,
+/// What serves the page.
+#[derive(Clone)]
+pub enum Host {
+    /// The service, whose API is at `v1/`.
+    Service {
+        /// The origin of its bucket, if it redirects large downloads there.
+        bucket_origin: Option<String>,
+    },
+    /// `profmill view`, which lists its files at `host.json` itself.
+    Command,
 }
 
 impl Host {
     pub fn service(bucket_origin: Option<String>) -> Self {
-        Self { files: Vec::new(), service: true, bucket_origin }
+        Self::Service { bucket_origin }
     }
-
-    pub fn files(files: Vec<HostedFile>) -> Self {
-        Self { files, service: false, bucket_origin: None }
-    }
-}
-
-#[derive(Clone, Serialize)]
-pub struct HostedFile {
-    pub path: String,
-    /// The longer a source file's path, the better it tells which compiled file that is.
-    pub absolute: String,
-    pub size: u64,
-    /// The argument that it was found under, unless it is one itself.
-    pub folder: Option<String>,
 }
 
 pub fn is_built() -> bool {
@@ -60,14 +45,18 @@ pub fn is_built() -> bool {
 
 /// The page, at `base`, which starts and ends with a slash.
 pub fn router(base: &str, host: Host) -> Router {
-    let (start, bucket) = (base.len(), host.bucket_origin.clone());
+    let start = base.len();
+    let (router, bucket) = match host {
+        Host::Service { bucket_origin } => {
+            let offer = async || Json(BTreeMap::from([("service", true)]));
+            (Router::new().route(&format!("{base}host.json"), get(offer)), bucket_origin)
+        }
+        Host::Command => (Router::new(), None),
+    };
     let page = async move |uri: Uri, headers: HeaderMap| {
         serve(&uri.path()[start..], &headers, bucket.as_deref())
     };
-    Router::new()
-        .route(base, get(page.clone()))
-        .route(&format!("{base}{{*file}}"), get(page))
-        .route(&format!("{base}host.json"), get(async move || Json(host)))
+    router.route(base, get(page.clone())).route(&format!("{base}{{*file}}"), get(page))
 }
 
 fn serve(name: &str, request: &HeaderMap, bucket: Option<&str>) -> Response {

@@ -3,7 +3,7 @@ import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 
 import { isShortcut } from "./parts/keys";
 import { adjust, go } from "./state/address";
-import { open, openBaseline } from "./state/intake";
+import { open, openBaseline } from "./state/changes";
 import { fromDrop } from "./state/picked";
 import { Header } from "./views/header";
 import { availableViews, currentView } from "./views/index";
@@ -12,9 +12,9 @@ import { Notices, ProgressBar } from "./views/notices";
 export function App(): VNode {
   const isDragging = useDrops();
   useShortcuts();
-  const { title, Content } = currentView();
+  const { name, title, Content } = currentView();
   return (
-    <div class={isDragging ? "app dragging" : "app"}>
+    <div class={isDragging ? `app dragging over-${name}` : "app"}>
       <Header />
       <main aria-label={title}>
         <Notices />
@@ -42,8 +42,7 @@ function useDrops(): boolean {
       if (!event.dataTransfer || !hasFiles(event)) return;
       event.preventDefault();
       setDragging(false);
-      const isBaseline = event.target instanceof Element && event.target.closest(".takes-baseline");
-      (isBaseline ? openBaseline : open)(fromDrop(event.dataTransfer));
+      (currentView().name === "compare" ? openBaseline : open)(fromDrop(event.dataTransfer));
     };
   }, []);
   return isDragging;

@@ -15,7 +15,13 @@ export async function readStart({ content }: Content, length: number): Promise<U
   return new Uint8Array(await start.arrayBuffer());
 }
 
+/** All of a file, whatever its size is by now. */
+export async function readAfresh({ content }: Content): Promise<Uint8Array> {
+  const whole = typeof content === "string" ? await get(content) : content;
+  return new Uint8Array(await whole.arrayBuffer());
+}
+
 /** The modules' types leave open whether their bytes are shared memory. They never are. */
-export function blob(bytes: Uint8Array): Blob {
-  return new Blob([bytes as Uint8Array<ArrayBuffer>]);
+export function blob(...pieces: Uint8Array[]): Blob {
+  return new Blob(pieces as Uint8Array<ArrayBuffer>[]);
 }

@@ -24,17 +24,18 @@ export function plural(count: number, noun: string): string {
   return `${exact(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** Cuts the hex digits, and keeps any name after them. */
+/** Cuts a long run of hex digits, and keeps any name around it. */
 export function shortId(build: string): string {
-  return build.replace(/^([0-9a-f]{12})[0-9a-f]+/, "$1");
+  return build.replace(/\b([0-9a-f]{12})[0-9a-f]{4,}/, "$1…");
 }
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** Browsers refuse a file that has changed since it was picked, some with "network error". */
 export function unreadable(error: unknown): string {
-  return `cannot read it: ${messageOf(error)}`;
+  return `cannot read it, as when it has changed or moved since it was opened: add it again (${messageOf(error)})`;
 }
 
 /** A message of the analyzer, which may start with a path, and so keeps its case. */

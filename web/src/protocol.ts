@@ -9,23 +9,21 @@ export interface Content {
   content: Blob | string;
 }
 
-/** An archive counts as a profile, and so does whatever is to be refused as none. */
-export type Role = "profile" | "times" | "binary";
-
-export interface NewSource extends Content {
+/** A file that is given to the analyzer, which decides what it is. */
+export interface Source extends Content {
+  id: number;
   path: string;
-  role: Role;
   /** The folder that it was found in, unless it was named. */
   folder?: string;
-  /** What it is known to lack, in a sentence. */
-  caveat?: string;
-}
-
-/** A file that the user opened, other than source code. */
-export interface Source extends NewSource {
-  id: number;
   /** The paths of the archive's members that the user removed. */
   except: string[];
+}
+
+/** A program, a library or an object file among the sources, or inside one. */
+export interface Binary extends Content {
+  path: string;
+  /** The folder or archive that it was found in, unless it was named. */
+  folder?: string;
 }
 
 /** What to merge. */
@@ -46,8 +44,15 @@ export interface Merged {
   account: wasm.Account;
   /** For each of the account's inputs, the ID of its source. */
   owners: number[];
-  /** The IDs of the binaries that correlated inputs were read with. */
-  binaries: number[];
+  binaries: Binary[];
+  /** The binaries and source files that came out of archives, by path. */
+  unpacked: Map<string, Content>;
+  /** Whether the inputs kept their records in the binaries. */
+  isCorrelated: boolean;
+  /** Whether there are counters or samples. */
+  hasCounts: boolean;
+  /** The sum of the timer files, if there are any. */
+  times?: Blob;
   builds: wasm.Build[];
   outline: wasm.Outline;
 }
@@ -59,8 +64,11 @@ export interface Compared {
 
 /** One worker. It is given one `open` or `compare`, and then answers questions about that. */
 export interface Engine {
-  /** Unless `indexes`, the first question about functions takes longer. */
-  open(selection: Selection, indexes: boolean, onProgress: OnProgress): Promise<Merged>;
+  isSkippedFolder(name: string): Promise<boolean>;
+  /** What the names of files that were found in folders settle. */
+  survey(found: wasm.Found[]): Promise<wasm.Verdict[]>;
+
+  open(selection: Selection, onProgress: OnProgress): Promise<Merged>;
   functions(query: wasm.Query, offset: number, limit: number): wasm.Page<wasm.Row>;
   detail(name: string): wasm.Detail | null;
   treemap(scoping: wasm.Scoping): wasm.Treemap;
@@ -73,9 +81,6 @@ export interface Engine {
   changes(query: wasm.ChangeQuery, offset: number, limit: number): wasm.Page<wasm.Change>;
 }
 
-/** A merge as a file, with the IDs of its builds. */
-export type GetProfile = () => Promise<{ file: Blob; builds: string[] }>;
-
 export interface Covered {
   /** Why binaries are left out, or why there is no report. */
   problems: string[];
@@ -83,9 +88,6 @@ export interface Covered {
 }
 
 export interface Timed {
-  account: wasm.Account;
-  /** For each of the account's inputs, the ID of its source. */
-  owners: number[];
   /** Why binaries are left out. */
   problems: string[];
   outline: reports.TimesOutline;
@@ -93,7 +95,12 @@ export interface Timed {
 
 /** A worker with the second module. It is given one `cover` or `time`, and then answers. */
 export interface Reporter {
-  cover(binaries: Source[], getProfile: GetProfile, onProgress: OnProgress): Promise<Covered>;
+  cover(
+    binaries: Binary[],
+    profile: Blob,
+    builds: string[],
+    onProgress: OnProgress,
+  ): Promise<Covered>;
   tree(query: reports.FileQuery): { html: string; files: number };
   locate(name: string): reports.Location | null;
   matchSources(paths: string[]): reports.SourceMatch[];
@@ -102,7 +109,7 @@ export interface Reporter {
   source(path: string, texts: Map<string, Content | string>): Promise<string>;
   writeCoverage(format: reports.CoverageFormat, query: reports.FileQuery): Blob;
 
-  time(sources: Source[], onProgress: OnProgress): Promise<Timed>;
+  time(times: Blob, binaries: Binary[], onProgress: OnProgress): Promise<Timed>;
   flame(query: reports.FlameQuery): reports.Flame;
   timedFunctions(
     query: reports.TimesQuery,

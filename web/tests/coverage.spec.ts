@@ -192,6 +192,7 @@ test("source that is missing, tied or shorter says so", async ({ viewer, sandbox
     cp checkout/include/inline.h part/one; cp checkout/include/inline.h part/two`);
   await page.goto(viewer.site);
   await viewer.drop(["shards", "program", "part"]);
+  await viewer.button("All 5").click();
   for (const [name, cause] of [
     ["decide.c", /decide\.c: it is not among the source files/],
     ["inline.h", /part\/one\/inline\.h, part\/two\/inline\.h fit it equally well/],
@@ -218,7 +219,7 @@ test("source that is missing, tied or shorter says so", async ({ viewer, sandbox
 function makeProject(sandbox: Sandbox) {
   sandbox.run(`[ -d project ] && exit; cp -r checkout project; cd project
     mkdir -p target/deps node_modules/x .git; cp -r ../shards target; cp ../program target/deps/app-1f
-    cp ../c target/deps/old-2e; cp ../torn.profraw node_modules/x; cp ../runs/7.profraw .git/object
+    cp ../c target/deps/old-2e; echo 1 > node_modules/x/a.js; cp ../runs/7.profraw .git/object
     ln -s nowhere compile_commands.json; ln -s .. target/up
     echo text | tee Makefile README.md notes.txt .gitignore target/deps/{a.d,a.o}; tar czf data.tgz Makefile`);
 }
@@ -238,7 +239,6 @@ test("in a project's folder, the binary is found and source waits to be opened",
   await expectMainSource(page);
   await expect(page.locator(".line").last()).toContainText("// later");
   await viewer.go("Inputs");
-  await expect(viewer.rows.nth(1)).toContainText("such as project/data.tgz, are not opened");
   await viewer.rows.filter({ hasText: "2 binaries" }).getByRole("button").click();
   await viewer.go("Coverage");
   await expect(page.locator(".lack")).toContainText("Add the instrumented binary");
@@ -249,7 +249,7 @@ test("a folder whose binaries did not run says so", async ({ viewer, sandbox, pa
   await page.goto(viewer.site);
   await viewer.drop(["shards", "rebuilt"]);
   await expect(page.locator(".lack")).toContainText(
-    "None of the 2 binaries in rebuilt has the build ID of a run (dddddddddddd)",
+    "None of the 2 binaries in rebuilt has the build ID of a run (dddddddddddd…)",
   );
 });
 
@@ -258,16 +258,18 @@ for (const inputs of [["program", "shards", "checkout/"], ["project"]]) {
     makeProject(sandbox);
     const url = await start(["view", "--no-open", ...inputs]);
     const { files } = await (await context.request.get(`${url}host.json`)).json();
-    expect(JSON.stringify(files)).not.toMatch(/node_modules|\.git\//);
+    expect(JSON.stringify(files)).not.toMatch(/\.git\//);
     const asked: string[] = [];
     context.on("request", (request) =>
-      asked.push(files[/files\/(\d+)$/.exec(request.url())?.[1] ?? -1]?.path),
+      asked.push(files.find((it: { address: string }) => request.url() === url + it.address)?.path),
     );
     await page.goto(url);
     await viewer.expectDownload(sandbox.run(LCOV), "lcov");
     await expect(viewer.notices).toHaveCount(0);
     // No binary and no source has been read whole.
-    expect(asked.filter(Boolean)).toEqual(Array(4).fill(expect.stringMatching(/\.profraw$/)));
+    expect(asked.filter((path) => path && !path.endsWith(".tgz"))).toEqual(
+      Array(4).fill(expect.stringMatching(/\.profraw$/)),
+    );
     await expectMainSource(page);
   });
 }

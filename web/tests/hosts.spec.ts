@@ -22,14 +22,14 @@ test("`profmill view` opens its files, archives too", async ({ viewer, sandbox, 
   });
 });
 
-test("`profmill view` gives its files to no other site or path", async ({ sandbox, start }) => {
+test("`profmill view` gives its files to no other site or path", async ({ start }) => {
   const url = await start(["view", "--no-open", "runs/7.profraw"]);
-  expect(await status(`${url}files/0`)).toBe(200);
+  const [{ address }] = (await (await fetch(`${url}host.json`)).json()).files;
+  expect(await status(url + address)).toBe(200);
   expect(await status(`${url}files/1`)).toBe(404);
-  expect(await status(new URL("/files/0", url).href)).toBe(404);
-  expect(await status(`${url}files/0`, { host: "example.com" })).toBe(403);
-  expect(await status(`${url}files/0`, { origin: "http://example.com" })).toBe(403);
-  expect(() => sandbox.run("profmill view --no-open - < a")).toThrow(/- is not a file/);
+  expect(await status(new URL(`/${address}`, url).href)).toBe(404);
+  expect(await status(url + address, { host: "example.com" })).toBe(403);
+  expect(await status(url + address, { origin: "http://example.com" })).toBe(403);
 });
 
 test("`profmill serve` lists, opens and compares builds", async ({
@@ -42,7 +42,7 @@ test("`profmill serve` lists, opens and compares builds", async ({
   sandbox.run(`profmill upload --url ${url} --label branch=main runs
     profmill upload --url ${url} --label 'branch=<b>new' others`);
   await page.goto(url);
-  await expect(viewer.rows).toHaveText([/bbbbbbbbbbbbbranch=<b>new/, /aaaaaaaaaaaabranch=main/]);
+  await expect(viewer.rows).toHaveText([/b…branch=<b>new/, /a…branch=main/]);
   await viewer.search("branch=main");
   await expect(viewer.rows).toHaveCount(1);
   await viewer.rows.getByText("aaaaaaaaaaaa").click();
@@ -67,6 +67,10 @@ test("a closed service asks for its token, then follows the link", async ({
   const url = await start([...SERVE, "closed-store"], { PROFMILL_ADMIN_TOKEN: token });
   sandbox.run(`PROFMILL_TOKEN=${token} profmill upload --url ${url} runs`);
   await page.goto(`${url}#service=aaaaaaaaaaaaaaaa`);
+  await expect(page.getByLabel("Read token")).toBeFocused();
+  await page.getByLabel("Read token").fill("“quoted”");
+  await viewer.button("Show builds").click();
+  await expect(page.locator("form")).toContainText("which no token has");
   await page.getByLabel("Read token").fill("wrong");
   await viewer.button("Show builds").click();
   await expect(page.locator("form")).toContainText("the token is not valid here");

@@ -33,8 +33,10 @@ test("a folder can be picked, and more files added", async ({ viewer, sandbox, p
   await viewer.pick("Choose a folder", ["runs"]);
   await viewer.settled();
   await viewer.pick("Add files", ["runs/7.profraw"]);
+  await expect(page.locator(".receipt")).toContainText("1 file came twice");
+  await viewer.pick("Add files", ["others/b1.profraw"]);
   await expect(page.getByRole("link", { name: "Inputs 4" })).toBeVisible();
-  await viewer.expectDownload(sandbox.merge("runs runs/7.profraw"));
+  await viewer.expectDownload(sandbox.merge("runs runs/7.profraw others/b1.profraw"));
 });
 
 test("indexed, text and gzipped profiles are read", async ({ viewer, sandbox }) => {
@@ -153,9 +155,9 @@ test("builds are viewed together or apart, even one of another kind", async ({
 test("a build's view owns up to an input that cannot be split", async ({ viewer, sandbox }) => {
   sandbox.run("profmill merge runs others -o both.profdata");
   await viewer.open([...RUNS, "both.profdata"], "#build=aaaaaaaaaaaaaaaa");
-  await expect(viewer.notices).toHaveText([
-    /This build lacks 1 input\. both\.profdata: it is a merge of 2/,
-  ]);
+  await expect(viewer.notices).toHaveText([/1 of 4 inputs was left out/]);
+  await viewer.go("Inputs");
+  await expect(viewer.rows.first()).toContainText("both.profdatait is a merge of 2");
   await viewer.expectDownload(sandbox.merge("runs"));
 });
 

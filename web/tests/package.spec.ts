@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { gzipSync } from "node:zlib";
+import { gunzipSync } from "node:zlib";
 
 import { Merger } from "profmill";
 
@@ -105,8 +105,12 @@ test("the first load is small, and is all that profiles need", async ({ viewer, 
   );
   await viewer.open(RUNS);
   expect([...names].filter((name) => name.endsWith(".wasm"))).toHaveLength(1);
-  const sizes = [...names].map(
-    (name) => gzipSync(readFileSync(join(WEB, "build/site", name))).length,
-  );
+  // What a server sends: the asset's `.gz`, or the file itself if it has none.
+  const sizes = [...names].map((name) => {
+    const path = join(WEB, "build/site", name);
+    if (!name.startsWith("assets/")) return statSync(path).size;
+    expect(gunzipSync(readFileSync(`${path}.gz`)).equals(readFileSync(path))).toBe(true);
+    return statSync(`${path}.gz`).size;
+  });
   expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(600_000);
 });

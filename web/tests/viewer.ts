@@ -55,12 +55,12 @@ export class Viewer {
   }
 
   /** Drags files and folders in from outside the browser, which makes trusted events. */
-  async drop(files: string[]) {
+  async drop(files: string[], { y } = { y: 400 }) {
     await expect(this.page.getByRole("main")).toBeVisible();
     const session = await this.page.context().newCDPSession(this.page);
     const data = { items: [], files: files.map(this.locate), dragOperationsMask: 1 };
     for (const type of ["dragEnter", "dragOver", "drop"] as const) {
-      await session.send("Input.dispatchDragEvent", { type, x: 200, y: 400, data });
+      await session.send("Input.dispatchDragEvent", { type, x: 200, y, data });
     }
   }
 

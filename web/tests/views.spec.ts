@@ -113,7 +113,7 @@ test("the overview groups functions, and has LLVM's cut-offs", async ({
   sandbox.write("small.txt", PROFILE);
   await viewer.open(["small.txt"], "#view=overview");
   const groups = page.locator(".treemap").getByRole("link");
-  await expect(groups).toHaveText(["geo60.00%", "(no crate)40.00%"]);
+  await expect(groups).toHaveText(["geo60.00%", "(no namespace)40.00%"]);
   await viewer.button("File").click();
   await expect(groups).toHaveText([/no file/, /util\.c/]);
   await viewer.button("Namespace").click();
@@ -174,9 +174,9 @@ test("two builds are compared as `profmill diff` does, unless their kinds differ
 test("names that look like markup stay text in every view", async ({ viewer, sandbox, page }) => {
   const markup = "<img src=x onerror=alert(1)>";
   sandbox.write(`${markup}.txt`, textProfile({ [markup]: [9], other: [1] }));
-  sandbox.write("<b>bad", "<i>not a profile");
+  sandbox.write("<b>bad.profraw", "<i>not a profile");
   sandbox.write("flat.txt", textProfile({ [markup]: [1], other: [1] }));
-  await viewer.open([`${markup}.txt`, "<b>bad"]);
+  await viewer.open([`${markup}.txt`, "<b>bad.profraw"]);
   const injected = page.locator("main img, main i");
   await viewer.names.getByText("onerror").click();
   await expect(viewer.names.first()).toHaveText(markup);
@@ -187,7 +187,7 @@ test("names that look like markup stay text in every view", async ({ viewer, san
   await expect(page.locator(".caption").first()).toContainText(markup);
   await expect(injected).toHaveCount(0);
   await viewer.go("Inputs");
-  await expect(viewer.rows.locator(".path")).toHaveText(["<b>bad", `${markup}.txt`]);
+  await expect(viewer.rows.locator(".path")).toHaveText(["<b>bad.profraw", `${markup}.txt`]);
   await expect(injected).toHaveCount(0);
   await viewer.go("Compare");
   await viewer.pick("Choose baseline files", ["flat.txt"]);
@@ -229,7 +229,7 @@ for (const [colorScheme, width] of [
     await page.setViewportSize({ width, height: 760 });
     await page.goto(viewer.site);
     await audit(page);
-    await viewer.button("Load an example").click();
+    await viewer.button(/^PGO example/).click();
     await viewer.names.filter({ hasText: "calc::" }).first().click();
     await expect(viewer.detail).toContainText("Counters");
     await audit(page);

@@ -2,8 +2,10 @@
 
 mod bench;
 mod coverage;
+mod declarations;
 mod demo;
 mod dist;
+mod examples;
 mod fuzz;
 mod lint;
 mod runtime;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use profmill_tests::{root, target_dir};
 use xshell::{Cmd, Shell, cmd};
 
-use crate::tools;
+use crate::{declarations, examples, tools};
 
 const WASM: &str = "wasm32-unknown-unknown";
 
@@ -17,19 +17,14 @@ const MODULES: [(&str, &str); 2] =
 /// Where the page is built, and where the command and the Lambda take it from.
 const SITE: &str = "web/build/site";
 
-/// The example's two sets of runs: each archive's name, and the work of each run.
-const EXAMPLES: [(&str, [&str; 3]); 2] = [
-    ("example", ["primes", "fibonacci", "words"]),
-    ("example-baseline", ["primes", "words", "words"]),
-];
-
 /// Builds the npm package in `wasm/package` and the page in [`SITE`].
 pub fn build(shell: &Shell) -> Result<()> {
     let _inside = shell.push_dir(root());
     build_modules(shell)?;
     install_packages(shell)?;
-    npm(shell)?.args(["run", "build"]).run()?;
-    build_example(shell, &root().join(SITE))
+    let names = examples::names().join(",");
+    npm(shell)?.args(["run", "build"]).env("VITE_EXAMPLES", names).run()?;
+    examples::build(shell, &root().join(SITE))
 }
 
 /// Builds, then puts the static site and the packed npm package in `dist`.
@@ -64,7 +59,7 @@ pub fn test(shell: &Shell, filter: Option<&str>) -> Result<()> {
 
 /// An npm command whose scripts find Chromium, and `profmill` in `$PROFMILL`.
 pub fn with_browser<'a>(shell: &'a Shell, profmill: &Path) -> Result<Cmd<'a>> {
-    tools::debian(shell, &["chromium", "zip"])?;
+    tools::debian(shell, &["chromium", "zip", "zstd"])?;
     Ok(npm(shell)?.env("PROFMILL", profmill))
 }
 
@@ -91,6 +86,7 @@ fn build_modules(shell: &Shell) -> Result<()> {
         let bindgen = "run --quiet --locked --bin profmill-bindgen --".split(' ');
         cmd!(shell, "cargo {bindgen...} {module} wasm/package/dist {name}").run()?;
     }
+    declarations::write(shell)?;
     Ok(shell.copy_file("LICENSE", "wasm/package/dist")?)
 }
 
@@ -101,34 +97,6 @@ fn install_packages(shell: &Shell) -> Result<()> {
     }
     npm(shell)?.args(["ci", "--no-audit", "--no-fund", "--ignore-scripts"]).run()?;
     Ok(shell.write_file(stamp, lock)?)
-}
-
-/// Profiles a small program, whose runs the page offers as its example.
-fn build_example(shell: &Shell, site: &Path) -> Result<()> {
-    let folder = target_dir().join("example");
-    shell.remove_path(&folder)?;
-    shell.copy_file(root().join("web/example/calc.rs"), shell.create_dir(&folder)?)?;
-    let _inside = shell.push_dir(&folder);
-    let flags = ["-Cprofile-generate", "-Cllvm-args=-pgo-instrument-entry"];
-    cmd!(
-        shell,
-        "rustc --edition 2024 -Copt-level=1 -Csymbol-mangling-version=v0 {flags...} calc.rs"
-    )
-    .run()?;
-    for (name, runs) in EXAMPLES {
-        for (index, work) in runs.iter().enumerate() {
-            let file = format!("{name}/{work}-{index}.profraw");
-            shell
-                .cmd(folder.join("calc"))
-                .arg(work)
-                .env("LLVM_PROFILE_FILE", file)
-                .quiet()
-                .read()?;
-        }
-        // Not `.tar.gz`, which some servers label so that the browser inflates it on the way.
-        cmd!(shell, "tar -czf {site}/{name}.tgz --numeric-owner -C {name} .").quiet().run()?;
-    }
-    Ok(())
 }
 
 /// npm in `web/`: the machine's if its Node is new enough for Vite, or else conda-forge's.

@@ -57,6 +57,7 @@ pub enum Repeat {
 
 /// What a file that is no profile may be good for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// An executable, a library or an object file.
@@ -82,6 +83,7 @@ pub struct Input {
 
 /// A function whose records had one hash but not one shape.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Mismatch {
     /// Its name.
     pub function: Name,
@@ -91,6 +93,7 @@ pub struct Mismatch {
 
 /// How records of one name and hash disagreed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Conflict {
     /// In their number of counters, or in being pseudo-counts. Whole records were left out.

@@ -4,6 +4,7 @@ use super::kind::Family;
 
 /// The formats of a profile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Format {
     /// `.profraw`, as programs write it.

@@ -6,18 +6,18 @@ pub mod kind;
 
 use std::fmt;
 
-use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
 use self::fate::{Counted, Fate, Input, Mismatch, Role};
 use self::format::Format;
-use self::kind::Kind;
+use self::kind::{Family, Kind};
 use crate::binary::build_id::BuildId;
 use crate::error::{Cause, Error};
 use crate::symbols::name::Name;
 
 /// How many inputs met each fate. It displays as a phrase for a summary line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Tally {
     /// Inputs that were added.
     pub merged: usize,
@@ -110,7 +110,19 @@ impl fmt::Display for Tally {
     }
 }
 
+/// The fate of every input, as in the command's report.
 #[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Account"))]
+pub(crate) struct Report<'a> {
+    summary: Tally,
+    inputs: Vec<Row<'a>>,
+    /// Functions whose records had one hash but not one shape, so that some were left out.
+    mismatches: &'a [Mismatch],
+    saturated_functions: &'a [Name],
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Input"))]
 struct Row<'a> {
     path: &'a str,
     weight: u64,
@@ -119,6 +131,7 @@ struct Row<'a> {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "fate", rename_all = "snake_case")]
 enum RowFate<'a> {
     Merged {
@@ -148,7 +161,11 @@ enum RowFate<'a> {
 
 impl Serialize for Account {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let all: f64 = self.merged().map(|(_, counted)| counted.total as f64).sum();
+        // A project may have counts and times side by side.
+        let mut all = [0.0; Family::ALL.len()];
+        for (_, counted) in self.merged() {
+            all[counted.format.family() as usize] += counted.total as f64;
+        }
         let rows = self.inputs.iter().map(|input| {
             let fate = match &input.fate {
                 Fate::Merged(counted) => RowFate::Merged {
@@ -157,7 +174,7 @@ impl Serialize for Account {
                     kind: counted.kind,
                     builds: &counted.builds,
                     counts: counted.total.try_into().unwrap_or(u64::MAX),
-                    share: counted.total as f64 / all.max(1.0),
+                    share: counted.total as f64 / all[counted.format.family() as usize].max(1.0),
                     dropped_functions: &counted.dropped,
                 },
                 Fate::Empty => RowFate::Empty,
@@ -173,11 +190,8 @@ impl Serialize for Account {
             };
             Row { path: &input.path, weight: input.weight, fate }
         });
-        let mut report = serializer.serialize_struct("Account", 4)?;
-        report.serialize_field("summary", &self.tally())?;
-        report.serialize_field("inputs", &rows.collect::<Vec<_>>())?;
-        report.serialize_field("mismatches", &self.mismatches)?;
-        report.serialize_field("saturated_functions", &self.saturated)?;
-        report.end()
+        let (mismatches, saturated_functions) = (&self.mismatches[..], &self.saturated[..]);
+        let (summary, inputs) = (self.tally(), rows.collect());
+        Report { summary, inputs, mismatches, saturated_functions }.serialize(serializer)
     }
 }

@@ -4,9 +4,8 @@
 
 use std::cmp::Ordering;
 
-use rayon::prelude::*;
-
 use crate::counters::profile::Function;
+use crate::support::pool::prelude::*;
 
 /// The bytes of a name in one key. The key's last byte says how many of them the name has.
 const KEY_BYTES: usize = 15;

@@ -5,6 +5,7 @@
 use serde::Serialize;
 
 use crate::counters::profile::Function;
+use crate::support::short_sort::ShortSort;
 
 /// The shares of all counts, in millionths, for which an indexed profile stores thresholds.
 pub(crate) const DEFAULT_CUTOFFS: [u32; 16] = [
@@ -34,6 +35,7 @@ pub(crate) struct Summary {
 
 /// The fewest counters that hold a given share of all counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Cutoff {
     /// The share, in millionths.
     pub share: u32,
@@ -99,7 +101,7 @@ impl Summary {
 pub(crate) fn thresholds(mut counts: Vec<u64>, total: u64, shares: &[u32]) -> Vec<Cutoff> {
     counts.sort_unstable();
     let mut shares = shares.to_vec();
-    shares.sort_unstable();
+    shares.short_sort_by_key(|&share| share);
     let mut equal_runs = counts.chunk_by(u64::eq).rev();
     let (mut sum, mut min_count, mut counters) = (0u64, 0, 0);
     let threshold = |share: u32| {

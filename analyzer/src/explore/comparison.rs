@@ -12,6 +12,7 @@ use crate::report::{Change, Diff};
 
 /// The sections of a [`Diff`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[expect(missing_docs, reason = "each is the field of that name")]
 pub enum SectionName {
@@ -27,6 +28,7 @@ pub enum SectionName {
 
 /// Which changes to list.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct ChangeQuery {
     /// The way in which they changed.
@@ -37,12 +39,13 @@ pub struct ChangeQuery {
 
 /// A [`Diff`] without its functions.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct ComparisonSummary {
-    /// See [`Diff::base_counts`].
+    /// The sum of the base's counters.
     pub base_counts: u64,
-    /// See [`Diff::new_counts`].
+    /// The sum of the new profile's counters.
     pub new_counts: u64,
-    /// See [`Diff::overlap`].
+    /// The share of counts that falls in the same functions in both.
     pub overlap: f64,
     /// How many functions each section has.
     pub sections: BTreeMap<SectionName, usize>,
@@ -50,6 +53,7 @@ pub struct ComparisonSummary {
 
 /// A [`Change`] in a list.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Change"))]
 pub struct ChangeRow {
     /// The function and its counts.
     #[serde(flatten)]

@@ -10,11 +10,13 @@ use crate::counters::profile::Function;
 use crate::counters::values::SiteValue;
 use crate::report::{Label, Target};
 use crate::samples::{Body, Samples};
+use crate::support::short_sort::ShortSort;
 use crate::symbols::clones::Origin;
 use crate::symbols::name::{Name, md5};
 
 /// One function, with its clones.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Detail {
     /// Its row of the table.
     #[serde(flatten)]
@@ -22,13 +24,14 @@ pub struct Detail {
     /// What it called through pointers, commonest first.
     pub targets: Vec<Target>,
     /// One for each clone and each shape of control flow. A sample profile has none.
-    pub records: Vec<Record>,
+    pub records: Vec<FunctionRecord>,
     /// In a sample profile, its own lines and inlined calls, in the order of the source.
     pub lines: Vec<SampledLine>,
 }
 
 /// The samples at one place in a function.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct SampledLine {
     /// Lines since the function's first, then any discriminator.
     pub location: String,
@@ -40,7 +43,8 @@ pub struct SampledLine {
 
 /// The counts of one record.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Record {
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct FunctionRecord {
     /// Its whole name.
     pub name: Name,
     /// The hash of its control flow, in hex.
@@ -53,6 +57,7 @@ pub struct Record {
 
 /// One bar of a histogram of sizes in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct SizeRange {
     /// The smallest size.
     pub from: u64,
@@ -79,7 +84,7 @@ impl Explorer<'_> {
         Some(Detail {
             row: self.row(rank as u32),
             targets: self.ranking.targets(group, symbols),
-            records: records.copied().map(Record::new).collect(),
+            records: records.copied().map(FunctionRecord::new).collect(),
             lines: self.samples.map(|samples| lines(samples, group.name)).unwrap_or_default(),
         })
     }
@@ -103,11 +108,11 @@ fn lines(samples: &Samples, name: &[u8]) -> Vec<SampledLine> {
         .collect()
 }
 
-impl Record {
+impl FunctionRecord {
     fn new(function: &Function) -> Self {
         let histogram = |site: &[SiteValue]| {
             let mut ranges: Vec<_> = site.iter().map(SizeRange::new).collect();
-            ranges.sort_by_key(|range| range.from);
+            ranges.short_sort_by_key(|range| range.from);
             ranges
         };
         Self {

@@ -13,6 +13,7 @@ use crate::samples::Samples;
 
 /// Which format to write. The default is that of the inputs' compiler.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Encoding {
     /// Write the indexed version of this LLVM release. Sample profiles have no such versions.
@@ -23,6 +24,7 @@ pub struct Encoding {
 
 /// What an [`Encoding`] would write.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Preview {
     /// The usual end of such a file's name.
     pub extension: &'static str,

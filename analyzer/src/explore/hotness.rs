@@ -13,6 +13,7 @@ const COLD_CUTOFF: u32 = 999_999;
 /// The cumulative curve of a profile's counters, hottest first. In a sample profile, each line
 /// is a counter.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Hotness {
     /// How many counters there are.
     pub counters: u64,

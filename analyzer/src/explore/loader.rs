@@ -9,18 +9,22 @@ use serde::Serialize;
 use super::download::Download;
 use crate::account::Account;
 use crate::account::fate::{Fate, Input, Role};
+use crate::account::format::Format;
 use crate::account::kind::Kind;
 use crate::binary::build_id::BuildId;
 use crate::error::{Error, Result, bail};
-use crate::input::{Arrival, Buffer, Intake, Opened, Receiver, Rules};
+use crate::input::{Arrival, Buffer, Intake, Opened, Purpose, Receiver, Rules};
 use crate::merge::{MergeOptions, Merger};
+use crate::support::short_sort::ShortSort;
 
-/// An [`Intake`] that feeds a [`Merger`] on one thread.
+/// An [`Intake`] that feeds a [`Merger`] on one thread. A [project](Purpose::Project) may have
+/// times beside its counts, so there the timer files get a merge of their own.
 #[derive(Default)]
 pub struct Loader {
     options: MergeOptions,
     intake: Intake,
     merger: Merger,
+    times: Option<Merger>,
     buffer: Buffer,
     inputs: Vec<Input>,
 }
@@ -39,6 +43,7 @@ pub type Keep<'a> = dyn Fn(&str, Role, &mut dyn Read) -> io::Result<()> + 'a;
 
 struct Choosing<'a> {
     merger: &'a Merger,
+    times: Option<&'a Merger>,
     except: HashSet<&'a str>,
     keep: Option<&'a Keep<'a>>,
 }
@@ -47,14 +52,17 @@ struct Choosing<'a> {
 pub struct Loaded {
     /// The merge.
     pub download: Download,
+    /// The merge of a project's timer files, if it has any.
+    pub times: Option<Download>,
     /// The fate of each file and member, in the order added.
     pub account: Account,
-    /// Every build that was seen, hottest first, even if its kind could not be added to the rest.
+    /// The builds whose counts can be had apart, hottest first, even if its kind could not be added to the rest.
     pub builds: Vec<Build>,
 }
 
 /// One build among the inputs.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Build {
     /// Its ID.
     pub id: BuildId,
@@ -68,7 +76,8 @@ impl Loader {
     /// A loader with nothing in it. If `options` picks builds, it must pick just one.
     pub fn new(options: MergeOptions, rules: Rules) -> Self {
         let (intake, merger) = (Intake::new(rules), Merger::new(options.clone()));
-        Self { options, intake, merger, ..Self::default() }
+        let times = (rules.purpose == Purpose::Project).then(Merger::default);
+        Self { options, intake, merger, times, ..Self::default() }
     }
 
     /// Adds a file that was named, and is in memory. See [`Self::add`].
@@ -85,7 +94,7 @@ impl Loader {
         Members { except, keep }: Members,
     ) -> usize {
         let except = except.iter().map(String::as_str).collect();
-        let receiver = Choosing { merger: &self.merger, except, keep };
+        let receiver = Choosing { merger: &self.merger, times: self.times.as_ref(), except, keep };
         let (known, inputs) =
             (self.inputs.len(), self.intake.take(arrival, open, &mut self.buffer, &receiver));
         self.inputs
@@ -110,6 +119,7 @@ impl Loader {
         let must = self.intake.must_start_again();
         if must {
             (self.merger, self.inputs) = (Merger::new(self.options.clone()), Vec::new());
+            self.times = self.times.take().map(|_| Merger::default());
         }
         must
     }
@@ -127,18 +137,27 @@ impl Loader {
             );
         }
         let builds = builds(&self.inputs);
-        let (download, account) = Download::new(self.merger.finish()?, self.inputs)?;
-        Ok(Loaded { download, account, builds })
+        let is_timed = |input: &Input| matches!(&input.fate, Fate::Merged(counted) if counted.format == Format::Times);
+        let timed =
+            self.inputs.iter().enumerate().filter(|(_, it)| self.times.is_some() && is_timed(it));
+        let timed = Vec::from_iter(timed.map(|(index, input)| (index, input.fate.clone())));
+        let times = self.times.filter(|_| !timed.is_empty());
+        let times =
+            times.map(|times| Ok::<_, Error>(Download::new(times.finish()?, Vec::new())?.0));
+        let (download, mut account) = Download::new(self.merger.finish()?, self.inputs)?;
+        // The other merge has taken them for a kind that lost.
+        timed.into_iter().for_each(|(index, fate)| account.inputs[index].fate = fate);
+        Ok(Loaded { download, times: times.transpose()?, account, builds })
     }
 }
 
 impl Receiver for Choosing<'_> {
     fn add(&self, profile: Opened) -> Fate {
         if self.except.contains(profile.path) {
-            Fate::Empty
-        } else {
-            Receiver::add(self.merger, profile)
+            return Fate::Empty;
         }
+        let times = self.times.filter(|_| profile.format == Format::Times);
+        Receiver::add(times.unwrap_or(self.merger), profile)
     }
 
     fn keep(&self, path: &str, role: Role, contents: &mut dyn Read) -> io::Result<()> {
@@ -151,7 +170,13 @@ fn builds(inputs: &[Input]) -> Vec<Build> {
     let mut builds: BTreeMap<&BuildId, (u128, Build)> = BTreeMap::new();
     for (index, input) in inputs.iter().enumerate() {
         let Fate::Merged(counted) = &input.fate else { continue };
-        for id in &counted.builds {
+        // Only in a raw file can the counts of several builds be told apart.
+        let ids = match (counted.format, &counted.builds[..]) {
+            (Format::Times, _) => &[],
+            (Format::Raw, ids) | (_, ids @ [_]) => ids,
+            _ => &[],
+        };
+        for id in ids {
             let new = || (0, Build { id: id.clone(), kind: counted.kind, inputs: Vec::new() });
             let (counts, build) = builds.entry(id).or_insert_with(new);
             *counts = counts.saturating_add(counted.total);
@@ -159,6 +184,6 @@ fn builds(inputs: &[Input]) -> Vec<Build> {
         }
     }
     let mut builds: Vec<_> = builds.into_values().collect();
-    builds.sort_by_key(|&(counts, _)| std::cmp::Reverse(counts));
+    builds.short_sort_by_key(|&(counts, _)| std::cmp::Reverse(counts));
     builds.into_iter().map(|(_, build)| build).collect()
 }

@@ -21,9 +21,12 @@ mod download;
 mod given_sources;
 mod hotness;
 mod loader;
+#[cfg(feature = "schema")]
+pub mod schemas;
 mod scopes;
 mod search;
 mod sources;
+mod survey;
 mod table;
 mod timed;
 mod treemap;
@@ -34,13 +37,14 @@ use serde::Serialize;
 
 pub use comparison::{ChangeQuery, ChangeRow, Comparison, ComparisonSummary, SectionName};
 pub use covered::{CoverageFormat, Covered, FileQuery, Location};
-pub use detail::{Detail, Record, SampledLine, SizeRange};
+pub use detail::{Detail, FunctionRecord, SampledLine, SizeRange};
 pub use download::{Download, Encoding, Preview};
 pub use given_sources::GivenSources;
 pub use hotness::Hotness;
 pub use loader::{Build, Keep, Loaded, Loader, Members};
 pub use scopes::Scoping;
 pub use sources::match_sources;
+pub use survey::{Found, Verdict, is_read_whole};
 pub use table::{Column, Query, Row};
 pub use timed::{
     Flame, FlameQuery, Frame, Timed, TimedRow, TimesColumn, TimesFormat, TimesOutline, TimesQuery,
@@ -52,6 +56,10 @@ use crate::account::kind::CounterKind;
 use crate::counters::profile::NamesByMd5;
 use crate::report::{Grouping, Ranking, clamped};
 use crate::samples::Samples;
+use crate::symbols::demangle::is_rust;
+
+/// How many functions tell the language of a program.
+const HOTTEST: usize = 1000;
 
 /// One merged profile, ready for questions. It indexes the functions when first asked for them.
 pub struct Explorer<'a> {
@@ -64,6 +72,7 @@ pub struct Explorer<'a> {
 
 /// A profile in a few figures.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Outline {
     /// What the counters mean; `None` for a sample profile.
     pub kind: Option<CounterKind>,
@@ -71,6 +80,8 @@ pub struct Outline {
     pub on_gpu: bool,
     /// Whether it says how often functions were called.
     pub knows_calls: bool,
+    /// Whether any of its hottest functions is Rust's.
+    pub has_rust: bool,
     /// The sum of all counters.
     pub total_counts: u64,
     /// How many functions there are, with clones folded.
@@ -81,6 +92,7 @@ pub struct Outline {
 
 /// Some consecutive rows of an answer.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Page"))]
 pub struct Page<T> {
     /// How many rows the whole answer has.
     pub total: usize,
@@ -102,6 +114,7 @@ impl<'a> Explorer<'a> {
             kind: self.samples.is_none().then(|| profile.kind()),
             on_gpu: profile.kind().device().is_some(),
             knows_calls: self.ranking.knows_calls(),
+            has_rust: groups.iter().take(HOTTEST).any(|group| is_rust(group.name)),
             total_counts: clamped(*total),
             total_functions: groups.len(),
             functions_run: groups.partition_point(|group| group.counts > 0),

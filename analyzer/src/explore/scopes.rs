@@ -8,6 +8,7 @@ use crate::symbols::demangle::Demangled;
 
 /// What to group functions by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Scoping {
     /// The Rust crate or outermost C++ namespace.
@@ -74,12 +75,15 @@ pub(super) fn segments(name: &str) -> [String; 3] {
 /// Splits a name at each outermost `::`, and drops generic arguments, parameters and closures.
 fn parts(name: &str) -> Vec<&str> {
     let (mut parts, mut start, mut depth) = (Vec::new(), 0, 0usize);
-    let mut end = name.len();
+    let (mut end, mut operator) = (name.len(), None);
     let bytes = name.as_bytes();
     for (index, &byte) in bytes.iter().enumerate() {
-        // C++'s parameters, or the signs of an operator, follow the function's own name.
-        let is_operator = bytes.get(start..index) == Some(b"operator") && !is_word(byte);
-        if is_operator || (byte == b'(' && depth == 0 && index > start) {
+        if bytes.get(start..index) == Some(b"operator") && !is_word(byte) {
+            operator = Some(&name[start..index + signs(&name[index..])]);
+            break;
+        }
+        // C++'s parameters follow the function's own name.
+        if byte == b'(' && depth == 0 && index > start {
             end = index;
             break;
         }
@@ -96,9 +100,20 @@ fn parts(name: &str) -> Vec<&str> {
             _ => {}
         }
     }
-    parts.push(&name[start..end]);
+    parts.extend(operator.is_none().then(|| &name[start..end]));
     parts.retain(|part| !part.starts_with(['<', '{']));
-    parts.into_iter().filter_map(|part| part.split('<').next()).collect()
+    parts.into_iter().filter_map(|part| part.split('<').next()).chain(operator).collect()
+}
+
+/// How much of what follows the word `operator` names it, as `[]`, `()`, `<<` or ` new` do.
+fn signs(rest: &str) -> usize {
+    if rest.starts_with("()") {
+        return 2;
+    }
+    let is_past = |next: char| {
+        next == '(' || !rest.starts_with(' ') && (next == ' ' || next.is_alphanumeric())
+    };
+    rest.find(is_past).unwrap_or(rest.len())
 }
 
 fn is_word(byte: u8) -> bool {

@@ -5,6 +5,7 @@ use std::io::Write;
 
 use memchr::memmem::Finder;
 
+use crate::support::short_sort::ShortSort;
 use crate::symbols::demangle::Demangled;
 
 pub(super) struct NameSearch {
@@ -35,7 +36,7 @@ impl NameSearch {
             name.to_ascii_lowercase()
         };
         let mut words: Vec<String> = search.split_whitespace().map(readable).collect();
-        words.sort_by_key(String::len);
+        words.short_sort_by_key(String::len);
         let mut finders = words.iter().rev().map(Finder::new);
         let count = self.starts.len() - 1;
         let Some(longest) = finders.next() else { return vec![true; count] };

@@ -13,6 +13,7 @@ use crate::symbols::demangle::Demangled;
 
 /// What to sort functions by. Names rise and numbers fall, unless reversed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Column {
     /// See [`Row::counts`].
@@ -28,6 +29,7 @@ pub enum Column {
 
 /// Which functions to list, and in what order.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Query {
     /// Words that must all be in the readable name or file, in either case.
@@ -44,6 +46,7 @@ pub struct Query {
 
 /// A function, or one of the clones that were folded into it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Row {
     /// The function's place among all, from 0 for the hottest.
     pub rank: u32,

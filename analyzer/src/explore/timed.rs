@@ -30,25 +30,27 @@ pub struct Timed {
 
 /// A call tree in a few figures.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct TimesOutline<'a> {
-    /// See [`CallTree::runs`].
+    /// How many runs were added up.
     pub runs: u64,
-    /// See [`CallTree::total_ns`].
+    /// The time of all of them.
     pub total_ns: u64,
-    /// See [`CallTree::calls`].
+    /// The calls of all functions.
     pub calls: u64,
     /// How many functions ran.
     pub functions: usize,
-    /// See [`CallTree::notes`].
+    /// What a reader must know to trust the times, in sentences.
     pub notes: &'a [String],
-    /// See [`CallTree::binaries`].
+    /// The programs and libraries that ran.
     pub binaries: &'a [TimedBinary],
-    /// See [`CallTree::is_too_deep_for_folded_stacks`].
+    /// Whether the folded format has to cut some stacks short.
     pub is_too_deep_for_folded_stacks: bool,
 }
 
 /// What to sort timed functions by. Names rise and numbers fall, unless reversed.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum TimesColumn {
     /// See [`Figures::self_ns`].
@@ -64,6 +66,7 @@ pub enum TimesColumn {
 
 /// Which timed functions to list, and in what order.
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct TimesQuery {
     /// Words that must all be in the readable name, in either case.
@@ -76,6 +79,7 @@ pub struct TimesQuery {
 
 /// A row of the table.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct TimedRow<'a> {
     /// Its place in [`CallTree::functions`].
     pub index: u32,
@@ -88,6 +92,7 @@ pub struct TimedRow<'a> {
 
 /// Which part of the flame graph to draw.
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct FlameQuery {
     /// The node that fills the width. By default, and if there is no such node, all of them do.
@@ -100,6 +105,7 @@ pub struct FlameQuery {
 
 /// The frames that a [`FlameQuery`] asks for.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Flame<'a> {
     /// The time that fills the width.
     pub total_ns: u64,
@@ -117,6 +123,7 @@ pub struct Flame<'a> {
 
 /// One box of a flame graph.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Frame {
     /// Its place in [`CallTree::nodes`].
     pub node: u32,
@@ -137,6 +144,7 @@ pub struct Frame {
 
 /// The formats of `profmill times` that other tools read.
 #[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum TimesFormat {
     /// A line for each stack.

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::scopes::segments;
 use super::{Explorer, Scoping};
 use crate::report::share;
+use crate::support::short_sort::ShortSort;
 
 /// A group or function with less than this part of what is shown would be a speck.
 const SMALLEST_GROUP: f64 = 0.002;
@@ -14,6 +15,7 @@ const SMALLEST_TILE: f64 = 0.0005;
 
 /// The scopes that ran, hottest first. Shares are of the whole profile.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Treemap {
     /// Those large enough to draw.
     pub groups: Vec<TileGroup>,
@@ -25,6 +27,7 @@ pub struct Treemap {
 
 /// One crate, namespace or file.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct TileGroup {
     /// Empty for the functions that have no such scope.
     pub name: String,
@@ -38,6 +41,7 @@ pub struct TileGroup {
 
 /// One function.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Tile {
     /// As the compiler wrote it.
     pub name: String,
@@ -70,7 +74,7 @@ impl Explorer<'_> {
             }
         }
         sums.retain(|&(_, counts, ..)| counts > 0);
-        sums.sort_by_key(|&(_, counts, ..)| Reverse(counts));
+        sums.short_sort_by_key(|&(_, counts, ..)| Reverse(counts));
         let drawn = sums.partition_point(|&(_, counts, ..)| share(counts, total) >= SMALLEST_GROUP);
         let others = sums.split_off(drawn);
         let group = |(name, counts, functions, tiles): (&String, _, _, _)| TileGroup {

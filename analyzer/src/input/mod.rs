@@ -25,7 +25,8 @@ pub use compression::Compression;
 pub use identify::{Archive, Content, HEAD_BYTES, identify};
 pub use intake::Intake;
 pub use names::{
-    OWN_PREFIX, is_clutter, is_set_aside, is_skipped_folder, is_usually_a_merge, role_by_name,
+    OWN_PREFIX, is_clutter, is_named_for_profiles, is_set_aside, is_skipped_folder,
+    is_usually_a_merge, role_by_name,
 };
 pub use receiver::{Arrival, Opened, Receiver};
 pub use rules::{Purpose, Repeats, Rules};

@@ -91,3 +91,8 @@ pub fn is_set_aside(path: &str) -> bool {
 pub fn is_usually_a_merge(path: &str) -> bool {
     matches!(extension(path), Some("profdata" | "proftext"))
 }
+
+/// Whether a file is named like a profile or an archive.
+pub fn is_named_for_profiles(path: &str) -> bool {
+    matches!(Hint::of(path), Hint::Profile | Hint::Archive)
+}

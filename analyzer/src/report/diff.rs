@@ -1,11 +1,11 @@
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
-use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Group, Label, Ranking, clamped, share};
 use crate::counters::profile::Function;
 use crate::error::{Result, bail};
+use crate::support::pool::prelude::*;
 
 /// A change of share smaller than this is rounding.
 const NOISE: f64 = 1e-12;

@@ -2,9 +2,9 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 use profmill_layout::Flags;
-use rayon::prelude::*;
 
 use crate::counters::profile::{Function, Profile};
+use crate::support::pool::prelude::*;
 use crate::symbols::clones::Origin;
 use crate::symbols::name::md5;
 

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::{Group, Label, Ranking, clamped, share};
 use crate::account::kind::CounterKind;
 use crate::counters::profile::{Function, NamesByMd5};
+use crate::support::short_sort::ShortSort;
 use crate::symbols::clones::Origin;
 
 /// The hottest functions of a profile.
@@ -172,7 +173,7 @@ impl Group<'_> {
         };
         let mut clones: Vec<CloneRow> =
             self.records.chunk_by(|a, b| a.name == b.name).map(row).collect();
-        clones.sort_by_key(|clone| Reverse(clone.counts));
+        clones.short_sort_by_key(|clone| Reverse(clone.counts));
         clones
     }
 }
@@ -194,7 +195,7 @@ impl Ranking<'_> {
             .into_iter()
             .map(|(name, calls)| Target { function: name.map(Label::new), calls })
             .collect();
-        targets.sort_by_key(|target| Reverse(target.calls));
+        targets.short_sort_by_key(|target| Reverse(target.calls));
         targets
     }
 }

@@ -1,3 +1,4 @@
+use crate::support::short_sort::ShortSort;
 use std::cmp::{Ordering, Reverse};
 use std::fmt;
 use std::sync::Arc;
@@ -219,7 +220,7 @@ impl Samples {
     /// Hottest first, as LLVM lists them.
     pub(super) fn by_total(&self) -> Vec<&Body> {
         let mut functions: Vec<&Body> = self.functions.iter().collect();
-        functions.sort_by_key(|function| Reverse(function.total));
+        functions.short_sort_by_key(|function| Reverse(function.total));
         functions
     }
 }

@@ -4,5 +4,7 @@ pub mod cursor;
 pub mod inflation;
 pub mod lines;
 pub mod parallel;
+pub mod pool;
 pub mod print;
+pub mod short_sort;
 pub mod simd;

@@ -5,6 +5,8 @@ use std::sync::{Mutex, MutexGuard};
 
 use rayon::prelude::*;
 
+use super::pool;
+
 /// Less work than this is done sooner than another thread wakes up.
 const BYTES_PER_TASK: usize = 256 << 10;
 
@@ -36,9 +38,10 @@ pub(crate) fn write_in_tasks<T: Sync>(
         buffer.clear();
         items.iter().try_for_each(|item| encode(item, buffer))
     };
-    if items.len() <= per_task {
+    if items.len() <= per_task || pool::current_num_threads() == 1 {
         let mut buffer = Vec::new();
-        return encode_all(items, &mut buffer).and_then(|()| out.write_all(&buffer));
+        let mut write = |task| encode_all(task, &mut buffer).and_then(|()| out.write_all(&buffer));
+        return items.chunks(per_task).try_for_each(&mut write);
     }
     let (mut filling, mut ready) = (Vec::new(), Vec::<Vec<u8>>::new());
     // One batch is written while the next is encoded.

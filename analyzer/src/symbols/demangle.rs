@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Write};
 
+use itertools::Itertools;
 use msvc_demangler::DemangleFlags;
 
 use crate::symbols::clones::Origin;
@@ -21,6 +22,13 @@ pub struct Demangled {
 
 impl Demangled {
     /// Reads a name from a profile. Control characters are replaced.
+    ///
+    /// ```
+    /// use profmill_analyzer::Demangled;
+    ///
+    /// assert_eq!(Demangled::new("_Z7größei".as_bytes()).name, "größe(int)");
+    /// assert_eq!(Demangled::new("_ZN6日本C1ERKS_".as_bytes()).name, "日本::日本(日本 const&)");
+    /// ```
     pub fn new(name: &[u8]) -> Self {
         let text = |bytes| String::from_utf8_lossy(bytes).replace(char::is_control, "\u{fffd}");
         let parent = Origin::of(name).parent;
@@ -45,6 +53,15 @@ impl fmt::Display for Demangled {
     }
 }
 
+/// Whether a name from a profile was mangled by rustc.
+pub(crate) fn is_rust(name: &[u8]) -> bool {
+    let symbol = str::from_utf8(name).map_or("", |name| split_file(name).1);
+    // Its older scheme is C++'s, but for a last part that is a hash.
+    let has_hash =
+        || symbol.rsplit_once("17h").is_some_and(|(_, hash)| hash.get(16..17) == Some("E"));
+    (symbol.starts_with("_R") || has_hash()) && rustc_demangle::try_demangle(symbol).is_ok()
+}
+
 /// A local function is `file;name` or `file:name`. Colons also occur in Windows paths, in
 /// Objective-C methods, and in names that were demangled before they got here.
 fn split_file(name: &str) -> (Option<&str>, &str) {
@@ -66,12 +83,28 @@ fn itanium(symbol: &str) -> Option<String> {
     // Without this check, a C function named `f` would be taken for the type `float`.
     let mangled = symbol.starts_with("_Z").then_some(symbol)?;
     let (mangled, suffix) = mangled.split_at(mangled.find('.').unwrap_or(mangled.len()));
+    let stand_ins = stand_ins(mangled)?;
+    let ascii =
+        stand_ins.iter().fold(mangled.to_owned(), |it, (own, other)| it.replace(*own, other));
     let mut name = Bounded::default();
-    cpp_demangle::Symbol::new(mangled)
+    cpp_demangle::Symbol::new(ascii)
         .ok()?
         .structured_demangle(&mut name, &Default::default())
         .ok()?;
-    Some(name.0 + suffix)
+    let name =
+        stand_ins.iter().fold(name.0, |it, (own, other)| it.replace(other, &own.to_string()));
+    Some(name + suffix)
+}
+
+/// cpp_demangle takes only ASCII. This gives each other character a stand-in of as many bytes,
+/// since a mangled name has the length of each identifier.
+fn stand_ins(mangled: &str) -> Option<Vec<(char, String)>> {
+    let mut letters =
+        ('a'..='z').chain('A'..='Z').chain('0'..='9').filter(|_| !mangled.contains('$'));
+    let others = mangled.chars().filter(|own| !own.is_ascii()).unique();
+    others
+        .map(|own| Some((own, format!("${}{}", letters.next()?, &"__"[..own.len_utf8() - 2]))))
+        .collect()
 }
 
 fn msvc(symbol: &str) -> Option<String> {

@@ -5,9 +5,9 @@
 use std::sync::LazyLock;
 
 use multiversion::multiversion;
-use rayon::prelude::*;
 
 use crate::support::parallel::items_per_task;
+use crate::support::pool::prelude::*;
 
 const LANES: usize = 32;
 const BLOCK_BYTES: usize = 64;

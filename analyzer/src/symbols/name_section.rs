@@ -11,7 +11,6 @@ use flate2::write::ZlibEncoder;
 use flate2::{Compression, Decompress, FlushDecompress, Status};
 use foldhash::HashMap;
 use profmill_layout::ByteOrder;
-use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::{Result, bail, error};
@@ -19,6 +18,7 @@ use crate::limits::MAX_NAME_BYTES;
 use crate::support::cursor::Cursor;
 use crate::support::inflation::Inflation;
 use crate::support::parallel::{items_per_task, lock};
+use crate::support::pool::prelude::*;
 use crate::symbols::name::Name;
 
 pub(crate) const SEPARATOR: u8 = 1;
@@ -105,19 +105,24 @@ pub(crate) fn names(chunks: &[Arc<Chunk>]) -> impl Iterator<Item = &Name> {
     chunks.iter().flat_map(|chunk| &chunk.names)
 }
 
-/// A section of one compressed chunk, or of nothing if there are no names.
+/// A section of one chunk, or of nothing if there are no names.
 pub(crate) fn encode(names: &[Name]) -> std::io::Result<Vec<u8>> {
     let mut section = Vec::new();
     if !names.is_empty() {
         let plain = names.iter().map(Name::as_bytes).collect::<Vec<_>>().join(&SEPARATOR);
-        let mut encoder = ZlibEncoder::new(Vec::new(), Compression::best());
-        encoder.write_all(&plain)?;
-        let compressed = encoder.finish()?;
+        // A size of zero marks a chunk as plain. That spares the page's first load a compressor.
+        let compressed = if cfg!(target_family = "wasm") { None } else { Some(deflate(&plain)?) };
         leb128::write::unsigned(&mut section, plain.len() as u64)?;
-        leb128::write::unsigned(&mut section, compressed.len() as u64)?;
-        section.extend(compressed);
+        leb128::write::unsigned(&mut section, compressed.as_ref().map_or(0, Vec::len) as u64)?;
+        section.extend(compressed.unwrap_or(plain));
     }
     Ok(section)
+}
+
+fn deflate(plain: &[u8]) -> std::io::Result<Vec<u8>> {
+    let mut encoder = ZlibEncoder::new(Vec::new(), Compression::best());
+    encoder.write_all(plain)?;
+    encoder.finish()
 }
 
 struct StoredChunk<'a> {

@@ -18,12 +18,14 @@ use crate::account::format::Format;
 use crate::binary::build_id::BuildId;
 use crate::error::Result;
 use crate::support::inflation::Inflation;
+use crate::support::short_sort::ShortSort;
 
 use crate::account::fate::{Counted, Fate};
 use crate::account::kind::Kind;
 
 /// What was measured of a function, on one path or on all. Sums stop at the largest `u64`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Figures {
     /// How often it was called.
     pub calls: u64,
@@ -226,7 +228,9 @@ impl Times {
 
     /// The indices of the binaries, by ID.
     pub(super) fn binaries_in_order(&self) -> Vec<u32> {
-        (0..self.binaries.len() as u32).sorted_by_key(|&binary| self.id(binary)).collect()
+        let mut order = Vec::from_iter(0..self.binaries.len() as u32);
+        order.short_sort_by_key(|&binary| self.id(binary));
+        order
     }
 
     /// The sum as a timer file. The order in which files were added does not show in it.

@@ -44,6 +44,7 @@ pub struct CallTree {
 
 /// An executable or a shared library.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct TimedBinary {
     /// Empty for code that was in no binary.
     pub id: BuildId,
@@ -55,6 +56,7 @@ pub struct TimedBinary {
 
 /// A function, over all the paths that reach it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct TimedFunction {
     /// Its name.
     #[serde(flatten)]

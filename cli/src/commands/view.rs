@@ -1,34 +1,36 @@
+//! Serves the page, and the files that it is to open.
+
+use std::collections::HashMap;
 use std::io::SeekFrom;
 use std::net::{Ipv4Addr, TcpListener};
-use std::path::{MAIN_SEPARATOR, PathBuf};
-use std::sync::Arc;
+use std::path::{self, MAIN_SEPARATOR, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
-use axum::Router;
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-
+use axum::{Json, Router};
 use profmill_service::{http, server};
-use profmill_viewer::{HOW_TO_BUILD, Host, HostedFile};
+use profmill_viewer::{HOW_TO_BUILD, Host};
+use serde::Serialize;
+use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 use tokio_util::io::ReaderStream;
+use xxhash_rust::xxh3::xxh3_128;
 
-use crate::io::folders::{Search, walk};
 use crate::io::messages;
 use crate::io::random::random_name;
-use crate::io::read::STDIO;
+use crate::io::sources::{Source, list_paths};
 
 const PIECE_BYTES: usize = 1 << 20;
 
-type Paths = Arc<[PathBuf]>;
-
 #[derive(clap::Args)]
 pub struct Args {
-    /// Profiles, timer files, binaries, source files, folders of any, or archives of profiles
+    /// Profiles, timer files, binaries, source files, or folders or archives of any; `-` is stdin
     #[arg(value_name = "INPUT")]
     paths: Vec<PathBuf>,
 
@@ -41,33 +43,52 @@ pub struct Args {
     no_open: bool,
 }
 
+/// The inputs. They are listed afresh for each load of the page.
+struct Inputs {
+    paths: Vec<PathBuf>,
+    /// A pipe can be read only once.
+    pipes: Vec<HostedFile>,
+    /// Every file that a page was told of, by its address. No other is served.
+    offered: Mutex<HashMap<String, Contents>>,
+}
+
+#[derive(Clone)]
+enum Contents {
+    File(PathBuf),
+    Piped(Bytes),
+}
+
+/// What the page is told of a file.
+#[derive(Clone, Serialize)]
+struct HostedFile {
+    path: String,
+    /// The longer a source file's path, the better it tells which compiled file that is.
+    absolute: String,
+    size: u64,
+    /// The argument that it was found under, unless it is one itself.
+    folder: Option<String>,
+    /// Where all of it is. A part is at `ADDRESS/START/END`.
+    address: String,
+    #[serde(skip)]
+    contents: Contents,
+}
+
 impl Args {
     pub fn run(self) -> Result<()> {
         ensure!(profmill_viewer::is_built(), HOW_TO_BUILD);
-        let (mut paths, mut files) = (Vec::new(), Vec::new());
-        for argument in &self.paths {
-            let folder = Some(argument).filter(|path| path.is_dir());
-            let found = match folder {
-                Some(folder) => walk(folder, Search::Usual)?,
-                None => vec![argument.clone()],
-            };
-            ensure!(!found.is_empty(), "there are no files in {}", argument.display());
-            for path in found {
-                files.push(hosted(&path, folder)?);
-                paths.push(path);
-            }
-        }
+        let inputs = Arc::new(Inputs::new(self.paths)?);
 
         // Every user of this machine can reach the port, but cannot guess the path.
         let base = format!("/{}/", random_name());
-        let whole = async |State(paths), Path(index)| send(paths, index, 0, u64::MAX).await;
+        let whole = async |State(inputs), Path(name)| send(inputs, name, 0, u64::MAX).await;
         let part =
-            async |State(paths), Path((index, start, end))| send(paths, index, start, end).await;
+            async |State(inputs), Path((name, start, end))| send(inputs, name, start, end).await;
         let file_routes = Router::new()
-            .route(&format!("{base}files/{{index}}"), get(whole))
-            .route(&format!("{base}files/{{index}}/{{start}}/{{end}}"), get(part))
-            .with_state(Paths::from(paths));
-        let router = profmill_viewer::router(&base, Host::files(files)).merge(file_routes);
+            .route(&format!("{base}host.json"), get(describe))
+            .route(&format!("{base}files/{{name}}"), get(whole))
+            .route(&format!("{base}files/{{name}}/{{start}}/{{end}}"), get(part))
+            .with_state(inputs);
+        let router = profmill_viewer::router(&base, Host::Command).merge(file_routes);
 
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port))
             .with_context(|| format!("cannot listen on port {}", self.port))?;
@@ -82,27 +103,71 @@ impl Args {
     }
 }
 
-async fn send(paths: Paths, index: usize, start: u64, end: u64) -> Result<Response, StatusCode> {
-    let file = tokio::fs::File::open(paths.get(index).ok_or(StatusCode::NOT_FOUND)?).await;
-    let mut file = file.or(Err(StatusCode::GONE))?;
-    file.seek(SeekFrom::Start(start)).await.or(Err(StatusCode::RANGE_NOT_SATISFIABLE))?;
-    let stream = ReaderStream::with_capacity(file.take(end.saturating_sub(start)), PIECE_BYTES);
-    let headers = [(CONTENT_TYPE, "application/octet-stream"), (CACHE_CONTROL, "no-store")];
-    Ok((headers, Body::from_stream(stream)).into_response())
+impl Inputs {
+    fn new(mut paths: Vec<PathBuf>) -> Result<Self> {
+        let pipes =
+            Vec::from_iter(list(&paths)?.into_iter().filter(|source| source.piped.is_some()));
+        paths.retain(|path| pipes.iter().all(|pipe| pipe.path != *path));
+        let pipes = pipes.into_iter().filter_map(HostedFile::new).collect();
+        Ok(Self { paths, pipes, offered: Mutex::default() })
+    }
+
+    fn offer(&self) -> Result<Vec<HostedFile>> {
+        let files = list(&self.paths)?.into_iter().filter_map(HostedFile::new);
+        let files = Vec::from_iter(files.chain(self.pipes.clone()));
+        let entries = files.iter().map(|file| (file.address.clone(), file.contents.clone()));
+        self.offered.lock().expect("no panic").extend(entries);
+        Ok(files)
+    }
 }
 
-/// The page reads a file again for each new merge, which a pipe does not allow.
-fn hosted(path: &PathBuf, folder: Option<&PathBuf>) -> Result<HostedFile> {
-    let not_a_file = || format!("{} is not a file; save it to one first", path.display());
-    ensure!(path.as_os_str() != STDIO, not_a_file());
-    let metadata = path.metadata().with_context(|| path.display().to_string())?;
-    ensure!(metadata.is_file(), not_a_file());
-    // The page knows only `/`.
-    let shown = |path: &PathBuf| path.display().to_string().replace(MAIN_SEPARATOR, "/");
-    Ok(HostedFile {
-        path: shown(path),
-        absolute: shown(&std::path::absolute(path)?),
-        size: metadata.len(),
-        folder: folder.map(shown),
-    })
+fn list(paths: &[PathBuf]) -> Result<Vec<Source>> {
+    if paths.is_empty() { Ok(Vec::new()) } else { list_paths(paths) }
+}
+
+impl HostedFile {
+    /// `None` if it has gone since it was listed.
+    fn new(Source { path, found_in, size, piped, .. }: Source) -> Option<Self> {
+        // The page knows only `/`.
+        let shown = |path: &path::Path| path.display().to_string().replace(MAIN_SEPARATOR, "/");
+        Some(Self {
+            path: shown(&path),
+            absolute: shown(&path::absolute(&path).ok()?),
+            size: size.or_else(|| Some(path.metadata().ok()?.len()))?,
+            folder: found_in.map(|folder| shown(&folder.outermost)),
+            address: format!("files/{:x}", xxh3_128(path.as_os_str().as_encoded_bytes())),
+            contents: piped.map_or(Contents::File(path), |bytes| Contents::Piped(bytes.into())),
+        })
+    }
+}
+
+async fn describe(State(inputs): State<Arc<Inputs>>) -> Response {
+    let listed = tokio::task::spawn_blocking(move || inputs.offer()).await.expect("no panic");
+    let answer = listed
+        .map(|files| Json(json!({ "files": files, "service": false })))
+        .map_err(|error| (StatusCode::GONE, format!("{error:#}")));
+    ([(CACHE_CONTROL, "no-store")], answer).into_response()
+}
+
+async fn send(
+    inputs: Arc<Inputs>,
+    name: String,
+    start: u64,
+    end: u64,
+) -> Result<Response, StatusCode> {
+    let contents = inputs.offered.lock().expect("no panic").get(&format!("files/{name}")).cloned();
+    let body = match contents.ok_or(StatusCode::NOT_FOUND)? {
+        Contents::File(path) => {
+            let mut file = tokio::fs::File::open(path).await.or(Err(StatusCode::GONE))?;
+            file.seek(SeekFrom::Start(start)).await.or(Err(StatusCode::RANGE_NOT_SATISFIABLE))?;
+            let part = file.take(end.saturating_sub(start));
+            Body::from_stream(ReaderStream::with_capacity(part, PIECE_BYTES))
+        }
+        Contents::Piped(bytes) => {
+            let end = end.min(bytes.len() as u64);
+            bytes.slice(start.min(end) as usize..end as usize).into()
+        }
+    };
+    let headers = [(CONTENT_TYPE, "application/octet-stream"), (CACHE_CONTROL, "no-store")];
+    Ok((headers, body).into_response())
 }

@@ -10,9 +10,7 @@ mod memcmp;
 mod times;
 
 use js_sys::Function;
-use profmill_analyzer::Format;
 use profmill_analyzer::coverage::build_ids;
-use profmill_analyzer::input::{self, Content, HEAD_BYTES};
 use wasm_bindgen::prelude::*;
 
 use self::bridge::{CallbackReader, to_js};
@@ -24,26 +22,6 @@ const TYPES: &str = include_str!("types.d.ts");
 
 /// A binary is read here and there: its headers, and then a few sections.
 const SMALLEST_PIECE: u64 = 64 << 10;
-
-/// How many leading bytes `identify` needs.
-#[wasm_bindgen(js_name = headBytes)]
-pub fn head_bytes() -> usize {
-    HEAD_BYTES
-}
-
-/// What a file that starts with `head` is. Only raw and indexed profiles can be told for sure.
-/// Clutter is the likes of `.DS_Store`, which the command passes over in a folder.
-#[wasm_bindgen(unchecked_return_type = r#""profile" | "times" | "binary" | "clutter" | undefined"#)]
-pub fn identify(path: &str, head: &[u8]) -> Option<String> {
-    let sort = match input::identify(path, head) {
-        _ if input::is_clutter(path) => "clutter",
-        Content::Profile(Format::Raw | Format::Indexed) => "profile",
-        Content::Profile(Format::Times) => "times",
-        Content::Binary(_) => "binary",
-        _ => return None,
-    };
-    Some(sort.into())
-}
 
 /// The build IDs of a linked binary, in hex. Little of it is read.
 #[wasm_bindgen(js_name = buildIds, unchecked_return_type = "string[]")]

@@ -2,7 +2,7 @@ import type { ComponentChildren, VNode } from "preact";
 import { useRef } from "preact/hooks";
 
 import { adjust, type Key, param } from "../state/address";
-import { fromPicker, type Picked } from "../state/picked";
+import { fromPicker, type Listing } from "../state/picked";
 
 /** A search box whose text is in the address under `name`. */
 export function Search({ name, label }: { name: Key; label: string }): VNode {
@@ -56,7 +56,7 @@ export function Choices<T extends string>(props: ChoicesProps<T>): VNode {
 interface PickerProps {
   folder?: boolean;
   look?: string;
-  onPick: (files: Picked[]) => void;
+  onPick: (files: Listing) => void;
   children: string;
 }
 

@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 
+import { downloadName } from "../state/contents";
 import { attempt } from "../state/problem";
 
 /** Long enough for any browser to have started the download. */
@@ -33,7 +34,9 @@ export function Exports<Format>({ label, formats, disabled, write }: Props<Forma
           onClick={() =>
             attempt(
               `Cannot save ${file}`,
-              write(format).then((made) => saveAs(file, made)),
+              write(format).then((made) =>
+                saveAs(downloadName.value ? `${downloadName.value}.${file}` : file, made),
+              ),
             )
           }
         >

@@ -1,11 +1,14 @@
-// The view and its filters live after the # of the address, which is sent to no server.
+// The page's one state: what is open, the view and its filters. It lives after the # of the address,
+// which is sent to no server. All else is worked out from it, so links, Back and reload just work.
 
 import { signal } from "@preact/signals";
 
+/** These keys say which files are open. `local` stands for files that only this tab has. */
+const ORIGIN_KEYS = ["example", "service", "baseline", "local"] as const;
+
 export type Key =
+  | (typeof ORIGIN_KEYS)[number]
   | "view"
-  | "example"
-  | "service"
   | "build"
   | "search"
   | "sort"
@@ -41,6 +44,16 @@ addEventListener("popstate", () => (params.value = read()));
 
 export function param(key: Key): string | null {
   return params.value.get(key);
+}
+
+/** The changes that lead back to the files that are open now. */
+export function origin(): Changes {
+  return Object.fromEntries(ORIGIN_KEYS.map((key) => [key, param(key)]));
+}
+
+/** The changes that take out every key. */
+export function blank(): Changes {
+  return Object.fromEntries(Array.from(params.value.keys(), (key) => [key, null]));
 }
 
 /** The value of `key` if it is among `choices`, and otherwise the first of them. */

@@ -1,94 +1,113 @@
-// The open files.
+// The files that the address stands for.
 
-import { batch, computed, signal } from "@preact/signals";
+import { computed, effect, signal } from "@preact/signals";
 
-import { groupBy } from "../group";
-import type { NewSource, Role, Source } from "../protocol";
-import { adjust } from "./address";
+import { get } from "../http";
+import { adjust, param } from "./address";
+import { Fetched } from "./fetched";
+import { type Item, itemOf, toItems } from "./items";
 import type { Picked } from "./picked";
+import { downloadBuild } from "./service";
 
-/** The files that every view shows. */
-export const opened = signal<Source[]>([]);
+export interface FileSet {
+  /** The files that every view shows. */
+  open: Item[];
+  /** A second set, only to compare with. */
+  baseline: Item[];
+}
 
-/** The source code that came in one folder, or one file of it. It is read when it is looked at. */
-export interface Texts {
-  id: number;
+export const NO_FILES: FileSet = { open: [], baseline: [] };
+
+interface HostedFile {
   path: string;
-  files: Picked[];
+  absolute: string;
+  size: number;
+  folder: string | null;
+  /** Where its bytes are. */
+  address: string;
 }
 
-export const texts = signal<Texts[]>([]);
-
-export const isEmpty = computed(() => opened.value.length + texts.value.length === 0);
-
-/** How many drops are still being looked through. */
-export const sorting = signal(0);
-
-export function openedAs(role: Role): Source[] {
-  return opened.value.filter((source) => source.role === role);
+function hostedFile({ path, absolute, size, folder, address }: HostedFile): Picked {
+  const content = new URL(address, location.href).href;
+  return {
+    path,
+    absolute,
+    folder: folder ?? undefined,
+    open: () => Promise.resolve({ size, content }),
+  };
 }
 
-/** Goes back to the files of one role that are among `last`. */
-export function restore(role: Role, last: Source[] = []): void {
-  const others = opened.value.filter((source) => source.role !== role);
-  opened.value = [...last.filter((source) => source.role === role), ...others];
+/** What the server of this page offers: nothing if it is a static site. */
+export const host = new Fetched(
+  () => "host.json",
+  async (path) => {
+    const offer = (await (await get(path)).json()) as { files?: HostedFile[]; service: boolean };
+    const files = offer.files?.map(hostedFile) ?? [];
+    const open = files.length > 0 ? await toItems(() => Promise.resolve(files)) : [];
+    return { hasService: offer.service, files: { open, baseline: [] } };
+  },
+);
+
+export const EXAMPLES = ["pgo", "coverage", "timers"] as const;
+
+export const example = new Fetched(
+  () => param("example"),
+  async (key): Promise<FileSet> => {
+    const name = EXAMPLES.find((name) => name === key) ?? EXAMPLES[0];
+    const download = async (path: string): Promise<Item[]> => [
+      { ...itemOf(path, await (await get(path)).blob()), isExample: true },
+    ];
+    const [open, baseline] = await Promise.all([
+      download(`example-${name}.tgz`),
+      name === "pgo" ? download("example-baseline.tgz") : [],
+    ]);
+    return { open, baseline };
+  },
+);
+
+export const serviceBuild = new Fetched(() => param("service"), downloadBuild);
+export const baselineBuild = new Fetched(() => param("baseline"), downloadBuild);
+
+/** Every set that this tab has had, so that Back can return to it. They hold no file's bytes. */
+const localSets = new Map<string, FileSet>([["none", NO_FILES]]);
+
+/** No other tab, and no earlier load of this one, uses the same names. */
+const TAB = Math.random().toString(36).slice(2, 8);
+
+/** Returns the value of the address's `local` that stands for `files`. */
+export function remember(files: FileSet): string {
+  const name = `${TAB}${localSets.size}`;
+  localSets.set(name, files);
+  return name;
 }
 
-/** A second set, only to compare with. */
-export const baseline = signal<Source[]>([]);
+/** The user's own files. At first they are those that `profmill view` was given. */
+export const local = computed(
+  () => localSets.get(param("local") ?? "") ?? host.value.value?.files ?? NO_FILES,
+);
 
-let nextId = 0;
+/** Whether the address named files of another tab, or from before a reload. */
+export const hasLostFiles = signal(false);
 
-function toSources(files: NewSource[]): Source[] {
-  return files.map((file) => ({ ...file, id: nextId++, except: [] }));
-}
+effect(() => {
+  const name = param("local");
+  if (name === null || localSets.has(name)) return;
+  hasLostFiles.value = true;
+  adjust({ local: null });
+});
 
-export function add(files: NewSource[]): void {
-  opened.value = [...opened.value, ...toSources(files)];
-  // The address no longer tells which counts are open.
-  if (files.some(({ role }) => role !== "binary")) adjust({ example: null, service: null });
-}
+export const isFetching = computed(() => example.isOnItsWay.value || serviceBuild.isOnItsWay.value);
 
-export function addTexts(files: Picked[]): void {
-  const groups = groupBy(files, ({ folder, path }) => folder ?? path);
-  const added = Array.from(groups, ([path, files]) => ({ id: nextId++, path, files }));
-  if (added.length > 0) texts.value = [...texts.value, ...added];
-}
+/** Nothing, while a part is still on its way. */
+export const opened = computed((): Item[] => {
+  if (isFetching.value) return [];
+  const build = serviceBuild.value.value;
+  return [...(example.value.value?.open ?? []), ...(build ? [build] : []), ...local.value.open];
+});
 
-export function setBaseline(files: NewSource[]): void {
-  batch(() => {
-    baseline.value = toSources(files);
-    adjust({ base: null, new: null });
-  });
-}
-
-/** An input, given by the IDs of its sources and its path. */
-interface Owned {
-  owners: number[];
-  path: string;
-}
-
-/** Removes `inputs`, and each source of which nothing is then left among `all`. */
-export function remove(inputs: Owned[], all: Owned[]): void {
-  const each = inputs.flatMap(({ owners, path }) => owners.map((owner) => ({ owner, path })));
-  const paths = groupBy(each, ({ owner }) => owner);
-  const had = groupBy(
-    all.flatMap(({ owners }) => owners),
-    (owner) => owner,
-  );
-  texts.value = texts.value.filter(({ id }) => !paths.has(id));
-  opened.value = opened.value.flatMap((source) => {
-    const gone = paths.get(source.id)?.map(({ path }) => path);
-    if (!gone) return [source];
-    const isAll = gone.length >= (had.get(source.id)?.length ?? 0);
-    return isAll ? [] : [{ ...source, except: [...source.except, ...gone] }];
-  });
-  adjust({ example: null, service: null });
-}
-
-export function closeAll(): void {
-  opened.value = [];
-  texts.value = [];
-  baseline.value = [];
-  location.hash = "";
-}
+export const baseline = computed((): Item[] => {
+  if (param("baseline") !== null)
+    return baselineBuild.value.value ? [baselineBuild.value.value] : [];
+  const own = local.value.baseline;
+  return own.length > 0 ? own : (example.value.value?.baseline ?? []);
+});

@@ -1,11 +1,11 @@
 // Each merge gets a worker of its own. Ending a worker is the one way to stop it at once, and
 // to get its memory back. What is on screen stays usable until its successor is ready.
 
-import { batch, effect, signal, untracked } from "@preact/signals";
+import { batch, computed, effect, type ReadonlySignal, signal, untracked } from "@preact/signals";
 import { proxy, type Remote, wrap } from "comlink";
 
 import { messageOf } from "../format";
-import type { Engine, OnProgress, Progress, Selection } from "../protocol";
+import type { Engine, OnProgress, Progress } from "../protocol";
 
 export interface Done<Request, Result, Api = Engine> {
   request: Request;
@@ -47,11 +47,40 @@ function takeSpare(): Started {
   return started;
 }
 
+/** Lends the spare worker for questions that leave nothing in it. */
+export async function borrowEngine<T>(use: (engine: Remote<Engine>) => Promise<T>): Promise<T> {
+  const started = takeSpare();
+  const answer = await Promise.race([use(wrap<Engine>(started.worker)), started.failed]).catch(
+    (error: unknown) => {
+      started.worker.terminate();
+      throw error;
+    },
+  );
+  spare?.worker.terminate();
+  spare = started;
+  return answer;
+}
+
+/** Two requests with the same key have the same result. */
+interface Keyed {
+  key: string;
+}
+
+interface Options {
+  /** Makes the address ask for what it did before. Without this, stopped work stays undone. */
+  undo?: () => void;
+  start?: () => Started;
+}
+
 /** Keeps `done` up with whatever `wanted` returns. */
-export class Job<Request extends Selection[], Result, Api = Engine> {
+export class Job<Request extends Keyed, Result, Api = Engine> {
   readonly done = signal<Done<Request, Result, Api>>();
   readonly progress = signal<Progress>();
   readonly error = signal<string>();
+  /** The key of the request that was cancelled or failed, until the user asks again. */
+  readonly abandoned = signal<string>();
+  /** Whether `done` is about to be replaced. */
+  readonly isBehind: ReadonlySignal<boolean>;
   private running?: { request: Request; worker: Worker };
   private answering?: Worker;
 
@@ -62,32 +91,37 @@ export class Job<Request extends Selection[], Result, Api = Engine> {
       request: Request,
       onProgress: OnProgress,
     ) => Promise<Result>,
-    /** Makes `wanted` return what it did before. */
-    private readonly undo: (last: Request | undefined) => void,
-    private readonly start = takeSpare,
+    private readonly options: Options = {},
   ) {
-    effect(() => {
+    const request = computed(() => {
       const request = wanted();
-      untracked(() => this.follow(request));
+      return request?.key === this.abandoned.value ? undefined : request;
+    });
+    this.isBehind = computed(() => request.value?.key !== this.done.value?.request.key);
+    effect(() => {
+      const next = request.value;
+      untracked(() => this.follow(next));
     });
   }
 
   cancel(): void {
     batch(() => {
+      const key = this.running?.request.key;
       this.stop();
-      this.undo(this.done.value?.request);
+      if (this.options.undo) this.options.undo();
+      else this.abandoned.value = key;
     });
   }
 
   private follow(request: Request | undefined): void {
-    if (request && same(request, this.running?.request)) return;
+    if (request && request.key === this.running?.request.key) return;
     this.stop();
     if (!request) this.settle(undefined, undefined);
-    else if (!same(request, this.done.value?.request)) void this.work(request);
+    else if (request.key !== this.done.value?.request.key) void this.work(request);
   }
 
   private async work(request: Request): Promise<void> {
-    const { worker, failed } = this.start();
+    const { worker, failed } = (this.options.start ?? takeSpare)();
     const isCurrent = (): boolean => this.running?.worker === worker;
     this.running = { request, worker };
     this.error.value = undefined;
@@ -126,15 +160,4 @@ export class Job<Request extends Selection[], Result, Api = Engine> {
     this.running = undefined;
     this.progress.value = undefined;
   }
-}
-
-function same(one: Selection[], other: Selection[] | undefined): boolean {
-  return one.every(({ build, sources }, side) => {
-    const twin = other?.[side];
-    return (
-      twin?.sources.length === sources.length &&
-      twin.build === build &&
-      sources.every((source, index) => source === twin.sources[index])
-    );
-  });
 }

@@ -3,68 +3,64 @@
 import { computed, effect, signal } from "@preact/signals";
 import type { Remote } from "comlink";
 
-import { lacksBinary } from "../account";
 import type { Engine, Merged, OnProgress, Selection } from "../protocol";
-import { adjust, param } from "./address";
-import { openedAs, restore, sorting } from "./files";
+import { adjust, type Changes, origin, param } from "./address";
+import { isFetching, opened } from "./files";
+import { type Item, sourcesOf } from "./items";
 import { type Done, Job } from "./job";
 
-/** Coverage waits for the merge, and has no use for an index of its names. */
-function merge(
-  engine: Remote<Engine>,
-  [selection]: [Selection],
-  onProgress: OnProgress,
-): Promise<Merged> {
-  return engine.open(selection, param("view") !== "coverage", onProgress);
+export type Request = Selection & { key: string };
+
+export function select(items: Item[], build?: string): Request | undefined {
+  const sources = sourcesOf(items);
+  const key = `${sources.map(({ id }) => id).join()} ${build ?? ""}`;
+  return sources.length > 0 ? { key, sources, build } : undefined;
 }
 
-/** Only correlated profiles need the binaries, so others are not merged again for a new one. */
-const needsBinaries = signal(false);
+function merge(engine: Remote<Engine>, request: Request, onProgress: OnProgress): Promise<Merged> {
+  return engine.open(request, onProgress);
+}
 
-/** All the open profiles together. */
-export const everything = new Job<[Selection], Merged>(
-  () => {
-    const profiles = openedAs("profile");
-    if (profiles.length === 0) return undefined;
-    return [{ sources: needsBinaries.value ? [...profiles, ...openedAs("binary")] : profiles }];
-  },
-  merge,
-  (last) => {
-    restore("profile", last?.[0].sources);
-    if (needsBinaries.value) restore("binary", last?.[0].sources);
-  },
-);
+/** The last files whose merge was finished. Stopping a merge goes back to them. */
+let lastMerged: Changes = { example: null, service: null, local: "none" };
+
+const allOpen = computed(() => select(opened.value));
+
+/** All the open files together. */
+export const everything = new Job(() => allOpen.value, merge, { undo: () => adjust(lastMerged) });
 
 effect(() => {
-  const merged = everything.done.value?.result;
-  needsBinaries.value = !!merged && (lacksBinary(merged.account) || merged.binaries.length > 0);
+  if (everything.isBehind.value || isFetching.value) return;
+  // Before the server's own files have come, no `local` at all would stand for those.
+  lastMerged = { ...origin(), ...(opened.value.length === 0 && { local: "none" }) };
 });
 
 export const builds = computed(() => everything.done.value?.result.builds ?? []);
 
-/** The files that hold a build, if it is among those open. */
-export function selectBuild(id: string | null): Selection | undefined {
-  const done = everything.done.value;
-  const build = builds.value.find((build) => build.id === id);
-  if (!done || !build) return undefined;
-  const { owners, binaries } = done.result;
-  const wanted = new Set([...build.inputs.map((index) => owners[index]), ...binaries]);
-  return { sources: done.request[0].sources.filter(({ id }) => wanted.has(id)), build: build.id };
+/** One build of the open files, if they have it. */
+export function selectBuild(id: string | null): Request | undefined {
+  const [all, build] = [everything.done.value?.request, builds.value.find((it) => it.id === id)];
+  return all && build && { ...all, key: all.key + build.id, build: build.id };
 }
 
 const chosenBuild = computed(() => selectBuild(param("build")));
 
-export const oneBuild = new Job<[Selection], Merged>(
-  () => chosenBuild.value && [chosenBuild.value],
-  merge,
-  (last) => adjust({ build: last?.[0].build ?? null }),
-);
+export const oneBuild = new Job(() => chosenBuild.value, merge, {
+  undo: () => adjust({ build: null }),
+});
 
-export type Shown = Done<[Selection], Merged>;
+export type Shown = Done<Request, Merged>;
 
 /** The merge that the views show and that is downloaded. */
-export const shown = computed(() => oneBuild.done.value ?? everything.done.value);
+export const shown = computed((): Shown | undefined =>
+  chosenBuild.value ? (oneBuild.done.value ?? everything.done.value) : everything.done.value,
+);
 
+/** How many drops are still being listed. */
+export const listings = signal(0);
+
+/** Whether what is on screen is about to be replaced. */
 export const isMerging = computed(
-  () => sorting.value > 0 || !!(everything.progress.value ?? oneBuild.progress.value),
+  () =>
+    listings.value > 0 || isFetching.value || everything.isBehind.value || oneBuild.isBehind.value,
 );

@@ -1,6 +1,5 @@
 // Turns what was dropped or picked into a list of files, and opens none of them.
 
-import skippedFolders from "../../skipped-folders.txt?raw";
 import type { Content } from "../protocol";
 
 export interface Picked {
@@ -12,48 +11,46 @@ export interface Picked {
   open(): Promise<Content>;
 }
 
-/** Folders with a great many files, none of which is a profile, a program or its source. */
-const SKIPPED = new Set(skippedFolders.trim().split("\n"));
+/** Lists files, and goes into no folder of which `isSkipped` says so. */
+export type Listing = (isSkipped: IsSkipped) => Promise<Picked[]>;
 
-/** Whether a file or folder is in, or is, one of those. The folder that was named is never one. */
-export function isSkipped(path: string, folder: string | undefined): boolean {
-  return (
-    folder !== undefined &&
-    path
-      .slice(folder.length)
-      .split("/")
-      .some((step) => SKIPPED.has(step))
-  );
-}
+type IsSkipped = (folder: string) => Promise<boolean>;
 
-export function fromPicker(files: FileList): Picked[] {
-  return Array.from(files, (file) => {
+export function fromPicker(files: FileList): Listing {
+  const picked = Array.from(files, (file) => {
     const path = file.webkitRelativePath;
     return path ? { ...named(file), path, folder: path.split("/", 1)[0] } : named(file);
   });
+  return () => Promise.resolve(picked);
 }
 
-export async function fromDrop(transfer: DataTransfer): Promise<Picked[]> {
+export function fromDrop(transfer: DataTransfer): Listing {
   // The items are gone once the event is over, so all are taken before anything is awaited.
   const items = Array.from(
     transfer.items,
     (item) => [item.webkitGetAsEntry(), item.getAsFile()] as const,
   );
-  const found = items.map(async ([entry, file]) => {
-    if (entry?.isDirectory) return walk(entry, entry.name);
-    return file ? [named(file)] : [];
-  });
-  return (await Promise.all(found)).flat();
+  return async (isSkipped) => {
+    const found = items.map(async ([entry, file]) => {
+      if (entry?.isDirectory) return walk(entry, entry.name, isSkipped);
+      return file ? [named(file)] : [];
+    });
+    return (await Promise.all(found)).flat();
+  };
 }
 
-async function walk(entry: FileSystemEntry, folder: string): Promise<Picked[]> {
+async function walk(
+  entry: FileSystemEntry,
+  folder: string,
+  isSkipped: IsSkipped,
+): Promise<Picked[]> {
   const path = entry.fullPath.slice(1);
   if (entry.isFile) {
     const file = (): Promise<File> =>
       new Promise((resolve, reject) => (entry as FileSystemFileEntry).file(resolve, reject));
     return [{ path, folder, open: async () => named(await file()).open() }];
   }
-  if (isSkipped(path, folder)) return [];
+  if (path !== folder && (await isSkipped(entry.name))) return [];
   const reader = (entry as FileSystemDirectoryEntry).createReader();
   const found: Promise<Picked[]>[] = [];
   // Chromium gives a folder's entries a hundred at a time.
@@ -62,10 +59,14 @@ async function walk(entry: FileSystemEntry, folder: string): Promise<Picked[]> {
       reader.readEntries(resolve, reject),
     );
     if (entries.length === 0) return (await Promise.all(found)).flat();
-    found.push(...entries.map((inner) => walk(inner, folder)));
+    found.push(...entries.map((inner) => walk(inner, folder, isSkipped)));
   }
 }
 
 function named(file: File): Picked {
-  return { path: file.name, open: () => Promise.resolve({ size: file.size, content: file }) };
+  return inMemory(file.name, file);
+}
+
+export function inMemory(path: string, content: Blob): Picked {
+  return { path, open: () => Promise.resolve({ size: content.size, content }) };
 }

@@ -1,69 +1,47 @@
-// Coverage and timers, which the second module works out.
+// Coverage and timers, which the second module works out from the merge.
 
 import { computed } from "@preact/signals";
-import { proxy } from "comlink";
+import type { Remote } from "comlink";
 import type { Location } from "profmill/reports";
 
-import type { Covered, GetProfile, Reporter, Selection, Timed } from "../protocol";
-import { type Changes, go, param } from "./address";
-import { openedAs, restore, texts } from "./files";
+import type { Reporter } from "../protocol";
+import { type Changes, go } from "./address";
+import { entries, placeOf, roleOf } from "./contents";
 import { Job, startReporter } from "./job";
-import { builds, isMerging, shown } from "./merges";
+import { builds, everything, shown } from "./merges";
 import { attempt } from "./problem";
 
-/** The binary of a correlated PGO profile is there for its records alone. */
+/** A PGO build has no coverage, so its binary matters only to a user who added it for that. */
 export const offersCoverage = computed(() => {
   const merged = shown.value?.result;
-  if (merged?.binaries.length && merged.outline.kind?.includes("IR")) return false;
-  return openedAs("binary").length + texts.value.length > 0;
+  if (!merged?.hasCounts) return false;
+  if (merged.outline.kind?.startsWith("front-end")) {
+    return entries.value.some((entry) => ["binary", "source"].includes(roleOf(entry)));
+  }
+  const isNamedBinary = entries.value.some((it) => roleOf(it) === "binary" && !placeOf(it));
+  return isNamedBinary && !merged.isCorrelated && !merged.times;
 });
 
-function mergeEnds(): Promise<void> {
-  return new Promise((resolve) => {
-    const stop = isMerging.subscribe((isOn) => {
-      if (isOn) return;
-      resolve();
-      queueMicrotask(() => stop());
-    });
-  });
-}
-
-/** The binaries are read while the profiles are merged, so this may have to wait. */
-const getProfile: GetProfile = async () => {
-  // One merge may lead to another.
-  while (isMerging.value) await mergeEnds();
-  if (!shown.value) throw new Error("no profile is open");
-  const chosen = shown.value.request[0].build;
-  const ids = chosen === undefined ? builds.value.map(({ id }) => id) : [chosen];
-  return { file: await shown.value.engine.write({}), builds: ids };
-};
-
-export const coverage = new Job<[Selection, Selection], Covered, Reporter>(
+export const coverage = new Job(
   () => {
-    const [profiles, binaries] = [openedAs("profile"), openedAs("binary")];
-    if (profiles.length === 0 || binaries.length === 0) return undefined;
-    return [{ sources: profiles, build: param("build") ?? undefined }, { sources: binaries }];
+    const merge = shown.value;
+    if (!merge?.result.binaries.length || !offersCoverage.value) return undefined;
+    const { key, build } = merge.request;
+    return { key, merge, builds: build === undefined ? builds.value.map(({ id }) => id) : [build] };
   },
-  (reporter, [, { sources }], onProgress) => reporter.cover(sources, proxy(getProfile), onProgress),
-  // If it was the profiles that changed, only having no binary stops the work.
-  (last) => {
-    const before = last?.[1].sources ?? [];
-    restore("binary", before.length === openedAs("binary").length ? [] : before);
-  },
-  startReporter,
+  async (reporter: Remote<Reporter>, { merge, builds }, onProgress) =>
+    reporter.cover(merge.result.binaries, await merge.engine.write({}), builds, onProgress),
+  { start: startReporter },
 );
 
-export const times = new Job<[Selection], Timed, Reporter>(
+export const times = new Job(
   () => {
-    const files = openedAs("times");
-    return files.length > 0 ? [{ sources: [...files, ...openedAs("binary")] }] : undefined;
+    const { request, result } = everything.done.value ?? {};
+    return request && result?.times && { key: request.key, file: result.times, result };
   },
-  (reporter, [{ sources }], onProgress) => reporter.time(sources, onProgress),
-  (last) => {
-    restore("times", last?.[0].sources);
-    if (last) restore("binary", last[0].sources);
-  },
-  startReporter,
+  (reporter: Remote<Reporter>, { file, result }, onProgress) =>
+    reporter.time(file, result.binaries, onProgress),
+  { start: startReporter },
 );
 
 export async function locate(name: string): Promise<Location | null> {

@@ -3,131 +3,167 @@
 import type { VNode } from "preact";
 import { useCallback, useEffect, useState } from "preact/hooks";
 
-import { exact, messageOf, plural, shortId } from "../format";
+import { exact, messageOf, percent, plural, shortId } from "../format";
+import type { Build } from "../generated/service";
 import { Count, RowButton } from "../parts/cells";
 import { Search } from "../parts/controls";
 import { type Column, Table } from "../parts/table";
-import { adjust, param } from "../state/address";
+import { adjust, link, param } from "../state/address";
+import { compareWithBuild, openBuild } from "../state/changes";
 import { shown } from "../state/merges";
-import { attempt } from "../state/problem";
-import {
-  type BuildPage,
-  compareWithBuild,
-  followLink,
-  listBuilds,
-  openBuild,
-  refusal,
-  type ServiceBuild,
-  token,
-} from "../state/service";
+import { buildName, keyOf, listBuilds, parseFilter, refusal } from "../state/service";
+import { History } from "./history";
+import { TokenForm } from "./token-form";
 
 const TYPING_PAUSE_MS = 200;
 
 const when = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
+/** The builds that a filter has found so far. */
+interface List {
+  filter: string;
+  builds: Build[];
+  next?: string | null;
+}
+
 export function Builds(): VNode {
+  return refusal.value === undefined ? <BuildList /> : <TokenForm />;
+}
+
+function BuildList(): VNode {
   const filter = param("label") ?? "";
-  const [list, setList] = useState<BuildPage>();
-  const [error, setError] = useState<string>();
-  /** The page that was asked for last, and the builds before it. */
-  const [asked, setAsked] = useState<{ filter: string } & BuildPage>();
+  const [list, setList] = useState<List>();
+  /** What the page that was asked for last is to be added to. */
+  const [earlier, setEarlier] = useState<List>();
+  const [state, setState] = useState<{ isLoading: boolean; error?: string }>({ isLoading: true });
 
   useEffect(() => {
-    let isCurrent = true;
-    const earlier = asked?.filter === filter ? asked : undefined;
+    const abort = new AbortController();
+    const { builds, next } = earlier?.filter === filter ? earlier : { builds: [], next: null };
     const ask = async (): Promise<void> => {
-      const labels = filter.split(/\s+/).filter(Boolean);
-      const page = await listBuilds(labels, earlier?.next ?? null).catch(messageOf);
-      if (!isCurrent) return;
-      setError(typeof page === "string" ? page : undefined);
-      if (typeof page === "string") setList({ builds: [], next: null });
-      else setList({ ...page, builds: [...(earlier?.builds ?? []), ...page.builds] });
+      const page = await listBuilds(parseFilter(filter), next, abort.signal).catch(messageOf);
+      if (abort.signal.aborted) return;
+      setState({ isLoading: false, error: typeof page === "string" ? page : undefined });
+      if (typeof page === "string") setList({ filter, builds, next });
+      else setList({ filter, builds: [...builds, ...page.builds], next: page.next });
     };
-    const timer = setTimeout(() => void ask(), list ? TYPING_PAUSE_MS : 0);
+    setState({ isLoading: true });
+    const timer = setTimeout(
+      () => void ask(),
+      list && list.filter !== filter ? TYPING_PAUSE_MS : 0,
+    );
     return () => {
-      isCurrent = false;
+      abort.abort();
       clearTimeout(timer);
     };
-  }, [filter, asked]);
+  }, [filter, earlier]);
 
+  const builds = list?.builds ?? [];
   const load = useCallback(
-    (offset: number, limit: number) => {
-      const builds = list?.builds.toSorted((a, b) => b.created.localeCompare(a.created)) ?? [];
-      return Promise.resolve({ total: builds.length, rows: builds.slice(offset, offset + limit) });
-    },
+    (offset: number, limit: number) =>
+      Promise.resolve({ total: builds.length, rows: builds.slice(offset, offset + limit) }),
     [list],
   );
-  const refresh = (): void => setAsked({ filter, builds: [], next: null });
-  const open = ({ build }: ServiceBuild): void =>
-    attempt("Cannot open the build", openBuild(build, "functions"));
+  // A row counts only the uploads with the labels that were asked for, and so does its profile.
+  const nameOf = ({ build }: Build): string =>
+    buildName(build, parseFilter(list?.filter ?? "").labels);
+  const compare = (build: Build): void => {
+    if (isComparable(build)) compareWithBuild(nameOf(build));
+  };
+  const nothing = filter ? "No build matches." : "No builds yet. Send some with profmill upload.";
 
-  if (refusal.value !== undefined) return <TokenForm reason={refusal.value} retry={refresh} />;
   return (
     <div class="pane">
+      {state.error && (
+        <p class="notice error" role="alert">
+          Cannot list the builds: {state.error}
+        </p>
+      )}
       <div class="toolbar">
-        <Search name="label" label="Filter by label, as branch=main" />
+        <Search name="label" label="A key, or labels as branch=main" />
         <div class="buttons">
           {list?.next && (
-            <button class="button" onClick={() => setAsked({ filter, ...list })}>
+            <button
+              class="button"
+              disabled={state.isLoading}
+              onClick={() => setEarlier({ ...list })}
+            >
               Load more
             </button>
           )}
-          <button class="button" onClick={refresh}>
+          <button class="button" onClick={() => setEarlier({ filter, builds: [] })}>
             Refresh
           </button>
         </div>
       </div>
+      {parseFilter(list?.filter ?? "").labels.length > 0 && (
+        <History builds={builds} linkTo={(build) => link({ service: nameOf(build), view: null })} />
+      )}
       <Table
         label="Builds"
-        columns={columns()}
+        columns={columns(builds, compare)}
         load={load}
         question={filter}
-        empty={
-          error ??
-          (!list
-            ? ""
-            : filter
-              ? "No build has these labels."
-              : "No builds yet. Send some with profmill upload.")
+        empty={state.isLoading || state.error ? "" : nothing}
+        count={(total) =>
+          state.isLoading ? "Loading…" : plural(total, "build") + (list?.next ? " so far" : "")
         }
-        count={(total) => plural(total, "build") + (list?.next ? " so far" : "")}
-        onChoose={open}
+        explain={({ build, labels }) => [build, ...labels].join("  ")}
+        isSelected={({ build }) => build === keyOf(param("service") ?? "")}
+        onChoose={(build) => openBuild(nameOf(build))}
         keys={{ c: compare }}
       />
     </div>
   );
 }
 
-function compare({ build }: ServiceBuild): void {
-  attempt("Cannot open the build", compareWithBuild(build));
+function isComparable({ kind }: Build): boolean {
+  return !!shown.value?.result.hasCounts && kind !== "timer" && kind !== "lines";
 }
 
-function columns(): Column<ServiceBuild>[] {
-  const baseline: Column<ServiceBuild> = {
+function columns(builds: Build[], compare: (build: Build) => void): Column<Build>[] {
+  const baseline: Column<Build> = {
     title: "Compare",
     look: "word",
-    cell: (row) => (
-      <RowButton look="link" onPress={() => compare(row)}>
-        Use as baseline
-      </RowButton>
-    ),
+    cell: (row) =>
+      row.build === keyOf(param("baseline") ?? "")
+        ? "The baseline"
+        : isComparable(row) && (
+            <RowButton look="link" onPress={() => compare(row)}>
+              Use as baseline
+            </RowButton>
+          ),
+  };
+  const lines: Column<Build> = {
+    title: "Lines",
+    hint: "The share of its lines that ran",
+    look: "number narrow",
+    cell: ({ coverage }) => coverage && percent(coverage.covered / (coverage.lines || 1)),
   };
   return [
     {
       title: "Build",
-      look: "word",
-      cell: ({ build }) => <code title={build}>{shortId(build)}</code>,
+      look: "key",
+      cell: ({ build }) => (
+        <code class="path" title={build}>
+          {shortId(build)}
+        </code>
+      ),
     },
     {
       title: "Labels",
-      look: "grow",
-      cell: ({ labels }) =>
-        labels.map((label) => (
-          <RowButton key={label} look="tag toggle" onPress={() => adjust({ label })}>
-            {label}
-          </RowButton>
-        )),
+      look: "grow labels",
+      cell: ({ labels }) => (
+        <span title={labels.join("\n")}>
+          {labels.map((label) => (
+            <RowButton key={label} look="tag toggle" onPress={() => adjust({ label })}>
+              {label}
+            </RowButton>
+          ))}
+        </span>
+      ),
     },
+    ...(builds.some(({ coverage }) => coverage) ? [lines] : []),
     { title: "Kind", look: "word spare", cell: (row) => row.kind },
     { title: "Created", look: "date optional", cell: (row) => when.format(new Date(row.created)) },
     {
@@ -141,41 +177,6 @@ function columns(): Column<ServiceBuild>[] {
       look: "number narrow optional",
       cell: ({ rejected }) => <span class={rejected > 0 ? "bad" : "faint"}>{exact(rejected)}</span>,
     },
-    ...(shown.value ? [baseline] : []),
+    ...(builds.some(isComparable) ? [baseline] : []),
   ];
-}
-
-function TokenForm({ reason, retry }: { reason: string; retry: () => void }): VNode {
-  const [text, setText] = useState("");
-  return (
-    <div class="welcome">
-      <form
-        class="drop-zone solid"
-        onSubmit={(event) => {
-          event.preventDefault();
-          token.value = text.trim();
-          refusal.value = "";
-          retry();
-          attempt("Cannot open the build", followLink());
-        }}
-      >
-        <h2>Enter the read token</h2>
-        <p role="status">
-          {token.value && reason
-            ? `That did not work: ${reason}.`
-            : "It is forgotten when you leave this page."}
-        </p>
-        <div class="buttons">
-          <input
-            type="password"
-            aria-label="Read token"
-            autocomplete="current-password"
-            value={text}
-            onInput={(event) => setText(event.currentTarget.value)}
-          />
-          <button class="button primary">Show builds</button>
-        </div>
-      </form>
-    </div>
-  );
 }

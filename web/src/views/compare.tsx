@@ -3,18 +3,19 @@ import { useCallback } from "preact/hooks";
 import type { Change, SectionName } from "profmill";
 
 import { rejected } from "../account";
-import { exact, percent, plural, short } from "../format";
+import { exact, percent, plural, short, shortId } from "../format";
 import { BuildOptions } from "../parts/build-options";
 import { Bar, Count, Name, Stat } from "../parts/cells";
 import { Choices, Picker, Search } from "../parts/controls";
 import { useAnswer } from "../parts/hooks";
 import { LeftOut } from "../parts/left-out";
+import { Resume } from "../parts/resume";
 import { type Column, Table } from "../parts/table";
 import type { Compared } from "../protocol";
 import { adjust, choice, go, param } from "../state/address";
-import { abandoned, comparison, sides } from "../state/comparison";
-import { baseline } from "../state/files";
-import { openBaseline } from "../state/intake";
+import { comparison, sides } from "../state/comparison";
+import { baseline, baselineBuild } from "../state/files";
+import { openBaseline } from "../state/changes";
 import { builds, type Shown } from "../state/merges";
 
 const SECTIONS: Record<SectionName, string> = {
@@ -39,9 +40,9 @@ export function Compare(): VNode {
       </Picker>
     </>
   );
-  if (baseline.value.length === 0 && builds.value.length < 2) {
+  if (baseline.value.length === 0 && !baselineBuild.isOnItsWay.value && builds.value.length < 2) {
     return (
-      <div class="welcome takes-baseline">
+      <div class="welcome">
         <div class="drop-zone">
           <h2>Drop a baseline here</h2>
           <p>
@@ -54,7 +55,7 @@ export function Compare(): VNode {
     );
   }
   return (
-    <div class="pane takes-baseline">
+    <div class="pane">
       <div class="toolbar">
         <Side title="Base" value={base} onChoose={(base) => go({ base, new: next })} />
         <button
@@ -67,14 +68,7 @@ export function Compare(): VNode {
         <Side title="New" value={next} onChoose={(next) => go({ base, new: next })} />
         <div class="buttons">{pickers}</div>
       </div>
-      {done && <Changes engine={done.engine} {...done.result} />}
-      {!done && !comparison.progress.value && (
-        <p class="nothing">
-          <button class="button" onClick={() => (abandoned.value = undefined)}>
-            Compare
-          </button>
-        </p>
-      )}
+      {done ? <Changes engine={done.engine} {...done.result} /> : <Resume job={comparison} />}
     </div>
   );
 }
@@ -85,18 +79,16 @@ function Side(props: { title: string; value: string; onChoose: (side: string) =>
       {props.title}
       <select value={props.value} onChange={(event) => props.onChoose(event.currentTarget.value)}>
         <option value="open">Open files</option>
-        {baseline.value[0] && (
-          <option value="baseline">
-            Baseline:{" "}
-            {baseline.value.length > 1
-              ? plural(baseline.value.length, "file")
-              : baseline.value[0].path}
-          </option>
-        )}
+        {baseline.value.length > 0 && <option value="baseline">Baseline: {baselineName()}</option>}
         {builds.value.length > 1 && <BuildOptions />}
       </select>
     </label>
   );
+}
+
+function baselineName(): string {
+  const places = [...new Set(baseline.value.map(({ folder, path }) => folder ?? path))];
+  return places.length > 1 ? plural(baseline.value.length, "file") : shortId(places.join());
 }
 
 function Changes({ engine, sides: merged, summary }: Compared & Pick<Shown, "engine">): VNode {
@@ -107,6 +99,11 @@ function Changes({ engine, sides: merged, summary }: Compared & Pick<Shown, "eng
     [engine, section, search],
   );
   const first = useAnswer(() => engine.changes({ section }, 0, 1), [engine, section])?.rows[0];
+  // A function's details are those of the open files, on a side that has it.
+  const having = { vanished: [base], appeared: [next] }[section as string] ?? [next, base];
+  const detailed = having.find((side) => side !== "baseline");
+  const showDetails = ({ name }: Change): void =>
+    go({ view: "functions", function: name, ...(detailed !== "open" && { build: detailed }) });
   return (
     <>
       <div role="alert">
@@ -132,7 +129,7 @@ function Changes({ engine, sides: merged, summary }: Compared & Pick<Shown, "eng
           chosen={section}
           draw={(name) => (
             <>
-              {SECTIONS[name]} <span class="badge">{exact(summary.sections[name])}</span>
+              {SECTIONS[name]} <span class="badge">{exact(summary.sections[name] ?? 0)}</span>
             </>
           )}
           onChoose={(section) => adjust({ section })}
@@ -145,7 +142,7 @@ function Changes({ engine, sides: merged, summary }: Compared & Pick<Shown, "eng
         question={`${section} ${search}`}
         empty={search ? "No function matches." : "No function changed in this way."}
         count={(total) => `${plural(total, "function")}. Each side is scaled to 100%.`}
-        onChoose={(row) => go({ view: "functions", function: row.name })}
+        onChoose={detailed ? showDetails : undefined}
       />
     </>
   );

@@ -11,12 +11,13 @@ import { exact, plural, sentence } from "../format";
 import { Component } from "../parts/component";
 import { Choices, Picker, Search } from "../parts/controls";
 import { useAnswer } from "../parts/hooks";
+import { Resume } from "../parts/resume";
 import { Exports } from "../parts/save";
 import type { Covered, Reporter } from "../protocol";
 import { adjust, choice, go, param } from "../state/address";
-import { openedAs, texts } from "../state/files";
-import { open } from "../state/intake";
-import { isMerging } from "../state/merges";
+import { open } from "../state/changes";
+import { isSourceNamed, texts } from "../state/contents";
+import { isMerging, shown } from "../state/merges";
 import { coverage } from "../state/reports";
 import { type Found, Source } from "./source";
 
@@ -30,11 +31,11 @@ const FIRST_NAMES = 1000;
 
 export function Coverage(): VNode | null {
   const done = coverage.done.value;
-  if (openedAs("binary").length === 0) {
+  if (shown.value?.result.binaries.length === 0) {
     const need = "Its coverage mapping says which lines each counter stands for.";
     return <Lack title="Add the instrumented binary" causes={[need]} />;
   }
-  if (!done) return null;
+  if (!done) return <Resume job={coverage} />;
   const { problems, report } = done.result;
   if (!report) return <Lack title="No coverage from these files" causes={problems.map(sentence)} />;
   return (
@@ -97,8 +98,7 @@ function Report({ engine, paths, style }: ReportProps): VNode {
     return sheet;
   }, [style]);
   const found = useAnswer(async (): Promise<Found> => {
-    // Of a file that was added twice, the later counts.
-    const files = texts.value.flatMap((group) => group.files).reverse();
+    const files = texts.value;
     const matches = await engine.matchSources(files.map(({ path, absolute }) => absolute ?? path));
     const each = matches.map((match) => ("index" in match ? files[match.index] : match.reason));
     return { engine, files: new Map(paths.map((path, index) => [path, each[index] ?? ""])) };
@@ -134,7 +134,9 @@ function Tree({ engine, paths, sheet, found, isShown }: TreeProps): VNode {
     [paths, found],
   );
   const isSplit = withSource.length > 0 && withSource.length < paths.length;
-  const which = isSplit ? choice("files", ["all", "found"]) : "all";
+  const which = isSplit
+    ? choice("files", isSourceNamed.value ? ["found", "all"] : ["all", "found"])
+    : "all";
   const query: FileQuery = {
     search: param("filter") ?? "",
     among: which === "found" ? withSource : undefined,
@@ -173,7 +175,7 @@ function Tree({ engine, paths, sheet, found, isShown }: TreeProps): VNode {
         <Exports
           label={`Download ${plural(tree?.files ?? paths.length, "file")} as`}
           formats={FORMATS}
-          disabled={isMerging.value || !!coverage.progress.value || !tree?.files}
+          disabled={isMerging.value || coverage.isBehind.value || !tree?.files}
           write={(format) => engine.writeCoverage(format, query)}
         />
       </div>

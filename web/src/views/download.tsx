@@ -4,10 +4,11 @@ import type { Encoding, Preview } from "profmill";
 
 import { useAnswer } from "../parts/hooks";
 import { saveAs } from "../parts/save";
+import { downloadName } from "../state/contents";
 import { isMerging, type Shown } from "../state/merges";
 import { attempt } from "../state/problem";
 
-export function Download({ engine, request, result }: Shown): VNode {
+export function Download({ engine, result }: Shown): VNode {
   const [encoding, setEncoding] = useState<Encoding>({});
   const [isOpen, setOpen] = useState(false);
   const releases = useAnswer(() => engine.llvmReleases(), [engine]);
@@ -16,7 +17,7 @@ export function Download({ engine, request, result }: Shown): VNode {
 
   const save = async (): Promise<void> => {
     const { extension, is_a_guess, losses } = await engine.preview(encoding);
-    saveAs((request[0].build ?? "merged") + extension, await engine.write(encoding));
+    saveAs((downloadName.value ?? "merged") + extension, await engine.write(encoding));
     // What the user should know of this file is in the options.
     if (is_a_guess || losses.length > 0) options.current?.showPopover();
   };

@@ -1,19 +1,20 @@
 import type { VNode } from "preact";
 
-import { exact, plural } from "../format";
+import { exact, plural, shortId } from "../format";
 import { BuildOptions } from "../parts/build-options";
 import { Picker } from "../parts/controls";
-import { go, link } from "../state/address";
-import { open } from "../state/intake";
+import { go, link, param } from "../state/address";
+import { open } from "../state/changes";
 import { builds, shown } from "../state/merges";
-import { times } from "../state/reports";
+import { keyOf } from "../state/service";
 import { Download } from "./download";
 import { availableViews, currentView } from "./index";
 import { inputRows } from "./inputs";
 
 export function Header(): VNode {
   const views = availableViews();
-  const inputs = inputRows.value.length;
+  const [inputs, service] = [inputRows.value.length, param("service")];
+  const chosen = shown.value?.request.build;
   return (
     <header>
       <h1>
@@ -34,11 +35,16 @@ export function Header(): VNode {
             </a>
           ))}
       </nav>
-      {(shown.value ?? times.done.value) && (
+      {shown.value && (
         <div class="buttons">
-          {builds.value.length > 1 && <BuildChoice chosen={shown.value?.request[0].build} />}
+          {service && (
+            <span class="open-build" title={service}>
+              Build <code>{shortId(keyOf(service))}</code>
+            </span>
+          )}
+          {(builds.value.length > 1 || chosen) && <BuildChoice chosen={chosen} />}
           <Picker onPick={open}>Add files</Picker>
-          {!!shown.value?.result.account.summary.merged && <Download {...shown.value} />}
+          {shown.value.result.hasCounts && <Download {...shown.value} />}
         </div>
       )}
     </header>
@@ -52,7 +58,9 @@ function BuildChoice({ chosen }: { chosen: string | undefined }): VNode {
       value={chosen ?? ""}
       onChange={(event) => go({ build: event.currentTarget.value || null })}
     >
-      <option value="">All {plural(builds.value.length, "build")}</option>
+      <option value="">
+        {builds.value.length > 1 ? `All ${plural(builds.value.length, "build")}` : "All inputs"}
+      </option>
       <BuildOptions />
     </select>
   );

@@ -5,14 +5,15 @@ import type { FunctionComponent } from "preact";
 import { useEffect } from "preact/hooks";
 
 import { param } from "../state/address";
-import { hasService } from "../state/host";
+import { entries, roleOf } from "../state/contents";
+import { host } from "../state/files";
 import { shown, type Shown } from "../state/merges";
 import { attempt } from "../state/problem";
-import { offersCoverage, times } from "../state/reports";
-import { Builds } from "./builds";
+import { offersCoverage } from "../state/reports";
+import { refusal } from "../state/service";
 import { Compare } from "./compare";
 import { Functions } from "./functions";
-import { inputRows, Inputs } from "./inputs";
+import { Inputs } from "./inputs";
 import { Overview } from "./overview";
 import { Welcome } from "./welcome";
 
@@ -44,7 +45,7 @@ function lazy(name: string, title: string, load: () => Promise<FunctionComponent
 
 const COVERAGE = lazy("coverage", "Coverage", async () => (await import("./coverage")).Coverage);
 const TIMES = lazy("times", "Times", async () => (await import("./times")).Times);
-const BUILDS: View = { name: "builds", title: "Builds", Content: Builds };
+const BUILDS = lazy("builds", "Builds", async () => (await import("./builds")).Builds);
 const WELCOME: View = { name: "open", title: "Open files", Content: Welcome };
 const INPUTS: View = { name: "inputs", title: "Inputs", Content: Inputs };
 const PROFILE_VIEWS = [
@@ -55,16 +56,20 @@ const PROFILE_VIEWS = [
 ];
 
 export function availableViews(): View[] {
-  const service = hasService.value ? [BUILDS] : [];
-  const timed = times.done.value?.result.account.summary.merged ? [TIMES] : [];
-  if (shown.value?.result.account.summary.merged) {
-    return [...PROFILE_VIEWS, ...(offersCoverage.value ? [COVERAGE] : []), ...timed, ...service];
-  }
-  if (shown.value ?? times.done.value) return [...timed, INPUTS, ...service];
-  return [...service, WELCOME, ...(inputRows.value.length > 0 ? [INPUTS] : [])];
+  const merged = shown.value?.result;
+  const when = (isOffered: unknown, ...views: View[]): View[] => (isOffered ? views : []);
+  const service = when(host.value.value?.hasService, BUILDS);
+  const reports = [...when(offersCoverage.value, COVERAGE), ...when(merged?.times, TIMES)];
+  if (merged?.hasCounts) return [...PROFILE_VIEWS, ...reports, ...service];
+  const hasProfiles = entries.value.some((entry) => roleOf(entry) === "profile");
+  if (hasProfiles || reports.length > 0) return [...reports, INPUTS, ...service];
+  return [...service, WELCOME, ...when(entries.value.length > 0, INPUTS)];
 }
 
+/** The view of the address, or else the one that the open files seem to be for. */
 export function currentView(): View {
   const views = availableViews();
-  return views.find((view) => view.name === param("view")) ?? views[0] ?? WELCOME;
+  const asked = refusal.value !== undefined && param("baseline") ? "builds" : param("view");
+  const likeliest = [TIMES, COVERAGE].find((view) => views.includes(view)) ?? views[0];
+  return views.find((view) => view.name === asked) ?? likeliest ?? WELCOME;
 }

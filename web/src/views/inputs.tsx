@@ -8,64 +8,56 @@ import { groupBy } from "../group";
 import { Bar } from "../parts/cells";
 import { Choices, Picker, Search } from "../parts/controls";
 import { type Column, Table } from "../parts/table";
-import type { Merged } from "../protocol";
 import { adjust, choice, link, param } from "../state/address";
-import { closeAll, openedAs, remove, texts, type Texts } from "../state/files";
-import { open } from "../state/intake";
-import { builds, everything } from "../state/merges";
-import { times } from "../state/reports";
-import { isArchive } from "../state/sorting";
+import { closeAll, open, remove } from "../state/changes";
+import { entries, type Entry, placeOf, roleOf } from "../state/contents";
+import { builds } from "../state/merges";
 
-type Row = (Input | { fate: "binary" | "source"; path: string; note?: string }) & {
-  owners: number[];
+type Role = "binary" | "source" | "other";
+
+type Row = (
+  Exclude<Input, { fate: "not_a_profile" }> | { fate: Role; path: string; note?: string }
+) & {
+  entries: Entry[];
 };
 
-const FILTERS = ["all", "merged", "rejected", "empty", "binary", "source"] as const;
-const TITLES = {
+const TITLES: Record<Row["fate"] | "all", string> = {
   all: "All",
   merged: "Merged",
   rejected: "Left out",
+  may_repeat: "Repeat",
   empty: "Empty",
   other_build: "Other build",
+  other_kind: "Other kind",
   binary: "Binary",
   source: "Source",
+  other: "Other",
 };
+const FILTERS = Object.keys(TITLES) as ["all", ...Row["fate"][]];
 
 const byPath = new Intl.Collator("en", { numeric: true });
 
-function accounted(result: Pick<Merged, "account" | "owners"> | undefined): Row[] {
-  const inputs = result?.account.inputs ?? [];
-  return inputs.map((input, index) => ({ ...input, owners: [result?.owners[index] ?? -1] }));
+/** A project may have thousands of files that are no profiles, so those of a role share a row. */
+function rowOfGroup(entries: [Entry, ...Entry[]]): Row {
+  const [first] = entries;
+  const [fate, { path }] = [roleOf(first) as Role, first.input];
+  if (entries.length === 1) return { fate, path, entries };
+  const notes = {
+    binary: `${exact(entries.length)} binaries`,
+    source: plural(entries.length, "file"),
+    other: `${plural(entries.length, "file")} with no counts, such as ${path}`,
+  };
+  return { fate, path: placeOf(first) ?? path, note: notes[fate], entries };
 }
 
-/** A build folder may have hundreds, which share a row. */
-function binaries(): Row[] {
-  const groups = groupBy(openedAs("binary"), ({ folder, id }) => folder ?? id);
-  return Array.from(groups.values(), ([{ id, path, folder = path }, ...others]) => {
-    const owners = [id, ...others.map((other) => other.id)];
-    if (others.length === 0) return { fate: "binary", owners, path };
-    const note = `${exact(owners.length)} binaries, of which those that ran are read`;
-    return { fate: "binary", owners, path: folder, note };
-  });
-}
-
-function describe({ files }: Texts): string {
-  const archive = files.find(({ path }) => isArchive(path));
-  const unopened = archive ? `; archives in it, such as ${archive.path}, are not opened` : "";
-  return files[0]?.folder === undefined ? "" : plural(files.length, "file") + unopened;
-}
-
-export const inputRows = computed((): Row[] => [
-  ...accounted(everything.done.value?.result),
-  ...accounted(times.done.value?.result),
-  ...binaries(),
-  ...texts.value.map((it): Row => ({
-    fate: "source",
-    owners: [it.id],
-    path: it.path,
-    note: describe(it),
-  })),
-]);
+export const inputRows = computed((): Row[] => {
+  const profiles = entries.value.flatMap((entry) =>
+    entry.input.fate === "not_a_profile" ? [] : [{ ...entry.input, entries: [entry] }],
+  );
+  const others = entries.value.filter((entry) => roleOf(entry) !== "profile");
+  const groups = groupBy(others, (entry) => `${roleOf(entry)} ${placeOf(entry) ?? entry.item.id}`);
+  return [...profiles, ...Array.from(groups.values(), rowOfGroup)];
+});
 
 export function Inputs(): VNode {
   const all = useMemo(() => {
@@ -115,7 +107,7 @@ export function Inputs(): VNode {
             <button
               class="button"
               onClick={() => {
-                remove(rows, all);
+                remove(rows.flatMap((row) => row.entries));
                 adjust({ fate: null, path: null });
               }}
             >
@@ -137,8 +129,8 @@ export function Inputs(): VNode {
         question={`${filter} ${search}`}
         empty="No input matches."
         count={(total) => plural(total, "input")}
-        keys={{ Delete: (row) => remove([row], all) }}
-        explain={(row) => row.fate === "rejected" && `${row.path}: ${row.reason}`}
+        keys={{ Delete: (row) => remove(row.entries) }}
+        explain={(row) => "reason" in row && `${row.path}: ${row.reason}`}
       />
     </div>
   );
@@ -165,7 +157,7 @@ function columns(largestShare: number): Column<Row>[] {
           </span>
           {row.fate === "empty" && <span class="reason faint">its program wrote nothing</span>}
           {"note" in row && <span class="reason faint">{row.note}</span>}
-          {row.fate === "rejected" && (
+          {"reason" in row && (
             <span class="reason" title={row.reason}>
               {row.reason}
             </span>
@@ -176,7 +168,7 @@ function columns(largestShare: number): Column<Row>[] {
     {
       title: "Kind",
       look: "word optional",
-      cell: ifMerged((row) => row.kind ?? (row.builds.length > 0 ? "" : "sampled")),
+      cell: ifMerged((row) => row.kind ?? ""),
     },
     {
       title: "Format",
@@ -204,7 +196,8 @@ function columns(largestShare: number): Column<Row>[] {
           class="close"
           tabIndex={-1}
           aria-label={`Remove ${row.path}`}
-          onClick={() => remove([row], inputRows.value)}
+          // The second click of a double click would land on the row that has moved up.
+          onClick={({ detail }) => detail <= 1 && remove(row.entries)}
         >
           ×
         </button>
@@ -218,7 +211,7 @@ function BuildLink({ ids }: { ids: string[] }): VNode {
   const id = <code title={ids.join("\n")}>{shortId(first)}</code>;
   return (
     <span>
-      {builds.value.length > 1 ? (
+      {builds.value.length > 1 && builds.value.some(({ id }) => id === first) ? (
         <a tabIndex={-1} href={link({ view: "functions", build: first })}>
           {id}
         </a>

@@ -5,29 +5,50 @@ import type { Account } from "profmill";
 
 import { rejected } from "../account";
 import { exact, plural, shortId } from "../format";
-import { LeftOut } from "../parts/left-out";
 import type { Progress } from "../protocol";
-import { link } from "../state/address";
+import { adjust, link, param } from "../state/address";
+import { cancelListings, dismissLoss, loss } from "../state/changes";
 import { comparison } from "../state/comparison";
-import { baseline, opened, sorting } from "../state/files";
-import { cancelSorting } from "../state/intake";
-import { everything, oneBuild, shown } from "../state/merges";
+import {
+  baseline,
+  baselineBuild,
+  example,
+  hasLostFiles,
+  host,
+  opened,
+  serviceBuild,
+} from "../state/files";
+import { everything, listings, oneBuild, shown } from "../state/merges";
 import { problem } from "../state/problem";
 import { coverage, times } from "../state/reports";
-import { fetching } from "../state/service";
+import { keyOf, refusal } from "../state/service";
 
 const jobs = [everything, oneBuild, comparison, coverage, times];
 
+/** What the page fetches: the key of the address that asks for it, and what to call it. */
+const fetches = [
+  [example, "example", "the example"],
+  [serviceBuild, "service", "the build"],
+  [baselineBuild, "baseline", "the baseline"],
+] as const;
+
 export function Notices(): VNode {
-  const errors = [problem, ...jobs.map((job) => job.error)].filter((error) => error.value);
-  const all = everything.done.value?.result.account;
-  const own = shown.value?.result.account;
+  // The form that asks for a token says why.
+  const failed = refusal.value === undefined ? fetches : [];
+  const errors = [
+    { error: problem, start: "" },
+    { error: host.error, start: "Cannot load from the server: " },
+    ...failed.map(([{ error }, , what]) => ({ error, start: `Cannot load ${what}: ` })),
+    ...jobs.map(({ error }) => ({ error, start: "That did not work: " })),
+  ].filter(({ error }) => error.value);
+  const account = shown.value?.result.account;
   return (
     <div class="notices" role="alert">
-      {errors.map((error, index) => (
+      <Receipts />
+      {errors.map(({ error, start }, index) => (
         <p key={index} class="notice error">
           <span>
-            {error !== problem && "That did not work: "}
+            {start}
             {error.value}
           </span>
           <button onClick={() => (error.value = undefined)}>Dismiss</button>
@@ -41,10 +62,9 @@ export function Notices(): VNode {
             </p>
           ),
       )}
-      {all && <Lacks all={all} isOneBuild={own !== all} />}
-      {times.done.value && <Lacks all={times.done.value.result.account} isOneBuild={false} />}
-      {all && own && own !== all && <BuildLacks all={all} own={own} />}
-      {own && <Losses {...own} />}
+      {account && <Lacks {...account} />}
+      {account && <Repeats {...account} />}
+      {account && <Losses {...account} />}
       {shown.value?.result.outline.on_gpu && (
         <p class="notice">GPU counts may be sampled: by default, clang counts 1 block in 8.</p>
       )}
@@ -52,25 +72,56 @@ export function Notices(): VNode {
   );
 }
 
-/** What one build's merge refused although the merge of all the files took it. */
-function BuildLacks({ all, own }: { all: Account; own: Account }): VNode | null {
-  const known = new Set(rejected(all).map((input) => input.path));
-  const inputs = rejected(own).filter((input) => !known.has(input.path));
-  return <LeftOut by="This build" inputs={inputs} />;
+/** What the last step closed or could not bring back. */
+function Receipts(): VNode {
+  return (
+    <>
+      {loss.value && (
+        <p class="receipt">
+          <span>{loss.value.text}</span>
+          {[...loss.value.remedies, ["Dismiss", dismissLoss] as const].map(([title, act]) => (
+            <button key={title} onClick={act}>
+              {title}
+            </button>
+          ))}
+        </p>
+      )}
+      {hasLostFiles.value && (
+        <p class="receipt">
+          <span>
+            A link or a reload does not keep files that were dropped or picked. Add them again.
+          </span>
+          <button onClick={() => (hasLostFiles.value = false)}>Dismiss</button>
+        </p>
+      )}
+    </>
+  );
 }
 
-function Lacks({ all, isOneBuild }: { all: Account; isOneBuild: boolean }): VNode | null {
-  // An input of another kind is of another build, and counts when that one is shown.
-  const lacking = rejected(all).filter(
-    ({ cause }) => !isOneBuild || cause !== "incompatible",
-  ).length;
+function Repeats({ inputs }: Account): VNode | null {
+  const [first, ...others] = inputs.filter((input) => input.fate === "may_repeat");
+  if (!first) return null;
+  return (
+    <p class="notice">
+      <span>
+        {first.path} is left out, because {first.reason}.
+        {others.length > 0 &&
+          ` So ${others.length === 1 ? "is" : "are"} ${plural(others.length, "other file")}.`}
+      </span>
+      <a href={link({ view: "inputs", fate: "may_repeat", path: null })}>See which</a>
+    </p>
+  );
+}
+
+function Lacks(account: Account): VNode | null {
+  const lacking = rejected(account).length;
+  const total = account.inputs.length - account.summary.not_a_profile;
   if (lacking === 0) return null;
   return (
     <p class="notice">
       <span>
         <strong>
-          {exact(lacking)} of {plural(all.inputs.length, "input")} {lacking === 1 ? "was" : "were"}{" "}
-          left out.
+          {exact(lacking)} of {plural(total, "input")} {lacking === 1 ? "was" : "were"} left out.
         </strong>{" "}
         What you see and download lacks {lacking === 1 ? "its" : "their"} counts.
       </span>
@@ -100,11 +151,12 @@ function Losses({ mismatches, saturated_functions }: Account): VNode {
 
 /** What is under way, and how to stop it. */
 function currentWork(): [Progress | undefined, () => void] {
-  const download = fetching.value;
-  if (download) {
-    return [{ doing: `Fetching build ${shortId(download.build)}` }, () => download.abort.abort()];
+  const [, key, what] = fetches.find(([fetched]) => fetched.isOnItsWay.value) ?? [];
+  if (key) {
+    const doing = `Fetching ${what}${key === "example" ? "" : ` ${shortId(keyOf(param(key) ?? ""))}`}`;
+    return [{ doing }, () => adjust({ [key]: null })];
   }
-  if (sorting.value > 0) return [{ doing: "Looking through the files" }, cancelSorting];
+  if (listings.value > 0) return [{ doing: "Looking through the files" }, cancelListings];
   const job = jobs.find((job) => job.progress.value);
   return [job?.progress.value, () => job?.cancel()];
 }

@@ -7,10 +7,8 @@ import { useAnswer } from "../parts/hooks";
 import { adjust } from "../state/address";
 import type { Shown } from "../state/merges";
 import { HotnessCurve } from "./hotness";
-import { currentScoping, SCOPINGS } from "./scopes";
+import { currentScoping, SCOPINGS, scopingTitle } from "./scopes";
 import { TreemapChart } from "./treemap";
-
-const SCOPING_TITLES = { crate: "Crate", namespace: "Namespace", file: "File" };
 
 export function Overview({ engine, result: { outline } }: Shown): VNode {
   const scoping = currentScoping();
@@ -26,7 +24,7 @@ export function Overview({ engine, result: { outline } }: Shown): VNode {
             label="Group by"
             options={SCOPINGS}
             chosen={scoping}
-            draw={(option) => SCOPING_TITLES[option]}
+            draw={scopingTitle}
             onChoose={(by) => adjust({ by, scope: null })}
           />
         </div>

@@ -3,6 +3,7 @@
 import type { Scoping } from "profmill";
 
 import { choice } from "../state/address";
+import { shown } from "../state/merges";
 
 export const SCOPINGS = ["crate", "namespace", "file"] as const;
 
@@ -10,6 +11,15 @@ export function currentScoping(): Scoping {
   return choice("by", SCOPINGS);
 }
 
+export function scopingTitle(scoping: Scoping): string {
+  const crate = shown.value?.result.outline.has_rust ? "Crate" : "Outer namespace";
+  return { crate, namespace: "Namespace", file: "File" }[scoping];
+}
+
+export function scopeNoun(): string {
+  return scopingTitle(currentScoping()).toLowerCase().replace("outer ", "");
+}
+
 export function scopeTitle(scope: string): string {
-  return scope || `(no ${currentScoping()})`;
+  return scope || `(no ${scopeNoun()})`;
 }

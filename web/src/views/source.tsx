@@ -11,7 +11,7 @@ import { useAnswer } from "../parts/hooks";
 import { isShortcut } from "../parts/keys";
 import type { Reporter } from "../protocol";
 import { adjust, go, param } from "../state/address";
-import { open } from "../state/intake";
+import { open } from "../state/changes";
 import type { Picked } from "../state/picked";
 
 /** For each compiled path of one report, its source file or why it has none. */

@@ -11,11 +11,12 @@ import { duration, exact, percent, plural, sentence, short } from "../format";
 import { Bar, Count, Name } from "../parts/cells";
 import { Search } from "../parts/controls";
 import { orderIn } from "../parts/order";
+import { Resume } from "../parts/resume";
 import { Exports } from "../parts/save";
 import { type Column, Table } from "../parts/table";
 import type { Reporter, Timed } from "../protocol";
 import { go, param } from "../state/address";
-import { sorting } from "../state/files";
+import { isMerging } from "../state/merges";
 import { attempt } from "../state/problem";
 import { times } from "../state/reports";
 import { FlameGraph } from "./flame";
@@ -28,9 +29,9 @@ const FORMATS = [
 const TOO_DEEP =
   "Some stacks are too deep for the folded format, which cuts them and keeps their time.";
 
-export function Times(): VNode | null {
+export function Times(): VNode {
   const done = times.done.value;
-  return done ? <Report engine={done.engine} {...done.result} /> : null;
+  return done ? <Report engine={done.engine} {...done.result} /> : <Resume job={times} />;
 }
 
 function Report({ engine, outline, problems }: Timed & { engine: Remote<Reporter> }): VNode {
@@ -114,7 +115,7 @@ function Report({ engine, outline, problems }: Timed & { engine: Remote<Reporter
         <Exports
           label="Download"
           formats={FORMATS}
-          disabled={sorting.value > 0 || !!times.progress.value}
+          disabled={isMerging.value || times.isBehind.value}
           write={(format) => engine.writeTimes(format)}
         />
       </div>

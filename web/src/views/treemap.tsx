@@ -6,7 +6,7 @@ import type { TileGroup, Treemap } from "profmill";
 import { percent, plural } from "../format";
 import { type Size, useSize } from "../parts/hooks";
 import { type Changes, link } from "../state/address";
-import { currentScoping, scopeTitle } from "./scopes";
+import { currentScoping, scopeNoun, scopeTitle } from "./scopes";
 
 const HEADING_HEIGHT = 22;
 const HUES = [45, 250, 155, 320, 90, 205, 15, 285, 125, 350];
@@ -98,7 +98,7 @@ function hasRoom(group: Placed): boolean {
 function place({ groups, other_groups, other_share }: Treemap, size: Size): Placed[] {
   const children = groups.map(toBox);
   if (other_groups > 0) {
-    const title = plural(other_groups, `other ${currentScoping()}`);
+    const title = plural(other_groups, `other ${scopeNoun()}`);
     children.push({ label: title, title, share: other_share });
   }
   const root = hierarchy<Box>({ label: "", title: "", share: 0, children });

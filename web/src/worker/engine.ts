@@ -1,7 +1,14 @@
 // The worker's entry point.
 
 import { expose } from "comlink";
-import init, { Comparison, llvmReleases, Merger, type Profile } from "profmill";
+import init, {
+  Comparison,
+  isSkippedFolder,
+  llvmReleases,
+  Merger,
+  type Profile,
+  survey,
+} from "profmill";
 
 import { blob } from "../content";
 import type { Engine } from "../protocol";
@@ -24,11 +31,15 @@ let profile: Profile;
 let comparison: Comparison;
 
 const engine: Engine = {
-  async open(selection, indexes, onProgress) {
+  isSkippedFolder: (name) => ready.then(() => isSkippedFolder(name)),
+  survey: (found) => ready.then(() => survey(found)),
+
+  async open(selection, onProgress) {
     await ready;
     const [made, merged] = await merge(selection, onProgress);
     profile = made;
-    if (indexes) {
+    // Coverage waits for the merge, and has no use for an index of its names.
+    if (merged.binaries.length === 0) {
       onProgress({ doing: "Indexing names" });
       profile.functions({}, 0, 0);
     }

@@ -1,11 +1,20 @@
-// Feeds files to the wasm module. A few are in memory at a time, whatever their number.
+// Feeds files to the wasm module, which decides what each gives. A few are in memory at a time,
+// whatever their number.
 
-import { Binaries, isHiddenClutter, Merger, type Profile } from "profmill";
+import {
+  type Account,
+  Binaries,
+  isReadWhole,
+  isUsuallyAMerge,
+  Merger,
+  type Profile,
+} from "profmill";
 
-import { lacksBinary } from "../account";
-import { messageOf, plural, unreadable } from "../format";
-import type { Merged, OnProgress, Selection, Source } from "../protocol";
-import { asBlob, Lane, readPiece } from "./read";
+import { isCounted, rejected } from "../account";
+import { blob, readStart } from "../content";
+import { plural, unreadable } from "../format";
+import type { Binary, Content, Merged, OnProgress, Selection, Source } from "../protocol";
+import { Lane, readPiece } from "./read";
 import { rethrowIfFatal } from "./traps";
 
 /** How many files the browser reads ahead while one is being added. Small ones mostly wait. */
@@ -14,109 +23,110 @@ const [FEWEST_LANES, MOST_LANES] = [4, 32];
 /** A larger file may be an archive, so it goes in piece by piece. */
 const LARGEST_READ_WHOLE = 32 << 20;
 
-const PROGRESS_INTERVAL_MS = 50;
+/** All that the module reads of a binary, or of text that is no profile. */
+const START_BYTES = 64 << 10;
 
-/** Why each source that is not to be tried again is left out. */
-type Refusals = Map<Source, string>;
+const PROGRESS_INTERVAL_MS = 50;
 
 export async function merge(
   selection: Selection,
   onProgress: OnProgress,
 ): Promise<[Profile, Merged]> {
-  const refusals: Refusals = new Map();
-  const first = await mergeWith(selection, [], refusals, onProgress);
-  const candidates = selection.sources.filter((source) => source.role === "binary");
-  if (!lacksBinary(first[1].account) || candidates.length === 0) return first;
-  first[0].free();
-  return mergeWith(selection, candidates, refusals, onProgress);
+  const [profile, merged] = await mergeWith(selection, new Binaries(), onProgress);
+  // Correlated profiles keep their records in a binary, which may have come after them.
+  const lacksRecords = rejected(merged.account).some(({ cause }) => cause === "needs_binary");
+  if (!lacksRecords || merged.binaries.length === 0) return [profile, merged];
+  profile.free();
+  const [next, result] = await mergeWith(selection, await readRecords(merged.binaries), onProgress);
+  return [next, { ...result, isCorrelated: true }];
 }
 
-/** Starts again if an archive proves bad once part of it is counted. */
 async function mergeWith(
-  selection: Selection,
-  candidateBinaries: Source[],
-  refusals: Refusals,
+  { sources, build }: Selection,
+  records: Binaries,
   onProgress: OnProgress,
 ): Promise<[Profile, Merged]> {
-  for (;;) {
-    const [binaries, used] = await readBinaries(candidateBinaries);
-    const merger = new Merger(selection.build, binaries);
-    const sources = selection.sources.filter(
-      (source) =>
-        source.role === "profile" && !(source.folder !== undefined && isHiddenClutter(source.path)),
-    );
-    const refusedBefore = refusals.size;
-    const owners = await feed(merger, sources, refusals, onProgress);
-    if (refusals.size === refusedBefore) {
-      onProgress({ doing: "Joining counts to names" });
-      const profile = merger.finish();
-      const [account, builds, outline] = [profile.account(), profile.builds(), profile.outline()];
-      return [
-        profile,
-        { account, owners, builds, outline, binaries: [...used].map(({ id }) => id) },
-      ];
-    }
-    merger.free();
-  }
+  const unpacked = new Map<string, Content>();
+  const merger = Merger.forProject(build, records, (path, pieces) => {
+    const content = blob(...pieces);
+    unpacked.set(path, { size: content.size, content });
+  });
+  let owners: Source[];
+  do owners = await feed(merger, sources, onProgress);
+  while (merger.startAgain());
+
+  onProgress({ doing: "Joining counts to names" });
+  const profile = merger.finish();
+  const [account, times] = [profile.account(), profile.times()];
+  const merged = {
+    account,
+    owners: owners.map(({ id }) => id),
+    binaries: binariesIn(account, owners, unpacked),
+    unpacked,
+    isCorrelated: false,
+    hasCounts: account.inputs.some(isCounted),
+    times: times && blob(times),
+    builds: profile.builds(),
+    outline: profile.outline(),
+  };
+  return [profile, merged];
 }
 
-async function readBinaries(candidates: Source[]): Promise<[Binaries, Set<Source>]> {
-  const [binaries, used] = [new Binaries(), new Set<Source>()];
-  for (const source of candidates) {
+function binariesIn(account: Account, owners: Source[], unpacked: Map<string, Content>): Binary[] {
+  return account.inputs.flatMap((input, index) => {
+    const [owner, { path }] = [owners[index], input];
+    if (!owner || input.fate !== "not_a_profile" || input.role !== "binary") return [];
+    const { size, content } = unpacked.get(path) ?? owner;
+    const archive = path === owner.path ? undefined : owner.path;
+    return [{ path, folder: owner.folder ?? archive, size, content }];
+  });
+}
+
+async function readRecords(binaries: Binary[]): Promise<Binaries> {
+  const [records, lane] = [new Binaries(), new Lane()];
+  for (const binary of binaries) {
     try {
-      binaries.add(await new Lane().read(source));
-      used.add(source);
+      records.add(await lane.read(binary));
     } catch (error) {
       // It has no records, and the inputs that lack theirs say so.
       rethrowIfFatal(error);
     }
   }
-  return [binaries, used];
+  return records;
+}
+
+/** As much of a file as the module is likely to want. It asks for any more, but that blocks. */
+async function readAhead(source: Source, lane: Lane): Promise<Uint8Array> {
+  const { path, size } = source;
+  if (size > LARGEST_READ_WHOLE) return readStart(source, START_BYTES);
+  if (isReadWhole(path)) return lane.read(source);
+  const start = await readStart(source, START_BYTES);
+  if (!isReadWhole(path, start)) return start;
+  return lane.read(source);
 }
 
 /** Returns the owner of each input that the account gained. */
-async function feed(
-  merger: Merger,
-  sources: Source[],
-  refusals: Refusals,
-  onProgress: OnProgress,
-): Promise<number[]> {
-  const owners: number[] = [];
+async function feed(merger: Merger, sources: Source[], onProgress: OnProgress): Promise<Source[]> {
+  const owners: Source[] = [];
   const advance = meter(sources, onProgress);
-
-  /** Reads what it can beforehand, and returns the step that adds it. */
-  const prepare = async (source: Source, lane: Lane): Promise<() => number> => {
-    const { path, size, except } = source;
-    const refusal = refusals.get(source);
-    if (refusal !== undefined) return () => merger.reject(path, refusal);
-    try {
-      if (size <= LARGEST_READ_WHOLE) {
-        const bytes = await lane.read(source);
-        return () => merger.add(path, bytes, except);
-      }
-      const blob = await asBlob(source);
-      const read = (start: number, end: number): Uint8Array => {
-        advance(0, start);
-        return readPiece(blob, start, end);
-      };
-      return () => merger.addStream(path, size, read, except);
-    } catch (error) {
-      return () => merger.reject(path, unreadable(error));
-    }
-  };
-
-  const queue = sources.values();
+  // A merge that is met before its runs makes the module start again.
+  const rank = ({ path }: Source): number => Number(isUsuallyAMerge(path));
+  const queue = sources.toSorted((a, b) => rank(a) - rank(b)).values();
   const work = async (): Promise<void> => {
     const lane = new Lane();
     for (const source of queue) {
-      const add = await prepare(source, lane);
-      try {
-        for (let gained = add(); gained > 0; gained--) owners.push(source.id);
-      } catch (error) {
-        rethrowIfFatal(error);
-        refusals.set(source, messageOf(error));
-      }
-      advance(source.size, 0);
+      const { path, folder, size, content, except } = source;
+      const ahead = await readAhead(source, lane).catch(unreadable);
+      const read = (start: number, end: number): Uint8Array => {
+        advance(0, start);
+        return readPiece(content, start, end);
+      };
+      const gained =
+        typeof ahead === "string"
+          ? merger.takeUnreadable(path, folder, ahead)
+          : merger.take(path, folder, size, ahead, read, except);
+      for (let count = 0; count < gained; count++) owners.push(source);
+      advance(size, 0);
     }
   };
   const largest = sources.reduce((most, source) => Math.max(most, source.size), 1);

@@ -2,8 +2,6 @@ import { pieceAddress } from "../content";
 import { get } from "../http";
 import type { Content } from "../protocol";
 
-const CHANGED = "its size changed after it was opened";
-
 /** Chromium collects a reader that nothing else holds, and its read then never ends. */
 const busyReaders = new Set<ReadableStreamBYOBReader>();
 
@@ -28,7 +26,7 @@ export class Lane {
     const filled = await this.fill(reader, size).finally(() => busyReaders.delete(reader));
     if (filled === size) return new Uint8Array(this.buffer, 0, size);
     await reader.cancel();
-    throw new Error(CHANGED);
+    throw new Error("its size changed");
   }
 
   /** Reads to the end or past `size`, and returns how many bytes came. */
@@ -43,12 +41,6 @@ export class Lane {
     }
     return filled;
   }
-}
-
-export async function asBlob({ content, size }: Content): Promise<Blob> {
-  const blob = typeof content === "string" ? await (await get(content)).blob() : content;
-  if (blob.size !== size) throw new Error(CHANGED);
-  return blob;
 }
 
 /** The module cannot wait for a promise, and a worker may block. */

@@ -11,9 +11,9 @@ import init, {
   TimesMerger,
 } from "profmill/reports";
 
-import { blob } from "../content";
-import { messageOf, plural, shortId, unreadable } from "../format";
-import type { Reporter, Source } from "../protocol";
+import { blob, readAfresh } from "../content";
+import { messageOf, shortId, unreadable } from "../format";
+import type { Binary, Reporter } from "../protocol";
 import { Lane, readPiece } from "./read";
 import { rethrowIfFatal } from "./traps";
 
@@ -22,9 +22,9 @@ const ready = init();
 let coverage: Coverage;
 let callTree: CallTree;
 
-const isNamed = (source: Source): boolean => source.folder === undefined;
+const isNamed = (source: Binary): boolean => source.folder === undefined;
 
-function reader({ content }: Source): ReadPiece {
+function reader({ content }: Binary): ReadPiece {
   return (start, end) => readPiece(content, start, end);
 }
 
@@ -40,24 +40,24 @@ async function failures(work: () => unknown): Promise<string[]> {
 }
 
 /** Those of a folder's binaries that are one of `builds`. If it has only one, that is meant. */
-function among(found: Source[], builds: string[], isAnyNamed: boolean): Source[] {
+function among(found: Binary[], builds: string[], isAnyNamed: boolean): Binary[] {
   if (found.length === 1 && !isAnyNamed) return found;
   const wanted = new Set(builds);
   return found.filter((it) => buildIds(it.size, reader(it)).some((id) => wanted.has(id)));
 }
 
-function noneFits(found: Source[], builds: string[]): string {
+function noneFits(found: Binary[], builds: string[]): string {
   const folders = [...new Set(found.map(({ folder }) => folder))].join(", ");
   const ids = builds.slice(0, 5).map(shortId).join(", ");
   return `none of the ${found.length} binaries in ${folders} has the build ID of a run (${ids || "they have none"}): they were rebuilt, or linked without one. Add the right binary by itself`;
 }
 
 const reporter: Reporter = {
-  async cover(binaries, getProfile, onProgress) {
+  async cover(binaries, file, builds, onProgress) {
     await ready;
     const [mappings, problems] = [new Mappings(), [] as string[]];
     let mapped = 0;
-    const read = async (sources: Source[]): Promise<string[]> => {
+    const read = async (sources: Binary[]): Promise<string[]> => {
       const failed: string[] = [];
       for (const source of sources) {
         onProgress({ doing: `Reading ${source.path}` });
@@ -69,7 +69,6 @@ const reporter: Reporter = {
     };
     const [named, found] = [binaries.filter(isNamed), binaries.filter((it) => !isNamed(it))];
     problems.push(...(await read(named)));
-    const { file, builds } = await getProfile();
     const fitting = among(found, builds, named.length > 0);
     // A folder may have stripped copies too, which matter only if there is nothing else.
     const unread = await read(fitting);
@@ -99,7 +98,7 @@ const reporter: Reporter = {
   sourcesOf: (path) => coverage.sourcesOf(path),
   async source(path, texts) {
     const reads = Array.from(texts, async ([path, text]) => {
-      const bytes = typeof text === "string" ? text : await new Lane().read(text).catch(unreadable);
+      const bytes = typeof text === "string" ? text : await readAfresh(text).catch(unreadable);
       return [path, bytes] as const;
     });
     const read = new Map(await Promise.all(reads));
@@ -111,17 +110,10 @@ const reporter: Reporter = {
   },
   writeCoverage: (format, query) => blob(coverage.write(format, query)),
 
-  async time(sources, onProgress) {
+  async time(times, binaries, onProgress) {
     await ready;
     const [merger, lane] = [new TimesMerger(), new Lane()];
-    const files = sources.filter(({ role }) => role === "times");
-    for (const [index, source] of files.entries()) {
-      onProgress({ doing: `Reading ${plural(files.length, "file")}`, done: index / files.length });
-      const add = async (): Promise<void> => merger.add(source.path, await lane.read(source));
-      for (const cause of await failures(add)) merger.reject(source.path, unreadable(cause));
-    }
-
-    const binaries = sources.filter(({ role }) => role === "binary");
+    merger.add("times", new Uint8Array(await times.arrayBuffer()));
     const builds = new Set(merger.builds());
     const problems: string[] = [];
     for (const source of binaries) {
@@ -139,9 +131,8 @@ const reporter: Reporter = {
     }
 
     onProgress({ doing: "Naming functions" });
-    const account = merger.account();
     callTree = merger.finish();
-    return { account, owners: files.map(({ id }) => id), problems, outline: callTree.outline() };
+    return { problems, outline: callTree.outline() };
   },
   flame: (query) => callTree.flame(query),
   timedFunctions: (query, offset, limit) => callTree.functions(query, offset, limit),

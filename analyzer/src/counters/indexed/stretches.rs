@@ -4,8 +4,6 @@
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Mutex;
 
-use rayon::prelude::*;
-
 use super::read::most_records;
 use super::stream::{Stream, read};
 use crate::counters::profile::Profile;
@@ -13,6 +11,7 @@ use crate::counters::profile::ProfileFile;
 use crate::error::Result;
 use crate::support::inflation::Inflation;
 use crate::support::parallel::lock;
+use crate::support::pool::{self, prelude::*};
 
 /// Less than this is read sooner than it is moved from one thread's list to another's.
 const BYTES_PER_THREAD: u64 = 16 << 20;
@@ -26,7 +25,7 @@ pub fn read_in_parallel(source: impl Read + Seek + Send, size: u64) -> Result<Pr
     let source = Mutex::new(source);
     let from = |offset| Shared { source: &source, offset };
     // Reading from end to end has the last word on a file that cannot be divided, or is bad.
-    let count = (size / BYTES_PER_THREAD).min(rayon::current_num_threads() as u64);
+    let count = (size / BYTES_PER_THREAD).min(pool::current_num_threads() as u64);
     let divided = if count > 1 { read_stretches(&from, size, count) } else { None };
     divided.map_or_else(|| read(from(0), size), Ok)
 }

@@ -7,6 +7,7 @@ use crate::counters::profile::{Extras, Function, Profile};
 use crate::counters::summary::{DEFAULT_CUTOFFS, Summary};
 use crate::counters::values::{self, Sites};
 use crate::support::parallel::write_each;
+use crate::support::pool;
 use crate::symbols::name_section;
 
 /// Two sizes, six totals, and three words for each cutoff.
@@ -30,7 +31,7 @@ pub fn write(profile: &Profile, version: IndexedVersion, out: &mut impl Write) -
 
     let passes: &[bool] =
         if flags.has(Flags::CONTEXT_SENSITIVE) { &[false, true] } else { &[false] };
-    let (summaries, table): (Vec<u64>, _) = rayon::join(
+    let (summaries, table): (Vec<u64>, _) = pool::join(
         || passes.iter().flat_map(|&pass| summary_words(profile, pass)).collect(),
         || NameTable::new(profile, version, 8 * (header_words + passes.len() * SUMMARY_WORDS)),
     );

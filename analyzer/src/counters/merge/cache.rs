@@ -9,6 +9,7 @@ use crate::counters::raw::{Context, Layout, Part, Run, RunSum, Signature};
 use crate::error::Result;
 use crate::support::inflation::Inflation;
 use crate::support::parallel::lock;
+use crate::support::short_sort::ShortSort;
 
 /// The cache may hold this much, and [`BUDGET_PER_INPUT_BYTE`] times the largest input, so
 /// that all the libraries in one file stay cached however large they are.
@@ -134,7 +135,7 @@ impl Slots {
         let with_key =
             |(key, slots): (u64, Vec<Slot>)| slots.into_iter().map(move |slot| (key, slot));
         let mut all: Vec<(u64, Slot)> = self.by_key.drain().flat_map(with_key).collect();
-        all.sort_unstable_by_key(|(_, slot)| Reverse(slot.last_used));
+        all.short_sort_by_key(|(_, slot)| Reverse(slot.last_used));
         let mut evicted = Vec::new();
         while let Some((key, slot)) = all.pop() {
             // Entries are cloned only under the lock, so a count of one stays one.

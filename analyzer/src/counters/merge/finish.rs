@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use profmill_layout::ValueKind;
-use rayon::prelude::*;
 
 use super::CounterMerger;
 use super::by_name::{ByName, Names};
@@ -19,6 +18,7 @@ use crate::counters::sort::sort_by_name;
 use crate::error::{Result, bail};
 use crate::limits::MAX_COUNT;
 use crate::support::parallel::lock;
+use crate::support::pool::prelude::*;
 use crate::symbols::name::Name;
 
 /// A merge of instrumentation profiles.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::counters::profile::Trace;
+use crate::support::short_sort::ShortSort;
 
 /// How many temporal traces a merge keeps, and how much of each.
 #[derive(Clone, Copy, Debug)]
@@ -58,7 +59,7 @@ impl Traces {
         for ((_, trace), &count) in &self.distinct {
             copies.extend((0..count.min(self.limits.traces)).map(|copy| (copy, trace)));
         }
-        copies.sort_by_key(|&(copy, _)| copy);
+        copies.short_sort_by_key(|&(copy, _)| copy);
         (
             copies.into_iter().take(self.limits.traces).map(|(_, trace)| trace.clone()).collect(),
             self.seen,
