@@ -61,6 +61,15 @@ impl Merger {
         Self { loader: Loader::new(options(build, binaries), rules), keep: Some(Box::new(keep)) }
     }
 
+    /// A merger for the files of a project, which merges each build of this `kind` apart.
+    #[wasm_bindgen(js_name = forEachBuild)]
+    pub fn for_each_build(kind: &str, binaries: Option<Binaries>) -> Result<Self> {
+        let (builds, kind) = (Builds::ApartIfKnown, Some(kind.parse()?));
+        let options = MergeOptions { builds, kind, ..options(None, binaries) };
+        let rules = Rules { purpose: Purpose::Project, ..Rules::default() };
+        Ok(Self { loader: Loader::new(options, rules), keep: None })
+    }
+
     /// Adds a profile, or the members of a zip or tar archive but those whose paths are in
     /// `except`. Returns how many inputs the account has gained.
     ///
@@ -117,6 +126,18 @@ impl Merger {
     #[wasm_bindgen(js_name = startAgain)]
     pub fn start_again(&mut self) -> bool {
         self.loader.start_again()
+    }
+
+    /// Ends a merge `forEachBuild`, and frees this object. Returns a file for each build. Throws
+    /// unless just `expected` inputs were counted.
+    #[wasm_bindgen(js_name = finishEach)]
+    pub fn finish_each(self, expected: usize) -> Result<Vec<Uint8Array>> {
+        Ok(self
+            .loader
+            .finish_each(expected)?
+            .iter()
+            .map(|file| Uint8Array::from(&file[..]))
+            .collect())
     }
 
     /// Ends the merge, and frees this object. Throws if `startAgain` was due.

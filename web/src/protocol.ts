@@ -19,8 +19,8 @@ export interface Source extends Content {
   except: string[];
 }
 
-/** A program, a library or an object file among the sources, or inside one. */
-export interface Binary extends Content {
+/** A binary or an lcov file among the sources, or inside one. */
+export interface ProjectFile extends Content {
   path: string;
   /** The folder or archive that it was found in, unless it was named. */
   folder?: string;
@@ -44,7 +44,9 @@ export interface Merged {
   account: wasm.Account;
   /** For each of the account's inputs, the ID of its source. */
   owners: number[];
-  binaries: Binary[];
+  binaries: ProjectFile[];
+  /** The lcov files that were named. One in a folder is likely an old export of its runs. */
+  lcov: ProjectFile[];
   /** The binaries and source files that came out of archives, by path. */
   unpacked: Map<string, Content>;
   /** Whether the inputs kept their records in the binaries. */
@@ -77,8 +79,18 @@ export interface Engine {
   preview(encoding: wasm.Encoding): wasm.Preview;
   write(encoding: wasm.Encoding): Blob;
 
+  /** A merge for each build, of as many inputs as the merge of all had. */
+  split(selection: Selection, all: Merged, onProgress: OnProgress): Promise<Blob[]>;
+
   compare(base: Selection, next: Selection, onProgress: OnProgress): Promise<Compared>;
   changes(query: wasm.ChangeQuery, offset: number, limit: number): wasm.Page<wasm.Change>;
+}
+
+export interface CoverageInputs {
+  binaries: ProjectFile[];
+  lcov: ProjectFile[];
+  /** A merge for each build. */
+  profiles: Blob[];
 }
 
 export interface Covered {
@@ -95,12 +107,9 @@ export interface Timed {
 
 /** A worker with the second module. It is given one `cover` or `time`, and then answers. */
 export interface Reporter {
-  cover(
-    binaries: Binary[],
-    profile: Blob,
-    builds: string[],
-    onProgress: OnProgress,
-  ): Promise<Covered>;
+  cover(inputs: CoverageInputs, onProgress: OnProgress): Promise<Covered>;
+  /** Counts again, now with the source. `texts` has those of `paths` that may be needed. */
+  readSources(paths: string[], texts: Map<number, Content>, repository?: string): Covered["report"];
   tree(query: reports.FileQuery): { html: string; files: number };
   locate(name: string): reports.Location | null;
   matchSources(paths: string[]): reports.SourceMatch[];
@@ -109,7 +118,7 @@ export interface Reporter {
   source(path: string, texts: Map<string, Content | string>): Promise<string>;
   writeCoverage(format: reports.CoverageFormat, query: reports.FileQuery): Blob;
 
-  time(times: Blob, binaries: Binary[], onProgress: OnProgress): Promise<Timed>;
+  time(times: Blob, binaries: ProjectFile[], onProgress: OnProgress): Promise<Timed>;
   flame(query: reports.FlameQuery): reports.Flame;
   timedFunctions(
     query: reports.TimesQuery,

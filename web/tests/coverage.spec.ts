@@ -248,9 +248,7 @@ test("a folder whose binaries did not run says so", async ({ viewer, sandbox, pa
   sandbox.run("mkdir rebuilt; cp a c rebuilt");
   await page.goto(viewer.site);
   await viewer.drop(["shards", "rebuilt"]);
-  await expect(page.locator(".lack")).toContainText(
-    "None of the 2 binaries in rebuilt has the build ID of a run (dddddddddddd…)",
-  );
+  await expect(page.locator(".lack")).toContainText("it has counters but no coverage mapping");
 });
 
 for (const inputs of [["program", "shards", "checkout/"], ["project"]]) {

@@ -121,3 +121,28 @@ test("`profmill view` lists as the command does, and takes a pipe", async ({
   await page.reload();
   await viewer.expectDownload(sandbox.merge("runs others"));
 });
+
+test("an lcov file opens, with no binary", async ({ viewer, sandbox, page }) => {
+  sandbox.run("profmill cov export --format lcov program shards > lcov.info");
+  await page.goto(viewer.site);
+  await viewer.drop(["lcov.info", "checkout"]);
+  await viewer.expectDownload(sandbox.run("profmill cov export --format lcov lcov.info"), "lcov");
+});
+
+test("two programs in a repository have the command's coverage", async ({
+  viewer,
+  sandbox,
+  page,
+}) => {
+  sandbox.run(`mkdir -p repository/.git; cd repository; touch .git/HEAD
+    for name in one two; do
+      printf 'int main(int count, char **words) {\\n  if (count > 1)\\n    return 0;\\n  return 0; // LCOV_EXCL_LINE\\n}\\n' > $name.c
+      clang-22 -fprofile-instr-generate -fcoverage-mapping -Wl,--build-id $name.c -o $name
+    done
+    LLVM_PROFILE_FILE=one.profraw ./one; LLVM_PROFILE_FILE=two.profraw ./two x`);
+  await page.goto(viewer.site);
+  await viewer.drop(["repository"]);
+  const lcov = sandbox.run("cd repository; profmill cov export --format lcov .");
+  expect(lcov.toString()).toMatch(/SF:one\.c.*DA:3,0.*SF:two\.c.*DA:3,1/s);
+  await viewer.expectDownload(lcov, "lcov");
+});

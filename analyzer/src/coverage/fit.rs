@@ -40,6 +40,7 @@ pub struct Mismatch {
 
 /// Why a function's counts are in doubt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum MismatchKind {
     /// Harmless: this binary sees an inline function without using it, and another one ran it.
@@ -56,6 +57,7 @@ pub enum MismatchKind {
 
 /// The functions of one binary that mismatch in one way.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Mismatches {
     /// In which way.
     pub kind: MismatchKind,

@@ -9,6 +9,7 @@ use crate::words::count;
 
 /// How many things there are, and how many of them ran.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Share {
     /// How many ran.
     pub covered: u64,
@@ -59,6 +60,7 @@ impl fmt::Display for Share {
 
 /// Each measure of coverage.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Totals {
     /// Functions; all instantiations of a generic one count as one.
     pub functions: Share,

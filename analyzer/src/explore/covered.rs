@@ -26,6 +26,7 @@ pub struct Covered<'a> {
 
 /// Which files a tree or an export is of. The default is all.
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct FileQuery {
     /// Words that must all be in the name, in either case.
@@ -36,6 +37,7 @@ pub struct FileQuery {
 
 /// The formats of `cov export`.
 #[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum CoverageFormat {
     /// An lcov tracefile.
@@ -48,6 +50,7 @@ pub enum CoverageFormat {
 
 /// Where a function starts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Location {
     /// Its file's compiled path.
     pub path: String,

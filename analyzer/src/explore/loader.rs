@@ -124,6 +124,26 @@ impl Loader {
         must
     }
 
+    /// Ends a merge that keeps builds apart, and gives each as a file. Its caller has merged these
+    /// files before, and `expected` of them were counted then.
+    ///
+    /// # Errors
+    ///
+    /// Another number was counted now, so the files have changed.
+    pub fn finish_each(self, expected: usize) -> Result<Vec<Vec<u8>>> {
+        let merge = self.merger.finish()?;
+        let account = merge.account(self.inputs);
+        if account.merged().filter(|(_, counted)| counted.format != Format::Times).count()
+            != expected
+        {
+            bail!(
+                Unreadable,
+                "some of the files have changed since they were opened; add them again"
+            );
+        }
+        merge.results.iter().map(|merged| merged.usual_output().to_bytes()).collect()
+    }
+
     /// Ends the merge.
     ///
     /// # Errors

@@ -14,6 +14,7 @@
 //! # Ok::<(), profmill_analyzer::Error>(())
 //! ```
 
+mod answers;
 mod comparison;
 mod covered;
 mod detail;
@@ -35,6 +36,7 @@ use std::cell::OnceCell;
 
 use serde::Serialize;
 
+pub use answers::{FileTotals, FitAnswer, SourceMatch, SummaryAnswer};
 pub use comparison::{ChangeQuery, ChangeRow, Comparison, ComparisonSummary, SectionName};
 pub use covered::{CoverageFormat, Covered, FileQuery, Location};
 pub use detail::{Detail, FunctionRecord, SampledLine, SizeRange};

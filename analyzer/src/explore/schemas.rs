@@ -42,8 +42,9 @@ pub fn of_profiles() -> Map<String, Value> {
 /// Those of [`Covered`] and [`Timed`].
 pub fn of_reports() -> Map<String, Value> {
     schemas! {
-        answers: Report, Page<T>, TimesOutline, TimedRow, Figures, Flame;
-        questions: TimesFormat, TimesQuery, FlameQuery
+        answers: Report, Page<T>, TimesOutline, TimedRow, Figures, Flame, FitAnswer,
+            SummaryAnswer, Location, SourceMatch;
+        questions: FileQuery, CoverageFormat, TimesFormat, TimesQuery, FlameQuery
     }
 }
 

@@ -42,7 +42,7 @@ impl Found {
         match input::role_by_name(&self.path) {
             Some(Role::Source) => Verdict::Source,
             Some(Role::Other) => Verdict::Other,
-            Some(Role::Binary) | None => Verdict::Open,
+            Some(Role::Binary | Role::Lcov) | None => Verdict::Open,
         }
     }
 }

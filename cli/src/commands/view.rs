@@ -22,6 +22,7 @@ use tokio::io::{AsyncReadExt, AsyncSeekExt};
 use tokio_util::io::ReaderStream;
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::cov::files::find_root;
 use crate::io::messages;
 use crate::io::random::random_name;
 use crate::io::sources::{Source, list_paths};
@@ -125,11 +126,14 @@ fn list(paths: &[PathBuf]) -> Result<Vec<Source>> {
     if paths.is_empty() { Ok(Vec::new()) } else { list_paths(paths) }
 }
 
+/// The page knows only `/`.
+fn shown(path: &path::Path) -> String {
+    path.display().to_string().replace(MAIN_SEPARATOR, "/")
+}
+
 impl HostedFile {
     /// `None` if it has gone since it was listed.
     fn new(Source { path, found_in, size, piped, .. }: Source) -> Option<Self> {
-        // The page knows only `/`.
-        let shown = |path: &path::Path| path.display().to_string().replace(MAIN_SEPARATOR, "/");
         Some(Self {
             path: shown(&path),
             absolute: shown(&path::absolute(&path).ok()?),
@@ -143,8 +147,10 @@ impl HostedFile {
 
 async fn describe(State(inputs): State<Arc<Inputs>>) -> Response {
     let listed = tokio::task::spawn_blocking(move || inputs.offer()).await.expect("no panic");
+    let here = std::env::current_dir().ok();
+    let repository = here.and_then(|here| find_root(&here)).map(|root| shown(&root));
     let answer = listed
-        .map(|files| Json(json!({ "files": files, "service": false })))
+        .map(|files| Json(json!({ "files": files, "repository": repository, "service": false })))
         .map_err(|error| (StatusCode::GONE, format!("{error:#}")));
     ([(CACHE_CONTROL, "no-store")], answer).into_response()
 }

@@ -2,9 +2,10 @@ use std::io::{Cursor, Read, Seek};
 
 use js_sys::{Date, Function, Uint8Array};
 use profmill_analyzer::coverage::{self, File, LineCoverage, Mapping, Project, Share, html};
-use profmill_analyzer::explore::{Covered, GivenSources, match_sources};
+use profmill_analyzer::explore::{
+    Covered, FileTotals, FitAnswer, GivenSources, SourceMatch, SummaryAnswer, match_sources,
+};
 use profmill_analyzer::{Builds, Cause, CounterMerge, Fate, MergeOptions, Merged, Merger};
-use serde_json::json;
 use wasm_bindgen::prelude::*;
 
 use crate::bridge::{CallbackReader, from_js, to_js};
@@ -190,9 +191,7 @@ impl Coverage {
     pub fn fit(&self) -> Result<JsValue> {
         let mismatches = self.ask(|covered| covered.mismatches());
         let old_binaries = &self.joined.borrow_owner().fit().old_binaries;
-        to_js(
-            &json!({ "doubt": self.doubt(), "mismatches": mismatches, "old_binaries": old_binaries }),
-        )
+        to_js(&FitAnswer { doubt: self.doubt(), mismatches, old_binaries })
     }
 
     /// The totals of some files, or of all.
@@ -204,12 +203,12 @@ impl Coverage {
         let query = from_js(&query)?;
         self.ask(|covered| {
             let selection = covered.select(&query);
-            let row = |(file, totals): &(&File, _)| {
-                let index = covered.place_of(file);
-                json!({ "path": file.path_text(), "index": index, "totals": totals })
-            };
-            let files = Vec::from_iter(selection.files.iter().map(row));
-            to_js(&json!({ "totals": selection.totals, "files": files }))
+            let files = selection.files.iter().map(|&(file, totals)| FileTotals {
+                path: file.path_text(),
+                index: covered.place_of(file),
+                totals,
+            });
+            to_js(&SummaryAnswer { totals: selection.totals, files: files.collect() })
         })
     }
 
@@ -234,8 +233,8 @@ impl Coverage {
     pub fn match_sources(&self, paths: Vec<String>) -> Result<JsValue> {
         let compiled = Vec::from_iter(self.joined.borrow_owner().files().iter().map(File::path));
         let shape = |found| match found {
-            Ok(index) => json!({ "index": index }),
-            Err(reason) => json!({ "reason": reason }),
+            Ok(index) => SourceMatch::Index(index),
+            Err(reason) => SourceMatch::Reason(reason),
         };
         let found = match_sources(&compiled, &paths);
         let files = self.ask(|covered| {

@@ -1,5 +1,5 @@
 //! Coverage and function timers for JavaScript. They are a module of their own, so that a page
-//! which only merges need not load them. `types.d.ts` declares the shapes of the values.
+//! which only merges need not load them. `cargo xtask viewer` declares the shapes of the values.
 
 #[path = "../../src/bridge.rs"]
 mod bridge;
@@ -18,7 +18,11 @@ use self::bridge::{CallbackReader, to_js};
 type Result<T> = std::result::Result<T, JsError>;
 
 #[wasm_bindgen(typescript_custom_section)]
-const TYPES: &str = include_str!("types.d.ts");
+const TYPES: &str = "
+// Counts and nanoseconds past 2^53 are rounded here, but never in a written file.
+
+/** Gives the bytes of a file from `start` up to `end`. */
+export type ReadPiece = (start: number, end: number) => Uint8Array;";
 
 /// A binary is read here and there: its headers, and then a few sections.
 const SMALLEST_PIECE: u64 = 64 << 10;

@@ -5,7 +5,7 @@ import { batch, computed, effect, signal } from "@preact/signals";
 import { plural } from "../format";
 import { groupBy } from "../group";
 import { adjust, blank, type Changes, go, origin, param } from "./address";
-import { entries, type Entry, isMember, roleOf } from "./contents";
+import { entries, type Entry, isMember, placeOf, roleOf } from "./contents";
 import {
   baseline,
   type FileSet,
@@ -86,7 +86,7 @@ effect(() => {
   newcomers.value = [];
   if (added.some(({ input }) => input.fate === "merged" && input.format === "times")) {
     adjust({ view: "times" });
-  } else if (added.some((entry) => ["binary", "source"].includes(roleOf(entry)))) {
+  } else if (added.some((entry) => ["binary", "source", "lcov"].includes(roleOf(entry)))) {
     if (offersCoverage.value && param("view") !== "times") adjust({ view: "coverage" });
   }
 });
@@ -177,7 +177,9 @@ export function openExample(example: string): void {
 /** Shows one of the service's builds in place of the open counts. Binaries and source stay. */
 export function openBuild(service: string): void {
   const counted = new Set(
-    entries.value.filter((it) => roleOf(it) === "profile").map((it) => it.item),
+    entries.value
+      .filter((it) => roleOf(it) === "profile" || (roleOf(it) === "lcov" && !placeOf(it)))
+      .map((it) => it.item),
   );
   const open = local.value.open.filter((item) => !counted.has(item));
   const closed = local.value.open.length - open.length;

@@ -1,7 +1,7 @@
 // What the analyzer found in the open files: each file and member, with the item that it came from.
 
 import { computed } from "@preact/signals";
-import type { Input } from "profmill";
+import type { Input, Role } from "profmill";
 
 import { param } from "./address";
 import { opened, serviceBuild } from "./files";
@@ -37,7 +37,7 @@ export function placeOf(entry: Entry): string | undefined {
   return entry.item.folder ?? (isMember(entry) ? entry.item.path : undefined);
 }
 
-export function roleOf({ input }: Entry): "binary" | "source" | "other" | "profile" {
+export function roleOf({ input }: Entry): Role | "profile" {
   return input.fate === "not_a_profile" ? input.role : "profile";
 }
 

@@ -41,8 +41,15 @@ function hostedFile({ path, absolute, size, folder, address }: HostedFile): Pick
 export const host = new Fetched(
   () => "host.json",
   async (path) => {
-    const offer = (await (await get(path)).json()) as { files?: HostedFile[]; service: boolean };
-    const files = offer.files?.map(hostedFile) ?? [];
+    const offer = (await (await get(path)).json()) as {
+      files?: HostedFile[];
+      repository?: string | null;
+      service: boolean;
+    };
+    const files = (offer.files ?? []).map((file) => ({
+      ...hostedFile(file),
+      repository: offer.repository ?? undefined,
+    }));
     const open = files.length > 0 ? await toItems(() => Promise.resolve(files)) : [];
     return { hasService: offer.service, files: { open, baseline: [] } };
   },

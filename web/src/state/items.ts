@@ -9,6 +9,8 @@ import { inMemory, type Listing, type Picked } from "./picked";
 /** How many files the browser is asked for at once. */
 const LANES = 32;
 
+const REPOSITORY_MARK = /^[^/]+\/\.(git|hg|jj)(\/|$)/;
+
 /** It never changes: one with a member removed is another item, with another ID. */
 export interface Item extends Picked {
   id: number;
@@ -46,8 +48,13 @@ export async function toItems(list: Listing): Promise<Item[]> {
     const files = await list((name) => engine.isSkippedFolder(name));
     return [files, await engine.survey(files.map(({ path, folder }) => ({ path, folder })))];
   });
-  const take = async (file: Picked, verdict: Verdict | undefined): Promise<Item | undefined> => {
+  const marks = files.filter(({ path }) => REPOSITORY_MARK.test(path));
+  const repositories = new Set(marks.map(({ folder }) => folder));
+  const take = async (picked: Picked, verdict: Verdict | undefined): Promise<Item | undefined> => {
     if (verdict === "skip") return undefined;
+    const file = repositories.has(picked.folder)
+      ? { repository: picked.folder, ...picked }
+      : picked;
     if (verdict === "source" || verdict === "other")
       return { ...file, id: nextId++, role: verdict };
     // One that has gone by now is left to the analyzer, which knows whether that loses counts.

@@ -8,6 +8,8 @@ export interface Picked {
   absolute?: string;
   /** The folder that it was found in, unless it was named. */
   folder?: string;
+  /** The repository that it is in, as a start of its absolute path or else of its path. */
+  repository?: string;
   open(): Promise<Content>;
 }
 
@@ -50,7 +52,10 @@ async function walk(
       new Promise((resolve, reject) => (entry as FileSystemFileEntry).file(resolve, reject));
     return [{ path, folder, open: async () => named(await file()).open() }];
   }
-  if (path !== folder && (await isSkipped(entry.name))) return [];
+  if (path !== folder && (await isSkipped(entry.name))) {
+    // Nothing in it is wanted, but a `.git` tells what its folder is.
+    return [{ ...inMemory(`${path}/`, new Blob()), folder }];
+  }
   const reader = (entry as FileSystemDirectoryEntry).createReader();
   const found: Promise<Picked[]>[] = [];
   // Chromium gives a folder's entries a hundred at a time.

@@ -18,7 +18,7 @@ import { adjust, choice, go, param } from "../state/address";
 import { open } from "../state/changes";
 import { isSourceNamed, texts } from "../state/contents";
 import { isMerging, shown } from "../state/merges";
-import { coverage } from "../state/reports";
+import { coverage, eachBuild } from "../state/reports";
 import { type Found, Source } from "./source";
 
 const FORMATS = [
@@ -31,11 +31,12 @@ const FIRST_NAMES = 1000;
 
 export function Coverage(): VNode | null {
   const done = coverage.done.value;
-  if (shown.value?.result.binaries.length === 0) {
+  const merged = shown.value?.result;
+  if (merged?.binaries.length === 0 && merged.lcov.length === 0) {
     const need = "Its coverage mapping says which lines each counter stands for.";
     return <Lack title="Add the instrumented binary" causes={[need]} />;
   }
-  if (!done) return <Resume job={coverage} />;
+  if (!done) return <Resume job={eachBuild.abandoned.value === undefined ? coverage : eachBuild} />;
   const { problems, report } = done.result;
   if (!report) return <Lack title="No coverage from these files" causes={problems.map(sentence)} />;
   return (
@@ -72,6 +73,15 @@ function Doubts({ problems, fit }: { problems: string[]; fit: Fit }): VNode {
           {sentence(problem)}
         </p>
       ))}
+      {fit.old_binaries.length > 0 && (
+        <p class="notice" title={fit.old_binaries.join("\n")}>
+          {fit.old_binaries[0]}
+          {fit.old_binaries.length > 1
+            ? ` and ${fit.old_binaries.length - 1} more were`
+            : " was"}{" "}
+          built from older source, and left out.
+        </p>
+      )}
       {fit.mismatches.map(({ kind, summary, functions }) => (
         <details key={summary} class={`mismatch ${kind}`}>
           <summary>{sentence(summary)}</summary>

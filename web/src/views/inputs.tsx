@@ -1,7 +1,7 @@
 import { computed } from "@preact/signals";
 import type { VNode } from "preact";
 import { useCallback, useMemo } from "preact/hooks";
-import type { Input } from "profmill";
+import type { Input, Role } from "profmill";
 
 import { exact, percent, plural, shortId } from "../format";
 import { groupBy } from "../group";
@@ -12,8 +12,6 @@ import { adjust, choice, link, param } from "../state/address";
 import { closeAll, open, remove } from "../state/changes";
 import { entries, type Entry, placeOf, roleOf } from "../state/contents";
 import { builds } from "../state/merges";
-
-type Role = "binary" | "source" | "other";
 
 type Row = (
   Exclude<Input, { fate: "not_a_profile" }> | { fate: Role; path: string; note?: string }
@@ -31,6 +29,7 @@ const TITLES: Record<Row["fate"] | "all", string> = {
   other_kind: "Other kind",
   binary: "Binary",
   source: "Source",
+  lcov: "lcov",
   other: "Other",
 };
 const FILTERS = Object.keys(TITLES) as ["all", ...Row["fate"][]];
@@ -41,9 +40,13 @@ const byPath = new Intl.Collator("en", { numeric: true });
 function rowOfGroup(entries: [Entry, ...Entry[]]): Row {
   const [first] = entries;
   const [fate, { path }] = [roleOf(first) as Role, first.input];
-  if (entries.length === 1) return { fate, path, entries };
+  if (entries.length === 1) {
+    const isPassedOver = fate === "lcov" && placeOf(first) !== undefined;
+    return { fate, path, entries, note: isPassedOver ? "add it by itself to open it" : undefined };
+  }
   const notes = {
     binary: `${exact(entries.length)} binaries`,
+    lcov: plural(entries.length, "file"),
     source: plural(entries.length, "file"),
     other: `${plural(entries.length, "file")} with no counts, such as ${path}`,
   };

@@ -20,10 +20,10 @@ import {
 } from "../state/files";
 import { everything, listings, oneBuild, shown } from "../state/merges";
 import { problem } from "../state/problem";
-import { coverage, times } from "../state/reports";
+import { coverage, eachBuild, times } from "../state/reports";
 import { keyOf, refusal } from "../state/service";
 
-const jobs = [everything, oneBuild, comparison, coverage, times];
+const jobs = [everything, oneBuild, comparison, eachBuild, coverage, times];
 
 /** What the page fetches: the key of the address that asks for it, and what to call it. */
 const fetches = [

@@ -28,10 +28,18 @@ async function listing(path: string, { engine, files }: Found): Promise<string> 
   return engine.source(path, new Map(await Promise.all(opening)));
 }
 
+/** A line may be followed by several insets: its decisions, its macros and its instantiations. */
+function hasPartialInset(line: Element): boolean {
+  const next = line.nextElementSibling;
+  return !!next?.matches(".inset") && (next.matches(".partial") || hasPartialInset(next));
+}
+
 /** The first line of each stretch that has code, or a side of a condition, that never ran. */
 function findGaps(root: ShadowRoot): number[] {
   const counted = Array.from(root.querySelectorAll(".line[id]:is(.hit, .miss)"));
-  const lacks = counted.map((line) => line.matches(".miss, :has(mark, .never, + .partial)"));
+  const lacks = counted.map(
+    (line) => line.matches(".miss, :has(mark, .never)") || hasPartialInset(line),
+  );
   const starts = counted.filter((_, index) => lacks[index] && !lacks[index - 1]);
   return starts.map((line) => Number(line.id.slice(1)));
 }
@@ -46,12 +54,14 @@ export function Source({ path, found, sheet }: Props): VNode {
   const host = useRef<HTMLDivElement>(null);
   const html = useAnswer(() => listing(path, found), [found]);
   const [gaps, setGaps] = useState<number[]>([]);
+  const [hasLines, setHasLines] = useState(false);
   const line = Number(param("line"));
   const file = found.files.get(path);
 
   useLayoutEffect(() => {
     if (!host.current?.shadowRoot) return;
     setGaps(findGaps(host.current.shadowRoot));
+    setHasLines(!host.current.shadowRoot.querySelector(".problem:not(.inset *)"));
     host.current.focus();
   }, [html]);
 
@@ -98,7 +108,7 @@ export function Source({ path, found, sheet }: Props): VNode {
           <div class="buttons exports">
             <span class="faint" role="status">
               {html !== undefined &&
-                (gaps.length > 0 ? place + plural(gaps.length, "gap") : "No gaps")}
+                (gaps.length > 0 ? place + plural(gaps.length, "gap") : hasLines && "No gaps")}
             </span>
             <button
               class="button"

@@ -12,7 +12,7 @@ import init, {
 
 import { blob } from "../content";
 import type { Engine } from "../protocol";
-import { merge } from "./merge";
+import { merge, split } from "./merge";
 
 const ready = init().then(rehearse);
 
@@ -52,6 +52,8 @@ const engine: Engine = {
   llvmReleases,
   preview: (encoding) => profile.preview(encoding),
   write: (encoding) => blob(profile.write(encoding)),
+
+  split: (selection, all, onProgress) => ready.then(() => split(selection, all, onProgress)),
 
   async compare(base, next, onProgress) {
     await ready;

@@ -1,19 +1,12 @@
 // Feeds files to the wasm module, which decides what each gives. A few are in memory at a time,
 // whatever their number.
 
-import {
-  type Account,
-  Binaries,
-  isReadWhole,
-  isUsuallyAMerge,
-  Merger,
-  type Profile,
-} from "profmill";
+import { Binaries, isReadWhole, isUsuallyAMerge, Merger, type Profile, type Role } from "profmill";
 
 import { isCounted, rejected } from "../account";
 import { blob, readStart } from "../content";
 import { plural, unreadable } from "../format";
-import type { Binary, Content, Merged, OnProgress, Selection, Source } from "../protocol";
+import type { Content, Merged, OnProgress, ProjectFile, Selection, Source } from "../protocol";
 import { Lane, readPiece } from "./read";
 import { rethrowIfFatal } from "./traps";
 
@@ -58,10 +51,19 @@ async function mergeWith(
   onProgress({ doing: "Joining counts to names" });
   const profile = merger.finish();
   const [account, times] = [profile.account(), profile.times()];
+  const filesAs = (role: Role): ProjectFile[] =>
+    account.inputs.flatMap((input, index) => {
+      const [owner, { path }] = [owners[index], input];
+      if (!owner || input.fate !== "not_a_profile" || input.role !== role) return [];
+      const { size, content } = unpacked.get(path) ?? owner;
+      const archive = path === owner.path ? undefined : owner.path;
+      return [{ path, folder: owner.folder ?? archive, size, content }];
+    });
   const merged = {
     account,
     owners: owners.map(({ id }) => id),
-    binaries: binariesIn(account, owners, unpacked),
+    binaries: filesAs("binary"),
+    lcov: filesAs("lcov").filter(({ folder }) => folder === undefined),
     unpacked,
     isCorrelated: false,
     hasCounts: account.inputs.some(isCounted),
@@ -72,17 +74,19 @@ async function mergeWith(
   return [profile, merged];
 }
 
-function binariesIn(account: Account, owners: Source[], unpacked: Map<string, Content>): Binary[] {
-  return account.inputs.flatMap((input, index) => {
-    const [owner, { path }] = [owners[index], input];
-    if (!owner || input.fate !== "not_a_profile" || input.role !== "binary") return [];
-    const { size, content } = unpacked.get(path) ?? owner;
-    const archive = path === owner.path ? undefined : owner.path;
-    return [{ path, folder: owner.folder ?? archive, size, content }];
-  });
+export async function split(
+  { sources }: Selection,
+  all: Merged,
+  onProgress: OnProgress,
+): Promise<Blob[]> {
+  const records = await readRecords(all.isCorrelated ? all.binaries : []);
+  const merger = Merger.forEachBuild(all.outline.kind ?? "", records);
+  do await feed(merger, sources, onProgress);
+  while (merger.startAgain());
+  return merger.finishEach(all.account.inputs.filter(isCounted).length).map((bytes) => blob(bytes));
 }
 
-async function readRecords(binaries: Binary[]): Promise<Binaries> {
+async function readRecords(binaries: ProjectFile[]): Promise<Binaries> {
   const [records, lane] = [new Binaries(), new Lane()];
   for (const binary of binaries) {
     try {

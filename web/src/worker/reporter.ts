@@ -12,19 +12,22 @@ import init, {
 } from "profmill/reports";
 
 import { blob, readAfresh } from "../content";
-import { messageOf, shortId, unreadable } from "../format";
-import type { Binary, Reporter } from "../protocol";
+import { messageOf, unreadable } from "../format";
+import type { Content, Covered, ProjectFile, Reporter } from "../protocol";
 import { Lane, readPiece } from "./read";
 import { rethrowIfFatal } from "./traps";
+
+/** How many of a folder's binaries are named when none has a mapping. */
+const MOST_UNMAPPED = 5;
 
 const ready = init();
 
 let coverage: Coverage;
 let callTree: CallTree;
 
-const isNamed = (source: Binary): boolean => source.folder === undefined;
+const isNamed = (source: ProjectFile): boolean => source.folder === undefined;
 
-function reader({ content }: Binary): ReadPiece {
+function reader({ content }: Content): ReadPiece {
   return (start, end) => readPiece(content, start, end);
 }
 
@@ -39,50 +42,50 @@ async function failures(work: () => unknown): Promise<string[]> {
   }
 }
 
-/** Those of a folder's binaries that are one of `builds`. If it has only one, that is meant. */
-function among(found: Binary[], builds: string[], isAnyNamed: boolean): Binary[] {
-  if (found.length === 1 && !isAnyNamed) return found;
-  const wanted = new Set(builds);
-  return found.filter((it) => buildIds(it.size, reader(it)).some((id) => wanted.has(id)));
-}
-
-function noneFits(found: Binary[], builds: string[]): string {
-  const folders = [...new Set(found.map(({ folder }) => folder))].join(", ");
-  const ids = builds.slice(0, 5).map(shortId).join(", ");
-  return `none of the ${found.length} binaries in ${folders} has the build ID of a run (${ids || "they have none"}): they were rebuilt, or linked without one. Add the right binary by itself`;
+function report(): Covered["report"] {
+  const paths = coverage.summary().files.map(({ path }) => path);
+  return { fit: coverage.fit(), paths, style: coverageStyle() };
 }
 
 const reporter: Reporter = {
-  async cover(binaries, file, builds, onProgress) {
+  async cover({ binaries, lcov, profiles }, onProgress) {
     await ready;
-    const [mappings, problems] = [new Mappings(), [] as string[]];
-    let mapped = 0;
-    const read = async (sources: Binary[]): Promise<string[]> => {
-      const failed: string[] = [];
-      for (const source of sources) {
-        onProgress({ doing: `Reading ${source.path}` });
-        const add = (): void => mappings.addStream(source.path, source.size, reader(source));
-        failed.push(...(await failures(add)));
-      }
-      mapped += sources.length - failed.length;
-      return failed;
-    };
-    const [named, found] = [binaries.filter(isNamed), binaries.filter((it) => !isNamed(it))];
-    problems.push(...(await read(named)));
-    const fitting = among(found, builds, named.length > 0);
-    // A folder may have stripped copies too, which matter only if there is nothing else.
-    const unread = await read(fitting);
-    if (mapped === 0) {
-      const isNoneTried = named.length + fitting.length === 0;
-      return { problems: isNoneTried ? [noneFits(found, builds)] : [...problems, ...unread] };
+    const [mappings, problems, unmapped] = [new Mappings(), [] as string[], [] as string[]];
+    for (const binary of binaries) {
+      onProgress({ doing: `Reading ${binary.path}` });
+      const add = isNamed(binary) ? "addStream" : "addFound";
+      const failed = await failures(() => mappings[add](binary.path, binary.size, reader(binary)));
+      // A folder has stripped copies and tools too, which matter only if there is nothing else.
+      (isNamed(binary) ? problems : unmapped).push(...failed);
+    }
+    for (const file of lcov) {
+      problems.push(
+        ...(await failures(async () => mappings.addLcov(file.path, await readAfresh(file)))),
+      );
+    }
+    if (problems.length + unmapped.length === binaries.length + lcov.length) {
+      return { problems: [...problems, ...unmapped.slice(0, MOST_UNMAPPED)] };
     }
 
     onProgress({ doing: "Counting lines" });
-    const profile = new Uint8Array(await file.arrayBuffer());
-    const failed = await failures(() => (coverage = new Coverage(mappings, profile)));
-    if (failed.length > 0) return { problems: [...problems, ...failed] };
-    const paths = coverage.summary().files.map(({ path }) => path);
-    return { problems, report: { fit: coverage.fit(), paths, style: coverageStyle() } };
+    const failed = await failures(async () => {
+      for (const profile of profiles)
+        mappings.addProfile(new Uint8Array(await profile.arrayBuffer()));
+      coverage = new Coverage(mappings);
+    });
+    return failed.length > 0
+      ? { problems: [...problems, ...failed] }
+      : { problems, report: report() };
+  },
+  readSources(paths, texts, repository) {
+    const read = (index: number): Uint8Array => {
+      const text = texts.get(index);
+      if (!text) throw new Error("it cannot be opened");
+      // Source may have grown since `profmill view` listed it.
+      return readPiece(text.content, 0, Number.MAX_SAFE_INTEGER);
+    };
+    coverage.readSources(paths, read, repository);
+    return report();
   },
   tree(query) {
     let files = 0;

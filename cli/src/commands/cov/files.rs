@@ -102,7 +102,7 @@ impl FileArgs {
 }
 
 /// The nearest repository, or else the outermost folder of a cargo workspace or of a `profmill.toml`.
-fn find_root(here: &Path) -> Option<PathBuf> {
+pub fn find_root(here: &Path) -> Option<PathBuf> {
     let has = |folder: &Path, names: &[&str]| names.iter().any(|name| folder.join(name).exists());
     let repository = here.ancestors().find(|folder| has(folder, &[".git", ".hg", ".jj"]));
     let workspaces =

@@ -11,7 +11,7 @@ mod common;
 mod config;
 mod demangler;
 mod export;
-mod files;
+pub mod files;
 mod fit;
 mod functions;
 mod gates;
