@@ -1,4 +1,4 @@
-//! Sample profiles, as text and in GCC's format.
+//! Sample profiles, in LLVM's formats and in GCC's.
 
 use std::io::sink;
 
@@ -21,7 +21,13 @@ pub fn check(bytes: &[u8]) -> bool {
 
     let Some(doubled) = merge(bytes, &[2]) else { return true };
     assert_eq!(merge(bytes, &[1, 1]).as_ref(), Some(&doubled), "a weight is a repeat");
-    for format in [SampleFormat::Text, SampleFormat::Gcc1, SampleFormat::Gcc3] {
+    for format in [
+        SampleFormat::Text,
+        SampleFormat::Gcc1,
+        SampleFormat::Gcc3,
+        SampleFormat::Binary,
+        SampleFormat::ExtBinary,
+    ] {
         // No format holds everything, and each says so.
         let Some(written) = write(&doubled, format) else { continue };
         let (back, _) = read_samples(&written).expect("what was written can be read");

@@ -24,17 +24,19 @@ fn sampled(count: u64) -> Vec<u8> {
     format!("work:{count}:0\n 1: {count}\n").into()
 }
 
-const FORMATS: [(&str, Maker); 6] = [
+fn sampled_as(count: u64, format: SampleFormat) -> Vec<u8> {
+    let (read, mut bytes) = (profmill_analyzer::read_samples(&sampled(count)).unwrap(), Vec::new());
+    samples::write(&read.0, format, &mut bytes).unwrap();
+    bytes
+}
+
+const FORMATS: [(&str, Maker); 7] = [
     ("raw", counters),
     ("indexed", |count| to_indexed(&merge(&[counters(count)]).profile, IndexedVersion::NEWEST)),
     ("text", |count| to_text(&merge(&[counters(count)]).profile)),
     ("sample_text", sampled),
-    ("autofdo", |count| {
-        let (read, mut bytes) =
-            (profmill_analyzer::read_samples(&sampled(count)).unwrap(), Vec::new());
-        samples::write(&read.0, SampleFormat::Gcc2, &mut bytes).unwrap();
-        bytes
-    }),
+    ("autofdo", |count| sampled_as(count, SampleFormat::Gcc2)),
+    ("sample_extbinary", |count| sampled_as(count, SampleFormat::CompressedExtBinary)),
     ("times", |count| timer_file(1, &[(&[16], 1, count)])),
 ];
 
@@ -135,6 +137,7 @@ fn the_names_of_kinds_are_frozen() {
         "sample",
         "GCC sample",
         "context-sensitive pseudo-probe sample",
+        "MD5 sample",
         "timer",
     ] {
         assert_eq!(name.parse::<Kind>().unwrap().to_string(), name);

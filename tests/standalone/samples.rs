@@ -8,8 +8,15 @@ use proptest::sample::{Index, select};
 
 use crate::generate::seeded;
 
-const FORMATS: [SampleFormat; 4] =
-    [SampleFormat::Text, SampleFormat::Gcc1, SampleFormat::Gcc2, SampleFormat::Gcc3];
+const FORMATS: [SampleFormat; 7] = [
+    SampleFormat::Text,
+    SampleFormat::Gcc1,
+    SampleFormat::Gcc2,
+    SampleFormat::Gcc3,
+    SampleFormat::Binary,
+    SampleFormat::ExtBinary,
+    SampleFormat::CompressedExtBinary,
+];
 
 #[track_caller]
 fn merge(inputs: &[impl AsRef<[u8]>]) -> SampleMerge {
@@ -132,8 +139,7 @@ fn the_command_keeps_the_inputs_format_unless_told() {
             .stdout
             .starts_with("Function: f: 4, 1, 1 sampled lines\n")
     );
-    sandbox.fails("profmill merge --sample --extbinary text -o out", &["not supported"]);
-    sandbox.fails("profmill show --sample --topn 3 text", &["--topn"]);
+    sandbox.fails("profmill show --sample --covered text", &["--covered"]);
     sandbox.fails("profmill merge --instr out -o x", &["--sample"]);
 }
 
@@ -257,4 +263,33 @@ fn small_additions_to_a_large_function_are_all_summed() {
     let mut text = Vec::new();
     merger.finish().unwrap().into_one().usual_output().write(&mut text).unwrap();
     assert_eq!(String::from_utf8(text).unwrap(), function(&expected));
+}
+
+#[test]
+fn extbinary_keeps_its_notes_and_other_formats_say_what_they_lose() {
+    let sandbox = Sandbox::default();
+    sandbox.write("text", "f.__uniq.1.llvm.2:4:1\n 1: 4 g:4\n");
+    sandbox.write("symbols", "\u{feff}f\r\n# never ran\r\ncold\r\n");
+    sandbox.run(
+        "profmill merge text --use-md5 --compress-all-sections --gen-partial-profile --prof-sym-list symbols -o hashed
+         profmill merge hashed hashed -o twice",
+    );
+    let (samples, format) = read_samples(&sandbox.read("twice")).unwrap();
+    let notes = &samples.notes;
+    assert!(notes.has_md5_names && notes.has_unique_suffixes && notes.is_partial);
+    assert_eq!((format, notes.symbol_list.len()), (SampleFormat::CompressedExtBinary, 2));
+    let folded = profmill_analyzer::Name::new("f.__uniq.1").md5().to_string();
+    assert_eq!(
+        (&*samples.functions[0].symbol.name, samples.functions[0].total),
+        (folded.as_bytes(), 8)
+    );
+    assert!(sandbox.run("profmill show twice --function f.__uniq.1").stdout.contains(&folded));
+
+    sandbox
+        .run("profmill merge twice --text")
+        .says(&["symbol list: left out", "MD5 names: left out"]);
+    sandbox.fails("profmill merge twice --gcc -o out", &["MD5 names"]);
+    sandbox.fails("profmill merge twice --binary -o out", &["MD5 names"]);
+    sandbox.fails("profmill merge twice text -o out", &["cannot be added"]);
+    sandbox.fails("cat twice twice | profmill merge - -o out", &["cat"]);
 }

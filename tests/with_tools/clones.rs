@@ -148,6 +148,49 @@ fn clang_uses_a_folded_profile() {
 }
 
 #[test]
+fn clang_uses_the_binary_formats() {
+    let sandbox = sampled_clones();
+    for format in ["--binary", "--extbinary", "--use-md5 --compress-all-sections"] {
+        let outcome = sandbox.run(&format!(
+            "llvm-profdata-22 merge --sample first -o first.afdo; profmill merge first.afdo second {format} -o profile
+             clang-22 -O1 -fno-inline -g -fprofile-sample-use=profile -Rpass-analysis=sample-profile -c clones.c"
+        ));
+        outcome.says(&[
+            "Applied 700 samples from profile (offset: 3)",
+            "Applied 600 samples from profile (offset: 4)",
+        ]);
+    }
+}
+
+/// Each tool writes each file in each binary form, and both must read both alike.
+#[test]
+fn public_sample_profiles_in_the_binary_formats() {
+    let Some(folder) = crate::public_profiles() else { return };
+    let sandbox = Sandbox::default();
+    sandbox.write("symbols", "main\ncold\n");
+    sandbox.write("vtables", "main:9:1\n 1: 4 g:3\n 1: vtables _ZTV1A:2 _ZTV1B:1\n 2: h:5\n  1: 5\n 2: vtables _ZTV1B:5\n");
+    sandbox.run(&format!(
+        r#"llvm() {{ llvm-profdata-22 "$1" --sample "${{@:2}}"; }}
+        # Functions with equal totals come in no fixed order.
+        same() {{ "$@" | sort > a; [ -s a ]; sort | diff a - >&2; }}
+        forms=(--extbinary '--use-md5 --compress-all-sections --prof-sym-list symbols' --split-layout --binary)
+        for file in vtables '{folder}'/sample/*text; do for form in "${{forms[@]}}"; do
+          echo "$file $form" >&2
+          if [[ $form = --binary || $form = --split-layout ]] && grep -qE '^\[|!|vtables' $file; then continue; fi
+          llvm merge $file $form --extbinary-write-vtable-type-prof=$([ $file = vtables ] && echo 1 || echo 0) -o theirs
+          llvm merge --text theirs | same profmill merge -q --no-fold-clones --text theirs
+          profmill merge -q --no-fold-clones $file ${{form/--split-layout/--extbinary}} -o ours
+          summary='--detailed-summary --hot-func-list'
+          # LLVM crashes if it is asked for a list that is not there.
+          if [[ $form = *symbols ]]; then summary+=' --show-prof-sym-list'; fi
+          llvm show $summary theirs | same llvm show $summary ours
+          llvm show $summary theirs | same profmill show $summary theirs
+          llvm merge --text theirs | same llvm merge --text ours
+        done; done"#
+    ));
+}
+
+#[test]
 fn public_sample_profiles() {
     let Some(folder) = crate::public_profiles() else { return };
     let sandbox = Sandbox::default();

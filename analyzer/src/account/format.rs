@@ -15,6 +15,11 @@ pub enum Format {
     Text,
     /// LLVM's text format for sample profiles.
     SampleText,
+    /// LLVM's plain binary format for sample profiles.
+    SampleBinary,
+    /// LLVM's extensible binary format for sample profiles, which llvm-profdata writes by default.
+    #[serde(rename = "sample_extbinary")]
+    SampleExtBinary,
     /// GCC's format for sample profiles.
     #[serde(rename = "autofdo")]
     AutoFdo,
@@ -27,7 +32,9 @@ impl Format {
     pub fn family(self) -> Family {
         match self {
             Self::Raw | Self::Indexed | Self::Text => Family::Counters,
-            Self::SampleText | Self::AutoFdo => Family::Samples,
+            Self::SampleText | Self::SampleBinary | Self::SampleExtBinary | Self::AutoFdo => {
+                Family::Samples
+            }
             Self::Times => Family::Timers,
         }
     }

@@ -47,6 +47,8 @@ pub struct SampleKind {
     pub context_sensitive: bool,
     /// Locations are the numbers of probes, and not lines.
     pub pseudo_probes: bool,
+    /// Functions go by the MD5 of their names.
+    pub md5_names: bool,
     /// They are in GCC's format. A merge can add those to text, but no one compiler reads both.
     pub for_gcc: bool,
 }
@@ -60,7 +62,7 @@ const VARIANTS: [(Flags, &str); 4] = [
     (Flags::LOOP_ENTRIES, "loop-entries"),
 ];
 const DEVICE: &str = "device";
-const SAMPLE_VARIANTS: [&str; 3] = ["context-sensitive", "pseudo-probe", "GCC"];
+const SAMPLE_VARIANTS: [&str; 4] = ["context-sensitive", "pseudo-probe", "MD5", "GCC"];
 const SAMPLE: &str = "sample";
 const TIMER: &str = "timer";
 
@@ -154,8 +156,8 @@ impl fmt::Display for Kind {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Counters(kind) => kind.fmt(formatter),
-            Self::Samples(SampleKind { context_sensitive, pseudo_probes, for_gcc }) => {
-                let applies = [context_sensitive, pseudo_probes, for_gcc];
+            Self::Samples(SampleKind { context_sensitive, pseudo_probes, md5_names, for_gcc }) => {
+                let applies = [context_sensitive, pseudo_probes, md5_names, for_gcc];
                 for (label, _) in SAMPLE_VARIANTS.iter().zip(applies).filter(|&(_, is)| is) {
                     write!(formatter, "{label} ")?;
                 }
@@ -174,9 +176,9 @@ impl FromStr for Kind {
         let kind = match words[..] {
             [TIMER] => Self::Timers,
             [.., SAMPLE] => {
-                let [context_sensitive, pseudo_probes, for_gcc] =
+                let [context_sensitive, pseudo_probes, md5_names, for_gcc] =
                     SAMPLE_VARIANTS.map(|label| words.contains(&label));
-                Self::Samples(SampleKind { context_sensitive, pseudo_probes, for_gcc })
+                Self::Samples(SampleKind { context_sensitive, pseudo_probes, md5_names, for_gcc })
             }
             _ => {
                 let named = VARIANTS.iter().chain(&[(Flags::IR, IR)]);

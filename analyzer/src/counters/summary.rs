@@ -2,6 +2,8 @@
 //!
 //! LLVM works them out in `llvm/lib/ProfileData/ProfileSummaryBuilder.cpp`.
 
+use std::io::{self, Write};
+
 use serde::Serialize;
 
 use crate::counters::profile::Function;
@@ -116,4 +118,25 @@ pub(crate) fn thresholds(mut counts: Vec<u64>, total: u64, shares: &[u32]) -> Ve
         Cutoff { share, min_count, counters }
     };
     shares.into_iter().map(threshold).collect()
+}
+
+/// Prints `cutoffs`, which are of this many `counters`, in the words of llvm-profdata.
+pub(crate) fn write_cutoffs(
+    cutoffs: &[Cutoff],
+    counters: u64,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    writeln!(out, "Detailed summary:")?;
+    for cutoff in cutoffs {
+        // LLVM works this out in single precision, which shows in the last digit.
+        let part = 100.0 * cutoff.counters as f32 / counters.max(1) as f32;
+        writeln!(
+            out,
+            "{} blocks ({part:.2}%) with count >= {} account for {}% of the total counts.",
+            cutoff.counters,
+            cutoff.min_count,
+            f64::from(cutoff.share) / 1e4
+        )?;
+    }
+    Ok(())
 }

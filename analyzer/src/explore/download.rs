@@ -9,7 +9,7 @@ use crate::counters::profile::Profile;
 use crate::error::{Result, bail};
 use crate::merge::merged::{Merge, Merged};
 use crate::merge::output::{Output, OutputFormat};
-use crate::samples::Samples;
+use crate::samples::{SampleFormat, Samples};
 
 /// Which format to write. The default is that of the inputs' compiler.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -87,7 +87,10 @@ impl Download {
             Output::Text(_) => "Text, which llvm-profdata reads.".into(),
             Output::Samples(_, format) => match format.gcc_version() {
                 Some(version) => format!("AutoFDO v{version}, which GCC reads."),
-                None => "Samples as text, which clang and rustc read.".into(),
+                None if format == SampleFormat::Text => {
+                    "Samples as text, which clang and rustc read.".into()
+                }
+                None => "Binary samples, which clang and rustc read.".into(),
             },
             Output::Timers(_) => "A timer file, which profmill reads.".into(),
         };

@@ -74,9 +74,6 @@ const OTHER_PROFILES: [(&[u8], &str); 3] = [
     (b"CTXP", "a contextual profile"),
 ];
 
-/// LLVM's binary sample formats start with a ULEB128 of this and one byte that tells them apart.
-const BINARY_SAMPLE_MAGIC: u64 = u64::from_be_bytes(*b"\0SPROF42");
-
 /// Says what the file that starts with `head` is. Its `path` only tells source from other text.
 ///
 /// ```
@@ -110,8 +107,6 @@ pub fn identify(path: &str, head: &[u8]) -> Content {
             _ => Content::Text,
         };
     }
-    let is_binary_sample =
-        leb128::read::unsigned(&mut &*head).is_ok_and(|magic| magic >> 8 == BINARY_SAMPLE_MAGIC);
     if let Some(compression) = Compression::of(head) {
         Content::Compressed(compression)
     } else if head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06") {
@@ -120,9 +115,15 @@ pub fn identify(path: &str, head: &[u8]) -> Content {
         Content::Archive(Archive::Tar)
     } else if samples::starts_as_gcc_profile(head) {
         Content::Profile(Format::AutoFdo)
-    } else if let Some(name) =
-        named(&OTHER_PROFILES).or(is_binary_sample.then_some("a binary sample profile"))
-    {
+    } else if let Some(format) = samples::binary_format_of(head) {
+        let unknown = || {
+            error!(
+                Unsupported,
+                "it is a sample profile in LLVM's compact format, which LLVM 17 dropped"
+            )
+        };
+        format.map_or_else(|| Content::BadProfile(unknown()), Content::Profile)
+    } else if let Some(name) = named(&OTHER_PROFILES) {
         Content::BadProfile(error!(Unsupported, "it is {name}, which is not supported"))
     } else if is_cut_magic(head) {
         let end = head.len();

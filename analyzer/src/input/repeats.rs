@@ -49,7 +49,10 @@ impl Maker {
         match format {
             Format::Raw => Self::Program,
             Format::Indexed | Format::Text => Self::Merge,
-            Format::SampleText | Format::AutoFdo => Self::Unknown,
+            Format::SampleText
+            | Format::SampleBinary
+            | Format::SampleExtBinary
+            | Format::AutoFdo => Self::Unknown,
             Format::Times if timers::series(head).is_some() => Self::Program,
             Format::Times => Self::Merge,
         }

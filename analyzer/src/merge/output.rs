@@ -129,10 +129,11 @@ impl Output<'_> {
         }
     }
 
-    /// The sorts of counts that its indexed version has no room for.
+    /// What its format has no room for, and leaves out.
     pub fn losses(self) -> Vec<&'static str> {
         match self {
             Self::Indexed { profile, version, .. } => indexed::losses(profile, version),
+            Self::Samples(samples, format) if !format.is_extensible() => samples.notes.names(),
             Self::Text(_) | Self::Samples(..) | Self::Timers(_) => Vec::new(),
         }
     }

@@ -7,8 +7,8 @@ use crate::counters::profile::Function;
 use crate::error::{Result, bail};
 use crate::support::pool::prelude::*;
 
-/// A change of share smaller than this is rounding.
-const NOISE: f64 = 1e-12;
+/// A change of share smaller than this is an error of floating point.
+const ROUNDING: f64 = 1e-12;
 
 /// Fewer are looked at sooner than another thread wakes up.
 const PAIRS_PER_TASK: usize = 1 << 16;
@@ -24,9 +24,9 @@ pub struct Diff {
     pub new_counts: u64,
     /// The share of counts that falls in the same functions in both, from 0 to 1.
     pub overlap: f64,
-    /// In both, with a larger share in the new profile.
+    /// In both, with other counts and a larger share in the new profile.
     pub hotter: Section,
-    /// In both, with a smaller share in the new profile.
+    /// In both, with other counts and a smaller share in the new profile.
     pub colder: Section,
     /// Only the new profile has a record.
     pub appeared: Section,
@@ -76,12 +76,29 @@ pub struct Change {
 struct Pair<'a>([Option<&'a Group<'a>>; 2]);
 
 impl Diff {
+    /// The least change of share that is listed by default: a hundredth of a percent.
+    pub const LEAST_MOVE: f64 = 1e-4;
+
     /// Compares two rankings, listing up to `limit` functions in each section.
     ///
     /// # Errors
     ///
     /// Their counters are of different kinds.
     pub fn new(base: &Ranking, new: &Ranking, limit: usize) -> Result<Self> {
+        Self::with_least_move(base, new, limit, Self::LEAST_MOVE)
+    }
+
+    /// As [`Self::new`], where a function is hotter or colder if its share moved by `least_move`.
+    ///
+    /// # Errors
+    ///
+    /// Their counters are of different kinds.
+    pub fn with_least_move(
+        base: &Ranking,
+        new: &Ranking,
+        limit: usize,
+        least_move: f64,
+    ) -> Result<Self> {
         let [base_kind, new_kind] = [base, new].map(|ranking| ranking.profile.kind());
         if base_kind.flags() != new_kind.flags()
             && !base.groups.is_empty()
@@ -113,7 +130,10 @@ impl Diff {
         let moved = |from: usize| {
             section(&|pair| {
                 let shares = pair.shares(totals);
-                Some(shares[1 - from] - shares[from]).filter(|&gain| pair.in_both() && gain > NOISE)
+                // A function with equal counts did as it had before, and the rest of the program moved.
+                let has_moved = pair.in_both() && pair.counts()[0] != pair.counts()[1];
+                Some(shares[1 - from] - shares[from])
+                    .filter(|&gain| has_moved && gain >= least_move.max(ROUNDING))
             })
         };
         let only_in = |side: usize| {

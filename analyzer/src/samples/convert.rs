@@ -3,9 +3,11 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use bstr::ByteSlice;
+use foldhash::HashMap;
 use profmill_layout::{Flags, ValueKind};
 
-use super::{Body, SampleFormat, Samples, Symbol};
+use super::{Body, SampleFormat, Samples, Symbol, UNIQUE_SUFFIX, context};
 use crate::counters::profile::{Extras, Function, Profile};
 use crate::counters::values::SiteValue;
 use crate::limits::MAX_COUNT;
@@ -16,7 +18,7 @@ impl Samples {
     pub(super) fn coarsened(&self, format: SampleFormat) -> Cow<'_, Self> {
         let keeps_files = format == SampleFormat::Gcc3;
         let discriminator_mask =
-            if format == SampleFormat::Text { u32::MAX } else { u16::MAX.into() };
+            if format.gcc_version().is_none() { u32::MAX } else { u16::MAX.into() };
         let too_fine = |body: &Body| {
             let mut locations = body
                 .lines
@@ -49,6 +51,32 @@ impl Samples {
         }
         samples.normalize();
         Cow::Owned(samples)
+    }
+
+    /// Replaces each name by its MD5, which is all that a compiler needs and takes less room.
+    pub fn hash_names(&mut self) {
+        if std::mem::replace(&mut self.notes.has_md5_names, true) {
+            return;
+        }
+        let (mut hashed, has_unique) =
+            (HashMap::<Symbol, Symbol>::default(), &mut self.notes.has_unique_suffixes);
+        let mut hash = |symbol: &mut Symbol| {
+            let new = hashed.entry(symbol.clone()).or_insert_with(|| {
+                *has_unique |= symbol.name.contains_str(UNIQUE_SUFFIX);
+                context::rename(symbol, |name| Symbol::of_md5(md5(name)).name.to_vec())
+            });
+            *symbol = new.clone();
+        };
+        for function in &mut self.functions {
+            function.visit_mut(&mut |body| {
+                hash(&mut body.symbol);
+                body.targets
+                    .iter_mut()
+                    .chain(&mut body.vtables)
+                    .for_each(|target| hash(&mut target.symbol));
+            });
+        }
+        self.normalize();
     }
 
     /// These samples in the form that [`report`](crate::report) takes: each function has its total

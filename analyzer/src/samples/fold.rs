@@ -1,8 +1,6 @@
 //! Folding clones into their parents.
 
-use bstr::ByteSlice;
-
-use super::{Body, Inlined, Samples, Symbol};
+use super::{Body, Inlined, Samples, Symbol, context};
 use crate::symbols::clones::Origin;
 
 impl Samples {
@@ -54,14 +52,7 @@ fn fold(symbol: &mut Symbol) -> bool {
         }
         return is_piece;
     }
-    let stack = &symbol.name[1..symbol.name.len() - 1];
-    let (callers, leaf) = stack.rsplit_once_str(" @ ").unwrap_or((b"", stack));
-    let mut folded = b"[".to_vec();
-    for frame in callers.split_str(" @ ").filter(|frame| !frame.is_empty()) {
-        let (name, location) = frame.split_at(frame.rfind_byte(b':').unwrap_or(frame.len()));
-        folded.extend([Origin::of(name).parent, location, b" @ "].concat());
-    }
-    let Origin { parent, is_piece } = Origin::of(leaf);
-    symbol.name = [&folded, parent, b"]"].concat().into();
+    let is_piece = Origin::of(context::leaf(symbol)).is_piece;
+    *symbol = context::rename(symbol, |name| Origin::of(name).parent.to_vec());
     is_piece
 }

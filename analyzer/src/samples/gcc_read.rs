@@ -48,7 +48,7 @@ pub(super) fn read(bytes: &[u8], inflation: &mut Inflation) -> Result<(Samples, 
             .cursor
             .damaged("another profile follows; AutoFDO files cannot be joined with cat"));
     }
-    Ok((Samples { functions }, format))
+    Ok((Samples { functions, ..Samples::default() }, format))
 }
 
 struct Reader<'a> {

@@ -9,11 +9,13 @@ use crate::counters::summary::{DEFAULT_CUTOFFS, thresholds};
 const WORKING_SET_ENTRIES: u32 = 128;
 
 pub(super) fn write(samples: &Samples, version: u32, out: &mut impl Write) -> io::Result<()> {
-    if samples.any_body(|body| {
-        body.checksum.is_some() || body.symbol.is_context() || !body.vtables.is_empty()
-    }) {
+    if samples.notes.has_md5_names
+        || samples.any_body(|body| {
+            body.checksum.is_some() || body.symbol.is_context() || !body.vtables.is_empty()
+        })
+    {
         return Err(io::Error::other(
-            "GCC's format cannot hold pseudo-probes, calling contexts or vtables; write text",
+            "GCC's format cannot hold pseudo-probes, calling contexts, vtables or MD5 names; write extbinary",
         ));
     }
     let (mut symbols, mut counts) = (Vec::new(), Vec::new());

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use foldhash::HashMap;
 
-use super::{Body, SampleFormat, Samples, Symbol};
+use super::{Body, Notes, SampleFormat, Samples, Symbol};
 use crate::account::fate::{Conflict, Counted, Fate, Mismatch};
 use crate::account::format::Format;
 use crate::account::kind::{Kind, SampleKind};
@@ -22,6 +22,7 @@ pub(crate) struct SampleMerger(Mutex<BTreeMap<SampleKind, SampleSum>>);
 struct SampleSum {
     functions: HashMap<(Symbol, Option<u64>), Growing>,
     formats: BTreeSet<SampleFormat>,
+    notes: Option<Notes>,
 }
 
 /// One function's sum. Sorting it after each small addition would take quadratic time.
@@ -59,7 +60,7 @@ pub struct SampleMerge {
     pub samples: Samples,
     /// How they are located.
     pub kind: SampleKind,
-    /// Text if any input was, and otherwise the newest of the inputs' formats.
+    /// Of the inputs' formats, the one that holds most.
     pub format: SampleFormat,
     /// The functions that had several checksums. Of each, the hottest version is kept.
     pub mismatches: Vec<Mismatch>,
@@ -80,7 +81,8 @@ impl SampleMerger {
         let kind = SampleKind {
             context_sensitive: first.symbol.is_context(),
             pseudo_probes: first.checksum.is_some(),
-            for_gcc: own_format != SampleFormat::Text,
+            md5_names: samples.notes.has_md5_names,
+            for_gcc: own_format.gcc_version().is_some(),
         };
         if samples.functions.iter().any(|it| it.symbol.is_context() != kind.context_sensitive) {
             bail!(
@@ -99,6 +101,10 @@ impl SampleMerger {
         let mut sums = lock(&self.0);
         let sum = sums.entry(SampleKind { for_gcc: false, ..kind }).or_default();
         sum.formats.insert(own_format);
+        match &mut sum.notes {
+            Some(notes) => notes.add(samples.notes),
+            first => *first = Some(samples.notes),
+        }
         for function in samples.functions {
             match sum.functions.entry((function.symbol.clone(), function.checksum)) {
                 Entry::Vacant(slot) => _ = slot.insert(Growing::new(function)),
@@ -111,17 +117,19 @@ impl SampleMerger {
     /// The merge of the kind that `wins`, if there were any inputs of it.
     pub fn finish(self, wins: impl Fn(SampleKind) -> bool) -> Option<SampleMerge> {
         let sums = std::mem::take(&mut *lock(&self.0));
-        let (kind, SampleSum { functions, formats }) =
+        let (kind, SampleSum { functions, formats, notes }) =
             sums.into_iter().find(|&(kind, _)| wins(kind))?;
-        let mut samples =
-            Samples { functions: functions.into_values().map(Growing::finish).collect() };
+        let mut samples = Samples {
+            functions: functions.into_values().map(Growing::finish).collect(),
+            notes: notes?,
+        };
         samples.functions.sort_unstable_by(|a, b| a.key().cmp(&b.key()));
         // A function must not be split between inputs that know its file and inputs that do not.
         if formats.len() > 1 && formats.contains(&SampleFormat::Gcc3) {
             samples = samples.coarsened(SampleFormat::Text).into_owned();
         }
         let format = *formats.last()?;
-        let kind = SampleKind { for_gcc: format != SampleFormat::Text, ..kind };
+        let kind = SampleKind { for_gcc: format.gcc_version().is_some(), ..kind };
         let mut merge = SampleMerge { samples, kind, format, ..SampleMerge::default() };
         merge.settle();
         Some(merge)

@@ -1,7 +1,7 @@
-//! Sample profiles, in LLVM's text format and GCC's AutoFDO format. They count samples by
-//! source line, so unlike instrumentation counters, those of a function's clones can be added.
+//! Sample profiles, in LLVM's text and binary formats and GCC's AutoFDO format. They count samples
+//! by source line, so unlike instrumentation counters, those of a function's clones can be added.
 //!
-//! LLVM defines the first in `llvm/include/llvm/ProfileData/SampleProfReader.h`, and GCC the second
+//! LLVM defines its text in `llvm/include/llvm/ProfileData/SampleProfReader.h`, and GCC its format
 //! in `gcc/auto-profile.cc`.
 //!
 //! ```
@@ -18,6 +18,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod binary;
+mod context;
 mod convert;
 mod fold;
 mod gcc_read;
@@ -25,6 +27,7 @@ mod gcc_write;
 mod merge;
 mod model;
 mod show;
+mod summary;
 mod text_read;
 mod text_write;
 
@@ -32,11 +35,13 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+pub(crate) use binary::format_of as binary_format_of;
 pub(crate) use gcc_read::starts_as_profile as starts_as_gcc_profile;
 pub use merge::SampleMerge;
 pub(crate) use merge::SampleMerger;
-pub use model::{Body, Inlined, Line, Location, Samples, Symbol, Target};
+pub use model::{Body, Inlined, Line, Location, Notes, Samples, Symbol, Target};
 pub use show::{SamplesJson, show};
+pub use summary::SampleSummary;
 pub(crate) use text_read::{
     may_be_profile as may_be_text_profile, starts_as_profile as starts_as_text_profile,
 };
@@ -44,6 +49,9 @@ pub(crate) use text_read::{
 use crate::account::format::Format;
 use crate::error::Result;
 use crate::support::inflation::Inflation;
+
+/// What `-funique-internal-linkage-names` puts in the names of static functions.
+const UNIQUE_SUFFIX: &str = ".__uniq.";
 
 const GCC_MAGIC: &[u8] = b"adcg";
 
@@ -58,7 +66,7 @@ mod tag {
     pub const CALL_TARGET: u32 = 7;
 }
 
-/// A format that sample profiles are read from and written in.
+/// A format that sample profiles are read from and written in. A merge gets the last of its inputs'.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SampleFormat {
@@ -68,8 +76,16 @@ pub enum SampleFormat {
     Gcc2,
     /// For GCC 16. It alone has the source file of each function.
     Gcc3,
+    /// For clang and rustc. It has no room for pseudo-probes or calling contexts.
+    Binary,
     /// For clang and rustc.
     Text,
+    /// For clang and rustc. It alone has [`Notes`].
+    #[serde(rename = "extbinary")]
+    ExtBinary,
+    /// The same, with every section compressed.
+    #[serde(rename = "compressed_extbinary")]
+    CompressedExtBinary,
 }
 
 impl SampleFormat {
@@ -82,7 +98,12 @@ impl SampleFormat {
 
     /// Its version number, if it is GCC's.
     pub fn gcc_version(self) -> Option<u32> {
-        (self != Self::Text).then_some(self as u32 + 1)
+        (self <= Self::Gcc3).then_some(self as u32 + 1)
+    }
+
+    /// Whether it has room for [`Notes`].
+    pub fn is_extensible(self) -> bool {
+        self >= Self::ExtBinary
     }
 }
 
@@ -94,6 +115,8 @@ pub(crate) fn read(
 ) -> Result<(Samples, SampleFormat)> {
     let (mut samples, format) = match format {
         Format::AutoFdo => gcc_read::read(bytes, inflation)?,
+        Format::SampleBinary => binary::read_plain(bytes, inflation)?,
+        Format::SampleExtBinary => binary::read_extensible(bytes, inflation)?,
         _ => (text_read::read(bytes, inflation)?, SampleFormat::Text),
     };
     samples.normalize();
@@ -108,8 +131,10 @@ pub(crate) fn read(
 /// `out` fails, or `format` cannot hold something in them, such as a calling context.
 pub fn write(samples: &Samples, format: SampleFormat, out: &mut impl Write) -> io::Result<()> {
     let samples = samples.coarsened(format);
-    match format.gcc_version() {
-        Some(version) => gcc_write::write(&samples, version, out),
-        None => text_write::write(&samples, out),
+    match (format.gcc_version(), format) {
+        (Some(version), _) => gcc_write::write(&samples, version, out),
+        (None, SampleFormat::Text) => text_write::write(&samples, out),
+        (None, SampleFormat::Binary) => binary::write_plain(&samples, out),
+        (None, _) => binary::write_extensible(&samples, format, out),
     }
 }

@@ -1,5 +1,6 @@
 use crate::support::short_sort::ShortSort;
 use std::cmp::{Ordering, Reverse};
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -8,6 +9,25 @@ use std::sync::Arc;
 pub struct Samples {
     /// By name.
     pub functions: Vec<Body>,
+    /// What it says of itself.
+    pub notes: Notes,
+}
+
+/// What LLVM's extensible format says of a profile as a whole. No other format has room for it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Notes {
+    /// Each name is the MD5 of the real one, in decimal.
+    pub has_md5_names: bool,
+    /// Some of the real names have a `.__uniq.` suffix, which a compiler must then keep.
+    pub has_unique_suffixes: bool,
+    /// It is of shared code, so a function without samples need not be cold.
+    pub is_partial: bool,
+    /// Its discriminators are flow-sensitive.
+    pub is_flow_sensitive: bool,
+    /// Its attributes say which calls to inline.
+    pub is_pre_inlined: bool,
+    /// All functions of the sampled binary. One that is here and has no samples is cold.
+    pub symbol_list: BTreeSet<Arc<[u8]>>,
 }
 
 /// A function's name. In a context-sensitive profile it is a call stack, `[main:3 @ parse]`.
@@ -96,9 +116,36 @@ impl Symbol {
         Self { name: name.into(), file: None }
     }
 
+    pub(super) fn of_md5(md5: u64) -> Self {
+        Self::new(itoa::Buffer::new().format(md5).as_bytes())
+    }
+
     /// Whether it names a whole chain of calls, as in a context-sensitive profile.
     pub fn is_context(&self) -> bool {
         self.name.starts_with(b"[") && self.name.ends_with(b"]")
+    }
+}
+
+impl Notes {
+    /// Those of the sum of two profiles. One whole profile shows what is cold, so the sum is
+    /// partial only if both are.
+    pub(super) fn add(&mut self, other: Self) {
+        self.has_unique_suffixes |= other.has_unique_suffixes;
+        self.is_partial &= other.is_partial;
+        self.is_flow_sensitive |= other.is_flow_sensitive;
+        self.is_pre_inlined |= other.is_pre_inlined;
+        self.symbol_list.extend(other.symbol_list);
+    }
+
+    /// Those that change what a compiler does, by name.
+    pub(crate) fn names(&self) -> Vec<&'static str> {
+        let notes = [
+            (!self.symbol_list.is_empty(), "symbol list"),
+            (self.is_partial, "mark as a partial profile"),
+            (self.is_flow_sensitive, "mark for flow-sensitive discriminators"),
+            (self.has_md5_names, "mark for MD5 names"),
+        ];
+        notes.into_iter().filter_map(|(applies, name)| applies.then_some(name)).collect()
     }
 }
 

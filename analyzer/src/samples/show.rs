@@ -3,23 +3,22 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use bstr::ByteSlice;
 use serde::Serialize;
 
+use super::context::{bare, leaf};
 use super::{Body, Location, Samples, Symbol, model};
 use crate::support::print::put;
+use crate::symbols::name::md5;
 
 /// The hottest first, or only those named `only`.
 fn selected<'a>(samples: &'a Samples, only: Option<&'a str>) -> impl Iterator<Item = &'a Body> {
-    samples
-        .by_total()
-        .into_iter()
-        .filter(move |function| only.is_none_or(|name| name.as_bytes() == bare(&function.symbol)))
-}
-
-/// A name without the brackets of a context.
-fn bare(symbol: &Symbol) -> &[u8] {
-    if symbol.is_context() { &symbol.name[1..symbol.name.len() - 1] } else { &symbol.name }
+    let hashed = only
+        .filter(|_| samples.notes.has_md5_names)
+        .map(|name| Symbol::of_md5(md5(name.as_bytes())));
+    samples.by_total().into_iter().filter(move |function| {
+        only.is_none_or(|name| name.as_bytes() == bare(&function.symbol))
+            || hashed.as_ref() == Some(&function.symbol)
+    })
 }
 
 /// Prints every function, or those whose name is `only`. `out` should be buffered.
@@ -152,9 +151,7 @@ impl<'a> BodyJson<'a> {
         });
         let stack = bare(&body.symbol);
         Self {
-            name: String::from_utf8_lossy(
-                stack.rsplit_once_str(" @ ").map_or(stack, |(_, leaf)| leaf),
-            ),
+            name: String::from_utf8_lossy(leaf(&body.symbol)),
             context: body.symbol.is_context().then(|| String::from_utf8_lossy(stack)),
             file: body.symbol.file.as_deref().map(String::from_utf8_lossy),
             total: body.total,

@@ -39,19 +39,8 @@ const UNSUPPORTED: [(&str, &[&str]); 6] = [
         ],
     ),
     (
-        "LLVM's binary sample formats are",
-        &[
-            "compbinary",
-            "compress-all-sections",
-            "use-md5",
-            "gen-partial-profile",
-            "split-layout",
-            "prof-sym-list",
-            "drop-profile-symbol-list",
-            "output-size-limit",
-            "show-sec-info-only",
-            "show-prof-sym-list",
-        ],
+        "this layout of sample profiles is",
+        &["compbinary", "split-layout", "output-size-limit", "show-sec-info-only"],
     ),
     (
         "reshaping sample profiles is",
@@ -166,7 +155,7 @@ fn respell(words: Vec<OsString>, mut command: &Command) -> Result<Vec<OsString>>
             && command.get_name() == "merge"
             && is_format_switch(option, words.peek())
         {
-            respelled.push([b"--ext", option].concat().to_os_str_lossy().into_owned());
+            respelled.push([b"--plain-", option].concat().to_os_str_lossy().into_owned());
             continue;
         }
         let is_thread_count =
@@ -183,7 +172,7 @@ fn respell(words: Vec<OsString>, mut command: &Command) -> Result<Vec<OsString>>
     Ok(respelled)
 }
 
-/// LLVM's `--binary` asks for indexed output, and ours names an executable.
+/// LLVM's `--binary` asks for binary output, and ours names an executable.
 fn is_format_switch(option: &[u8], next: Option<&OsString>) -> bool {
     match option.strip_prefix(b"binary=") {
         Some(value) => ["true", "false", "1", "0"]

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use profmill_analyzer::counters::indexed::IndexedVersion;
 use profmill_analyzer::samples::SampleFormat;
 use profmill_analyzer::{
@@ -12,6 +12,7 @@ use profmill_analyzer::{
 use regex::bytes::Regex;
 use serde::Serialize;
 
+use super::samples::SampleArgs;
 use crate::io::messages::{self, count};
 use crate::io::output::{self, Staged};
 
@@ -31,20 +32,11 @@ pub struct EncodingArgs {
     write_prev_version: bool,
 
     /// Write text
-    #[arg(long, overrides_with_all = ["extbinary", "gcc"])]
+    #[arg(long, overrides_with_all = ["extbinary", "plain_binary", "gcc"])]
     pub text: bool,
 
-    /// Write an indexed profile, as by default. So does --binary with no executable after it
-    #[arg(long)]
-    extbinary: bool,
-
-    /// Write a sample profile in GCC's AutoFDO format [default: the inputs' format]
-    #[arg(long)]
-    gcc: bool,
-
-    /// Its version: 1 up to GCC 11, 2 for GCC 12 to 15, 3 for GCC 16 [default: the inputs', or 2]
-    #[arg(long, value_name = "N", env = "PROFMILL_GCOV_VERSION", value_parser = clap::value_parser!(u32).range(1..=3))]
-    gcov_version: Option<u32>,
+    #[command(flatten)]
+    samples: SampleArgs,
 
     /// Leave out functions that never ran
     #[arg(long, env = "PROFMILL_SPARSE")]
@@ -98,7 +90,7 @@ impl EncodingArgs {
     }
 
     /// Cuts `merged` down to what is asked for.
-    fn trim(&self, merged: &mut Merged) {
+    fn trim(&self, merged: &mut Merged) -> Result<()> {
         match merged {
             Merged::Counters(CounterMerge { profile, .. }) => {
                 profile.functions.retain(|function| self.keeps(function.name.as_bytes()));
@@ -110,32 +102,31 @@ impl EncodingArgs {
                 }
             }
             Merged::Samples(merge) => {
-                merge.samples.functions.retain(|function| self.keeps(&function.symbol.name))
+                ensure!(
+                    !self.has_filter() || !merge.samples.notes.has_md5_names,
+                    "MD5 names cannot be matched by a pattern"
+                );
+                merge.samples.functions.retain(|function| self.keeps(&function.symbol.name));
+                if !self.text {
+                    self.samples.apply(merge)?;
+                }
             }
-            Merged::Timers { .. } => {}
+            Merged::Timers { .. } => {
+                ensure!(!self.has_filter(), "a timer file has no names to choose functions by")
+            }
         }
+        Ok(())
+    }
+
+    fn has_filter(&self) -> bool {
+        self.function.is_some() || self.no_function.is_some()
     }
 
     pub fn output<'a>(&self, merged: &'a Merged) -> Result<Output<'a>> {
-        let gcc = |inputs: Option<u32>| {
-            let version = self.gcov_version.or(inputs).unwrap_or(2);
-            SampleFormat::gcc(version).map_or(OutputFormat::AsInputs, OutputFormat::Samples)
-        };
-        let has_filter = self.function.is_some() || self.no_function.is_some();
         let format = match merged {
-            Merged::Samples(_) if self.extbinary => {
-                bail!(
-                    "--binary: LLVM's binary sample formats are not supported; clang and rustc read --text"
-                )
-            }
-            Merged::Timers { .. } if has_filter => {
-                bail!("a timer file has no names to choose functions by")
-            }
             _ if self.text => OutputFormat::Text,
-            Merged::Samples(merge) if self.gcc || self.gcov_version.is_some() => {
-                gcc(merge.format.gcc_version())
-            }
-            _ if self.gcc => gcc(None),
+            Merged::Samples(merge) => OutputFormat::Samples(self.samples.format(merge.format)),
+            _ if self.samples.gcc => bail!("--gcc is a format of sample profiles alone"),
             _ if self.write_prev_version => {
                 OutputFormat::Indexed(IndexedVersion::for_llvm(PREVIOUS_LLVM)?)
             }
@@ -146,7 +137,7 @@ impl EncodingArgs {
 
     /// Writes what is asked for of `merged`.
     pub fn stage(&self, merged: &mut Merged, path: &Path) -> Result<(Staged, Written)> {
-        self.trim(merged);
+        self.trim(merged)?;
         stage(self.output(merged)?, merged.build().cloned(), path)
     }
 }
@@ -173,6 +164,11 @@ fn stage(output: Output, build: Option<BuildId>, path: &Path) -> Result<(Staged,
         }
         Output::Text(profile) => counters(profile, None),
         Output::Samples(samples, sample_format) => {
+            for lost in output.losses() {
+                messages::warning(format_args!(
+                    "only extbinary can hold the inputs' {lost}: left out"
+                ));
+            }
             Contents::Samples { functions: samples.functions.len(), sample_format }
         }
         Output::Timers(times) => Contents::Timers { runs: times.runs() },
@@ -202,6 +198,10 @@ impl fmt::Display for Written {
             Contents::Timers { .. } => write!(formatter, "timers"),
             Contents::Samples { sample_format, .. } => match sample_format.gcc_version() {
                 Some(version) => write!(formatter, "samples, AutoFDO v{version}"),
+                None if sample_format.is_extensible() => write!(formatter, "samples, extbinary"),
+                None if sample_format == SampleFormat::Binary => {
+                    write!(formatter, "samples, binary")
+                }
                 None => write!(formatter, "samples, text"),
             },
         }

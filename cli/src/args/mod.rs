@@ -9,6 +9,7 @@ pub mod installation;
 pub mod load;
 pub mod query;
 pub mod remote;
+pub mod samples;
 pub mod selection;
 pub mod single;
 pub mod tolerance;

@@ -17,6 +17,10 @@ pub struct Args {
     /// The profile, or folder of profiles, to compare
     new: PathBuf,
 
+    /// List as hotter or colder only what moved by this much of all counts
+    #[arg(long, value_name = "PERCENT", default_value_t = Diff::LEAST_MOVE * 100.0, env = "PROFMILL_MIN_CHANGE", value_parser = crate::args::argv::percent)]
+    min_change: f64,
+
     #[command(flatten)]
     view: ViewArgs,
 
@@ -40,7 +44,7 @@ impl Args {
         let (base, new) = both(|| rank(&self.base), || rank(&self.new));
         let ((base, base_family), (new, new_family)) = (base?, new?);
         ensure!(base_family == new_family, "samples cannot be compared with counters");
-        let diff = Diff::new(&base, &new, self.query.limit())?;
+        let diff = Diff::with_least_move(&base, &new, self.query.limit(), self.min_change / 100.0)?;
         self.query.print(&diff, |out| write_text(&diff, out))
     }
 }

@@ -1,8 +1,10 @@
+use std::cell::LazyCell;
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use profmill_analyzer::input::{Content, sniff};
-use profmill_analyzer::samples::{self, SamplesJson};
+use profmill_analyzer::samples::{self, SampleSummary, SamplesJson};
 use profmill_analyzer::{
     Family, MergeOptions, ShowJson, ShowOptions, read_samples, show, show_indexed,
 };
@@ -103,8 +105,12 @@ pub struct Args {
     temporal_profile_traces: bool,
 
     /// Read a sample profile, and list its functions with their counts
-    #[arg(long, conflicts_with_all = ["instr", "ic_targets", "memop_sizes", "show_vtables", "text", "covered", "showcs", "value_cutoff", "list_below_cutoff", "topn", "hot_func_list", "detailed_summary", "detailed_summary_cutoffs", "binary_ids", "profile_version", "temporal_profile_traces", "binary_file", "debug_info"])]
+    #[arg(long, conflicts_with_all = ["instr", "ic_targets", "memop_sizes", "show_vtables", "text", "covered", "showcs", "value_cutoff", "list_below_cutoff", "detailed_summary_cutoffs", "binary_ids", "profile_version", "temporal_profile_traces", "binary_file", "debug_info"])]
     sample: bool,
+
+    /// Print a sample profile's symbol list
+    #[arg(long)]
+    show_prof_sym_list: bool,
 
     /// Refuse anything but an instrumentation profile
     #[arg(long)]
@@ -191,7 +197,29 @@ impl Args {
         if json {
             output::write_json(&self.output, &SamplesJson::new(&samples, only))
         } else {
-            output::write(&self.output, |out| samples::show(&samples, only, out))
+            output::write(&self.output, |out| {
+                samples::show(&samples, only, out)?;
+                if self.show_prof_sym_list && !samples.notes.symbol_list.is_empty() {
+                    writeln!(out, "======== Dump profile symbol list ========")?;
+                    samples
+                        .notes
+                        .symbol_list
+                        .iter()
+                        .try_for_each(|name| out.write_all(&[name, &b"\n"[..]].concat()))?;
+                }
+                let summary = LazyCell::new(|| SampleSummary::of(&samples));
+                if self.detailed_summary {
+                    summary.write(out)?;
+                }
+                if self.hot_func_list || self.topn > 0 {
+                    summary.write_hot_functions(
+                        &samples,
+                        if self.topn == 0 { usize::MAX } else { self.topn },
+                        out,
+                    )?;
+                }
+                Ok(())
+            })
         }
     }
 }

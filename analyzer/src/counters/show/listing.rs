@@ -10,7 +10,7 @@ use super::sites::SiteReport;
 use crate::account::format::Format;
 use crate::counters::profile::ProfileFile;
 use crate::counters::profile::{Function, NamesByMd5, Profile, Pseudo};
-use crate::counters::summary::{Summary, Summing};
+use crate::counters::summary::{Summary, Summing, write_cutoffs};
 use crate::counters::text;
 use crate::support::print::put;
 use crate::symbols::name::Name;
@@ -170,7 +170,7 @@ impl<'a> Listing<'a> {
         let summary = std::mem::take(&mut self.summing).finish();
         self.totals(&summary, out)?;
         if options.detailed_summary {
-            show_cutoffs(&summary, out)?;
+            write_cutoffs(&summary.cutoffs, summary.counters, out)?;
         }
         if options.binary_ids && (file.format == Format::Indexed || !profile.binary_ids.is_empty())
         {
@@ -236,22 +236,6 @@ impl<'a> Listing<'a> {
             .filter(|_| self.shown > 0)
             .try_for_each(|report| report.write_statistics(out))
     }
-}
-
-fn show_cutoffs(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
-    writeln!(out, "Detailed summary:")?;
-    for cutoff in &summary.cutoffs {
-        // LLVM works this out in single precision, which shows in the last digit.
-        let part = 100.0 * cutoff.counters as f32 / summary.counters.max(1) as f32;
-        writeln!(
-            out,
-            "{} blocks ({part:.2}%) with count >= {} account for {}% of the total counts.",
-            cutoff.counters,
-            cutoff.min_count,
-            f64::from(cutoff.share) / 1e4
-        )?;
-    }
-    Ok(())
 }
 
 fn show_traces(profile: &Profile, symbols: &NamesByMd5, out: &mut impl Write) -> io::Result<()> {
