@@ -6,7 +6,7 @@ use profmill_analyzer::counters::indexed::{self, IndexedVersion};
 use profmill_analyzer::counters::text;
 use profmill_analyzer::explore::{Comparison, Explorer, Loader, Query, Scoping};
 use profmill_analyzer::input::identify;
-use profmill_analyzer::report::{Against, Grouping, Match, Ranking, Top};
+use profmill_analyzer::report::{Grouping, Matcher, Ranking, Top};
 use profmill_analyzer::{
     Cause, CounterMerge, Fate, Format, Merger, OverlapOptions, Profile, ProfileFile, ShowJson,
     ShowOptions, overlap, read, show,
@@ -98,8 +98,9 @@ fn can_be_written(merged: &CounterMerge) {
 fn can_be_reported(profile: &Profile) {
     serde_json::to_writer(sink(), &Top::new(&Ranking::new(profile, Grouping::default()), 3))
         .unwrap();
-    if let Ok(matched) = Match::new(profile, Against::Profile(profile), 3) {
-        assert_eq!(matched.stale_functions, 0, "a profile matches itself");
+    if let Ok(mut matcher) = Matcher::new(profile) {
+        matcher.add_profile(profile);
+        assert_eq!(matcher.finish(3).stale_functions, 0, "a profile matches itself");
     }
 }
 

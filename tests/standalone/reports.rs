@@ -190,3 +190,21 @@ fn check_notices_missing_shards() {
     );
     sandbox.run("profmill check narrower --baseline old --max-loss 40");
 }
+
+#[test]
+fn diff_lists_neither_equal_counts_nor_tiny_moves() {
+    let sandbox = Sandbox::default();
+    sandbox.write(
+        "old",
+        profile(&[("same", 1, &[500_000]), ("less", 1, &[500_000]), ("tiny", 1, &[1])]),
+    );
+    sandbox.write(
+        "new",
+        profile(&[("same", 1, &[500_000]), ("less", 1, &[100_000]), ("tiny", 1, &[2])]),
+    );
+    for (options, hotter) in [("", json!([])), ("--min-change 0", json!(["tiny"]))] {
+        sandbox.run(&format!("profmill diff old new {options} --json > diff"));
+        let names = |section: &str| column(&sandbox.json("diff")[section]["functions"], "name");
+        assert_eq!((names("hotter"), names("colder")), (hotter, json!(["less"])));
+    }
+}

@@ -124,3 +124,52 @@ fn top_gives_calls_only_where_the_profile_has_them() {
         "{shown}"
     );
 }
+
+#[test]
+fn check_names_why_a_profile_does_not_fit() {
+    let sandbox = Sandbox::default();
+    let spin = |name: &str| {
+        format!(
+            "int {name}(int n) {{ int s = 0; for (int i = 0; i < n; i++) {{ s += i % 3;\n#ifdef CHECKED\n if (s < 0) __builtin_trap();\n#endif\n }} return s; }}\n"
+        )
+    };
+    sandbox.write("library.c", spin("shared"));
+    let main = "int shared(int); int main(int n) { n *= 9999; return !(own(n) + a(n) + b(n) + shared(n)); }";
+    sandbox.write(
+        "src/app.c",
+        format!("static {}{}{}{main}", spin("own"), spin("a"), spin("b"))
+            .replace("main(int n)", "main(int n, char **v)"),
+    );
+    let build = |folder: &str, flags: &str, source: &str| {
+        sandbox.run(&format!(
+            "mkdir {folder}; cp /bin/true {folder}; cc='clang-22 -Wl,--build-id {flags}'
+             $cc -shared -fPIC library.c -o {folder}/library.so; $cc {source} $PWD/{folder}/library.so -o {folder}/app"
+        ))
+    };
+    build("same", "-fprofile-generate", "src/app.c");
+    sandbox.run(
+        "LLVM_PROFILE_FILE=runs/%m.profraw same/app; profmill merge runs --llvm 22 -o profile",
+    );
+    sandbox.run("profmill check profile --against same --min-match 100");
+
+    build("moved", "-fprofile-generate", "$PWD/src/app.c");
+    build("front-end", "-fprofile-instr-generate", "src/app.c");
+    build("flags", "-fprofile-generate -DCHECKED", "src/app.c");
+    for (against, reason, cause) in [
+        ("same/app", "other_binary", "a library that was not given"),
+        ("moved", "other_path", "from \"src/app.c\" to"),
+        ("front-end", "other_kind", "today's code has front-end"),
+        ("flags", "changed", "other flags"),
+    ] {
+        sandbox.fails(
+            &format!("profmill check profile --against {against} --json > verdict"),
+            &["under --min-match"],
+        );
+        let verdict = &sandbox.json("verdict")["against"];
+        assert!(
+            verdict["stale"].as_array().unwrap().iter().all(|stale| stale["reason"] == reason),
+            "{verdict}"
+        );
+        assert!(verdict["causes"][0].as_str().unwrap().contains(cause), "{verdict}");
+    }
+}

@@ -6,8 +6,8 @@ pub mod dwarf;
 
 use foldhash::HashSet;
 use itertools::Itertools;
-use object::{FileKind, Object, ObjectSection, ReadRef};
-use profmill_layout::ByteOrder;
+use object::{FileKind, Object, ObjectSection, ObjectSymbol, ReadRef};
+use profmill_layout::{ByteOrder, Flags};
 
 use crate::binary::build_id::BuildId;
 use crate::error::{Error, Result, bail, error};
@@ -103,6 +103,14 @@ impl Binary<'_> {
             }
         }
         Ok(pairs)
+    }
+
+    /// The flags that its profiles will have, unless it has been stripped of its symbols.
+    pub fn profile_flags(&self) -> Option<Flags> {
+        let symbol = self.0.symbol_by_name("__llvm_profile_raw_version")?;
+        let section = self.0.section_by_index(symbol.section_index()?).ok()?;
+        let word = section.data_range(symbol.address(), 8).ok()??;
+        Some(Flags::split(self.order().u64(*word.first_chunk()?)).1)
     }
 
     /// On Windows, the runtime puts a marker at each end of every section.

@@ -15,15 +15,17 @@
 //! # Ok::<(), profmill_analyzer::Error>(())
 //! ```
 
-mod check;
 mod diff;
+mod loss;
 mod ranking;
+mod staleness;
 mod top;
 
-pub use check::{Against, Loss, Match, Stale, Staleness};
 pub use diff::{Change, Diff, Section};
+pub use loss::Loss;
 pub(crate) use ranking::Group;
 pub use ranking::{Grouping, Ranking};
+pub use staleness::{Match, Matcher, Stale, Staleness};
 pub use top::{CloneRow, Target, Top, TopRow, Uniformity};
 
 pub use crate::symbols::label::Label;

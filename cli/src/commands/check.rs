@@ -2,12 +2,14 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use profmill_analyzer::report::{Against, Loss, Match, Staleness};
-use profmill_analyzer::{Family, Profile};
+use profmill_analyzer::input::role_by_name;
+use profmill_analyzer::report::{Loss, Match, Matcher, Staleness};
+use profmill_analyzer::{Cause, Error, Family};
 use serde::Serialize;
 
 use crate::args::correlation::read_binary;
 use crate::args::query::{QueryArgs, both};
+use crate::io::folders::{Search, walk};
 use crate::io::read;
 use crate::io::table::{Table, percent};
 
@@ -16,7 +18,7 @@ pub struct Args {
     /// The PGO profile to check
     profile: PathBuf,
 
-    /// Today's instrumented binary, or any profile of it that is not sparse
+    /// Today's instrumented binary, a folder of them, or any profile of them that is not sparse
     #[arg(
         long,
         value_name = "NEW",
@@ -54,11 +56,21 @@ impl Args {
         let load = |path: &Path| {
             self.query.profile_at(path, &[Family::Counters]).map(|(profile, _)| profile)
         };
-        let new_profile = self.against.as_deref().filter(|path| !read::is_binary(path));
+        let binaries = self.against.as_deref().map(binaries_at).transpose()?.unwrap_or_default();
+        let new_profile = self.against.as_deref().filter(|_| binaries.is_empty());
         let (profile, new_profile) =
             both(|| load(&self.profile), || new_profile.map(load).transpose());
-        let (profile, limit) = (profile?, self.query.limit());
-        let against = self.matched(profile, new_profile?)?;
+        let (profile, new_profile, limit) = (profile?, new_profile?, self.query.limit());
+        let against = self.against.as_deref().map(|path| {
+            let mut matcher = Matcher::new(profile)?;
+            match new_profile {
+                Some(today) => matcher.add_profile(today),
+                None if add_binaries(&mut matcher, &binaries, path)? => {}
+                None => matcher.add_profile(load(path)?),
+            }
+            anyhow::Ok(matcher.finish(limit))
+        });
+        let against = against.transpose()?;
         let baseline = self.baseline.as_deref().map(load).transpose()?;
         let baseline = baseline.map(|baseline| Loss::new(profile, baseline, limit)).transpose()?;
 
@@ -88,22 +100,35 @@ impl Args {
         ensure!(verdict.passed, "{}: {}", self.profile.display(), verdict.failures.join("; "));
         printed
     }
+}
 
-    fn matched(&self, profile: &Profile, new_profile: Option<&Profile>) -> Result<Option<Match>> {
-        let check = |against: Against| Match::new(profile, against, self.query.limit());
-        Ok(match (new_profile, &self.against) {
-            (Some(new), _) => Some(check(Against::Profile(new))?),
-            (None, Some(binary)) => {
-                Some(read_binary(binary, |bytes| check(Against::Binary(bytes)))?)
-            }
-            (None, None) => None,
-        })
+/// The file at `path`, or those under it, that are executables or libraries.
+fn binaries_at(path: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = if path.is_dir() { walk(path, Search::Usual)? } else { vec![path.into()] };
+    files.retain(|file| {
+        (file == path || role_by_name(&file.to_string_lossy()).is_none()) && read::is_binary(file)
+    });
+    Ok(files)
+}
+
+/// Returns whether any was instrumented. In a folder, many are not.
+fn add_binaries(matcher: &mut Matcher, binaries: &[PathBuf], given: &Path) -> Result<bool> {
+    let mut is_any_instrumented = false;
+    for binary in binaries {
+        let added = read_binary(binary, |bytes| matcher.add_binary(bytes));
+        let cause = added.as_ref().err().and_then(|error| error.downcast_ref()).map(Error::cause);
+        if binary == given || cause != Some(Cause::NeedsBinary) {
+            added?;
+            is_any_instrumented = true;
+        }
     }
+    Ok(is_any_instrumented)
 }
 
 impl Verdict {
     fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
-        if let Some(Match { matched_share, hot_functions, stale_functions, stale }) = &self.against
+        if let Some(Match { matched_share, hot_functions, stale_functions, stale, causes }) =
+            &self.against
         {
             writeln!(
                 out,
@@ -112,13 +137,19 @@ impl Verdict {
             )?;
             let mut table = Table::new(&["hot counts", "why"], "function");
             for function in stale {
-                let reason =
-                    if function.reason == Staleness::Changed { "changed" } else { "missing" };
+                let reason = match function.reason {
+                    Staleness::Changed => "changed",
+                    Staleness::Missing => "missing",
+                    Staleness::OtherPath => "other path",
+                    Staleness::OtherBinary => "other binary",
+                    Staleness::OtherKind => "other kind",
+                };
                 table.row([percent(function.share), reason.to_owned()], &function.label.demangled);
             }
             if !stale.is_empty() {
                 table.write(out)?;
             }
+            causes.iter().try_for_each(|cause| writeln!(out, "{cause}"))?;
         }
         if let Some(Loss { lost_counts_share, hot_functions, lost_functions, lost, .. }) =
             &self.baseline

@@ -7,7 +7,7 @@ use xshell::{Shell, cmd};
 use super::merging::same_bytes;
 use super::programs::{self, COVERAGE, SHARDS};
 use super::race::{Bench, Case};
-use super::samples::{self, SAMPLES};
+use super::samples::{self, EXTBINARY_SAMPLES, SAMPLES};
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     let [first, second] = ["00", "01"].map(|shard| format!("{SHARDS}/{shard}.profdata"));
@@ -83,7 +83,28 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             )?;
         }
     }
+    for (name, files) in
+        [("extbinary merge of 20 profiles", ""), ("extbinary merge of one profile", "/00.afdo")]
+    {
+        if bench.wants(name) {
+            samples::prepare_extbinary(bench.shell)?;
+            let input = format!("{EXTBINARY_SAMPLES}{files}");
+            let ours = format!("profmill merge {input} -o ours.out");
+            let peers = vec![format!("llvm-profdata-22 merge --sample {input} -o peer.out")];
+            bench.race(
+                &Case { name, target: Some(4.0), ours, peers, inputs: &[&input] },
+                same_samples,
+            )?;
+        }
+    }
     Ok(())
+}
+
+/// LLVM writes some sections in the order of a hash table, so the bytes may differ.
+fn same_samples(shell: &Shell) -> Result<&'static str> {
+    let text = |file| cmd!(shell, "llvm-profdata-22 merge --sample --text {file}").read();
+    ensure!(text("ours.out")? == text("peer.out")?, "see ours.out and peer.out");
+    Ok("same samples")
 }
 
 /// The two sides print different things, so this checks what they have in common.

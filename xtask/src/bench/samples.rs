@@ -5,11 +5,12 @@ use std::io::Write;
 
 use anyhow::Result;
 use profmill_analyzer::{Function, NamesByMd5, Origin, ValueKind};
-use xshell::Shell;
+use xshell::{Shell, cmd};
 
 use super::programs::{self, PGO};
 
 pub const SAMPLES: &str = "wasm-tools-samples";
+pub const EXTBINARY_SAMPLES: &str = "wasm-tools-extbinary";
 
 /// 20 profiles, each of ten runs of wasm-tools. Every third function is inlined into the one before.
 pub fn prepare(shell: &Shell) -> Result<()> {
@@ -35,6 +36,17 @@ pub fn prepare(shell: &Shell) -> Result<()> {
             }
         }
         shell.write_file(format!("{SAMPLES}/{index:02}.txt"), text)?;
+    }
+    Ok(())
+}
+
+/// The same profiles, as LLVM writes them by default.
+pub fn prepare_extbinary(shell: &Shell) -> Result<()> {
+    prepare(shell)?;
+    let folder = shell.create_dir(EXTBINARY_SAMPLES)?;
+    for text in shell.read_dir(SAMPLES)? {
+        let binary = folder.join(text.with_extension("afdo").file_name().unwrap_or_default());
+        cmd!(shell, "llvm-profdata-22 merge --sample {text} -o {binary}").quiet().run()?;
     }
     Ok(())
 }
