@@ -171,8 +171,9 @@ fn public_sample_profiles_in_the_binary_formats() {
     sandbox.write("vtables", "main:9:1\n 1: 4 g:3\n 1: vtables _ZTV1A:2 _ZTV1B:1\n 2: h:5\n  1: 5\n 2: vtables _ZTV1B:5\n");
     sandbox.run(&format!(
         r#"llvm() {{ llvm-profdata-22 "$1" --sample "${{@:2}}"; }}
-        # Functions with equal totals come in no fixed order.
-        same() {{ "$@" | sort > a; [ -s a ]; sort | diff a - >&2; }}
+        # Functions with equal totals come in no fixed order, and LLVM sorts MD5 names as numbers.
+        sorted() {{ if [[ $form = --use-md5* ]]; then tr ' ' '\n'; else cat; fi | sort; }}
+        same() {{ "$@" | sorted > a; [ -s a ]; sorted | diff a - >&2; }}
         forms=(--extbinary '--use-md5 --compress-all-sections --prof-sym-list symbols' --split-layout --binary)
         for file in vtables '{folder}'/sample/*text; do for form in "${{forms[@]}}"; do
           echo "$file $form" >&2

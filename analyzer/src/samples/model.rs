@@ -18,7 +18,7 @@ pub struct Samples {
 pub struct Notes {
     /// Each name is the MD5 of the real one, in decimal.
     pub has_md5_names: bool,
-    /// Some of the real names have a `.__uniq.` suffix, which a compiler must then keep.
+    /// Some of the names behind those have a `.__uniq.` suffix, which a compiler must then keep.
     pub has_unique_suffixes: bool,
     /// It is of shared code, so a function without samples need not be cold.
     pub is_partial: bool,

@@ -67,7 +67,7 @@ pub(crate) fn read_extensible(
             _ if cursor.is_empty() => {}
             section::NAMES => {
                 notes.has_md5_names = has(flag::MD5_NAMES);
-                notes.has_unique_suffixes = has(flag::UNIQUE_SUFFIXES);
+                notes.has_unique_suffixes = notes.has_md5_names && has(flag::UNIQUE_SUFFIXES);
                 tables.names = names(&mut cursor, flags, inflation)?;
             }
             section::CONTEXTS if tables.contexts.is_some() => {
