@@ -175,6 +175,17 @@ fn zstd_may_have_several_frames_and_ones_to_skip() {
 }
 
 #[test]
+fn the_zeros_that_tar_pads_a_pipe_with_are_no_damage() {
+    for compress in [gzip, zstd] {
+        let mut padded = compress(&tar(&[("one", &run(1))]));
+        padded.resize(10_240, 0);
+        assert_eq!(fates(&load(&padded)), [("ci/one", Ok(true))]);
+        padded.extend(b"other bytes");
+        assert_eq!(load(&padded).account.tally().merged, 0);
+    }
+}
+
+#[test]
 fn a_cut_archive_counts_whole_or_not_at_all() {
     let (one, two) = (run(1), run(2));
     for pack in PACKERS {

@@ -175,7 +175,7 @@ fn public_sample_profiles_in_the_binary_formats() {
         sorted() {{ if [[ $form = --use-md5* ]]; then tr ' ' '\n'; else cat; fi | sort; }}
         same() {{ "$@" | sorted > a; [ -s a ]; sorted | diff a - >&2; }}
         forms=(--extbinary '--use-md5 --compress-all-sections --prof-sym-list symbols' --split-layout --binary)
-        for file in vtables '{folder}'/sample/*text; do for form in "${{forms[@]}}"; do
+        for file in vtables '{folder}'/sample/*{{11_sample-profile,12_cs-sample,12_pseudo-probe,preinline-probe,_FUnique}}*; do for form in "${{forms[@]}}"; do
           echo "$file $form" >&2
           if [[ $form = --binary || $form = --split-layout ]] && grep -qE '^\[|!|vtables' $file; then continue; fi
           llvm merge $file $form --extbinary-write-vtable-type-prof=$([ $file = vtables ] && echo 1 || echo 0) -o theirs

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Read};
 
-use flate2::bufread::MultiGzDecoder;
+use flate2::bufread::GzDecoder;
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
@@ -29,7 +29,7 @@ impl Compression {
 
     pub(super) fn decoder<'a>(self, stored: &'a mut dyn BufRead) -> Decoder<'a> {
         let (name, stream): (_, Box<dyn Read>) = match self {
-            Self::Gzip => ("gzip", Box::new(MultiGzDecoder::new(stored))),
+            Self::Gzip => ("gzip", Box::new(Members(Some(GzDecoder::new(stored))))),
             Self::Zstd => ("zstd", Box::new(Frames { stored, frame: None })),
         };
         Decoder { name, stream, failure: None }
@@ -61,6 +61,35 @@ impl Read for Decoder<'_> {
             };
             io::Error::other(self.failure.insert(failure).clone())
         })
+    }
+}
+
+/// Passes over the zeros with which tar pads what it writes to a pipe, and tells whether more follows.
+fn has_more(stored: &mut dyn BufRead) -> io::Result<bool> {
+    loop {
+        let ready = stored.fill_buf()?;
+        match ready.iter().take_while(|&&byte| byte == 0).count() {
+            0 => return Ok(!ready.is_empty()),
+            zeros => stored.consume(zeros),
+        }
+    }
+}
+
+/// All the members of a gzip file. The library's reader for those takes padding for a bad member.
+struct Members<'a>(Option<GzDecoder<&'a mut dyn BufRead>>);
+
+impl Read for Members<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.0 {
+            let count = member.read(buffer)?;
+            if count > 0 || buffer.is_empty() {
+                return Ok(count);
+            }
+            let is_followed = has_more(member.get_mut())?;
+            self.0 =
+                self.0.take().filter(|_| is_followed).map(|done| GzDecoder::new(done.into_inner()));
+        }
+        Ok(0)
     }
 }
 
@@ -102,7 +131,7 @@ impl Read for Frames<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             match &mut self.frame {
-                None if self.stored.fill_buf()?.is_empty() => return Ok(0),
+                None if !has_more(self.stored)? => return Ok(0),
                 None => self.start_frame()?,
                 Some(frame) if frame.can_collect() > 0 => return frame.read(buffer),
                 Some(frame) if frame.is_finished() => {

@@ -5,7 +5,6 @@ use std::io;
 
 use bstr::ByteSlice;
 use foldhash::HashMap;
-use rayon::prelude::*;
 
 use crate::samples::context::{self, Frame};
 use crate::samples::summary::SampleSummary;
@@ -89,7 +88,7 @@ impl<'a> Encoder<'a> {
             });
         }
         let mut names = Vec::from_iter(places.keys().copied());
-        names.par_sort_unstable();
+        names.sort_unstable();
         places.extend(names.iter().copied().zip(0..));
         let context_places = contexts.iter().map(|&(_, name)| name).zip(0..).collect();
         let contexts = contexts.into_iter().map(|(frames, _)| frames).collect();

@@ -5,13 +5,13 @@ use std::io::{self, Write};
 use bstr::ByteSlice;
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
-use rayon::prelude::*;
 
 use super::encoder::{Encoder, location, number, strings, summary};
 use super::{ENTRY_BYTES, EXTENSIBLE, MAGIC, PLAIN, VERSION, flag, section};
 use crate::samples::{Body, SampleFormat, Samples, UNIQUE_SUFFIX};
 use crate::support::lines::decimal;
 use crate::support::parallel::write_each;
+use crate::support::pool::{self, prelude::*};
 
 /// The attribute of a context that an earlier pass chose to inline.
 const SHOULD_BE_INLINED: u32 = 2;
@@ -43,7 +43,7 @@ pub(crate) fn write_extensible(
     format: SampleFormat,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let (encoder, summary) = rayon::join(|| Encoder::new(samples), || summary_section(samples));
+    let (encoder, summary) = pool::join(|| Encoder::new(samples), || summary_section(samples));
     let (encoder, mut summary) = (encoder?, summary);
     summary.flags |= flag_if(encoder.has_vtables, flag::VTABLES);
     let [offsets, functions] = function_sections(samples, &encoder);
