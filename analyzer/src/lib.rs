@@ -11,6 +11,7 @@
 //! | [`timers`] | The call trees of function timers |
 //! | [`report`] | The hottest functions, diffs and staleness checks, with clones folded |
 //! | [`coverage`] | Joins profiles to binaries, and reports which lines ran |
+//! | [`record`] | Keeps each test's coverage, and says which tests ran a line |
 //! | [`explore`] | Answers the queries of the viewer |
 //!
 //! No input makes it panic, and [`limits`] lists the sizes past which one is refused.
@@ -52,6 +53,7 @@ pub mod explore;
 pub mod input;
 pub mod limits;
 mod merge;
+pub mod record;
 pub mod report;
 pub mod samples;
 mod support;

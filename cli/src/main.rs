@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod io;
+mod test;
 mod upload;
 #[cfg(feature = "wasmtime")]
 mod wasm_host;
@@ -35,6 +36,8 @@ enum Command {
     Diff(commands::diff::Args),
     /// Fail if a PGO profile is stale or has lost counts
     Check(commands::check::Args),
+    /// Build with counters, run the tests, and report their coverage
+    Test(Box<commands::test::Args>),
     /// Report which lines, regions and branches of source ran
     #[command(subcommand, version)]
     Cov(Box<commands::cov::Command>),
@@ -63,6 +66,7 @@ enum Command {
 }
 
 fn run() -> anyhow::Result<()> {
+    test::hooks::dispatch()?;
     match argv::parse(std::env::args_os())? {
         Command::Merge(args) => args.run(),
         Command::Show(args) => args.run(),
@@ -70,6 +74,7 @@ fn run() -> anyhow::Result<()> {
         Command::Top(args) => args.run(),
         Command::Diff(args) => args.run(),
         Command::Check(args) => args.run(),
+        Command::Test(args) => args.run(),
         Command::Cov(command) => command.run(),
         Command::Times(args) => args.run(),
         Command::Flags(args) => args.run(),

@@ -4,6 +4,7 @@ pub mod mapping_writer;
 pub mod raw_writer;
 mod records;
 mod sandbox;
+pub mod seeded_edits;
 pub mod servers;
 pub mod times;
 

@@ -7,6 +7,7 @@ mod correlation;
 mod coverage;
 mod formats;
 mod reports;
+mod testing;
 mod watch;
 
 use profmill_tests::{Sandbox, comparable};

@@ -11,6 +11,7 @@ mod lint;
 mod runtime;
 mod service;
 mod test;
+mod testing;
 mod timers;
 mod tools;
 mod viewer;

@@ -65,6 +65,7 @@ impl Suite {
                     );
                 }
                 every_compiler(shell)?;
+                crate::testing::prepare_tests(shell)?;
                 coverage::prepare_tests(shell)
             }
             Self::Runtime => {

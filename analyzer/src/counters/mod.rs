@@ -8,7 +8,7 @@ pub(crate) mod profile;
 pub(crate) mod raw;
 mod read;
 pub(crate) mod show;
-mod sort;
+pub(crate) mod sort;
 pub(crate) mod summary;
 pub mod text;
 pub(crate) mod values;

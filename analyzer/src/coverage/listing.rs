@@ -1,6 +1,7 @@
 //! What the text and HTML listings share: their options, and the source files, each read once.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 
@@ -58,11 +59,18 @@ pub enum SourceProblem {
 type ReadSource<'a> = dyn Fn(&File) -> Result<Vec<u8>, String> + Sync + 'a;
 type NameFunction<'a> = dyn Fn(&Function) -> String + Sync + 'a;
 
+/// Knows which tests ran each line.
+pub trait TestsByLine: Sync {
+    /// The names of the tests for each line of `file` that any ran.
+    fn tests_by_line(&self, file: &File) -> BTreeMap<u32, Vec<&str>>;
+}
+
 /// Writes source with its counts. Any number of threads may share one.
 pub struct Listing<'a> {
     pub(super) coverage: &'a Coverage,
     pub(super) options: ListingOptions,
     pub(super) name: &'a NameFunction<'a>,
+    pub(super) tests: Option<&'a dyn TestsByLine>,
     read: &'a ReadSource<'a>,
     sources: Vec<OnceLock<Result<Source, SourceProblem>>>,
 }
@@ -77,7 +85,12 @@ impl<'a> Listing<'a> {
     ) -> Self {
         options.binary_counts |= coverage.single_byte;
         let sources = coverage.files().iter().map(|_| OnceLock::new()).collect();
-        Self { coverage, options, name, read, sources }
+        Self { coverage, options, name, tests: None, read, sources }
+    }
+
+    /// Has web pages show the `tests` that ran each line.
+    pub fn with_tests(self, tests: &'a dyn TestsByLine) -> Self {
+        Self { tests: Some(tests), ..self }
     }
 
     /// What is wrong with a file's source, if anything.

@@ -96,7 +96,7 @@ pub(super) struct Record {
     pub binary: usize,
     /// Its files, expressions and regions, still encoded.
     pub data: Bytes,
-    digest: u128,
+    pub digest: u128,
 }
 
 /// A record that is still in its section.

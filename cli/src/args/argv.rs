@@ -70,7 +70,9 @@ pub fn parse<T: Parser>(mut words: impl Iterator<Item = OsString>) -> Result<T> 
     );
 
     let mut command = T::command();
-    let words = respell(expanded, &command)?;
+    // `test` has cargo's and CMake's options, such as `-DNAME=ON`, and none of LLVM's.
+    let is_test = expanded.first().is_some_and(|word| word == "test");
+    let words = if is_test { expanded } else { respell(expanded, &command)? };
     // Help is plainer without the values that switches may take.
     if !words.iter().any(|word| word == "-h" || word == "--help")
         && words.first().is_some_and(|word| word != "help")

@@ -13,6 +13,7 @@ pub mod overlap;
 pub mod run;
 pub mod serve;
 pub mod show;
+pub mod test;
 pub mod times;
 pub mod top;
 pub mod upload;

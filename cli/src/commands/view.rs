@@ -26,6 +26,7 @@ use super::cov::files::find_root;
 use crate::io::messages;
 use crate::io::random::random_name;
 use crate::io::sources::{Source, list_paths};
+use crate::test::store::LastRecord;
 
 const PIECE_BYTES: usize = 1 << 20;
 
@@ -75,8 +76,12 @@ struct HostedFile {
 }
 
 impl Args {
-    pub fn run(self) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
         ensure!(profmill_viewer::is_built(), HOW_TO_BUILD);
+        // Outside a tested project, the page opens empty.
+        if let Some(Ok(Some(last))) = self.paths.is_empty().then(LastRecord::find) {
+            self.paths = last.as_files()?;
+        }
         let inputs = Arc::new(Inputs::new(self.paths)?);
 
         // Every user of this machine can reach the port, but cannot guess the path.

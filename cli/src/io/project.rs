@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use profmill_analyzer::input::{Opened, Receiver};
-use profmill_analyzer::{Fate, Input, Merger, Role};
+use profmill_analyzer::{Fate, Input, Role};
 use tempfile::{NamedTempFile, TempPath};
 
 use super::sources::Source;
@@ -23,9 +23,9 @@ pub struct ProjectFile {
     _unpacked: Option<TempPath>,
 }
 
-/// Merges profiles, and copies packed binaries and source to temporary files.
-pub struct ProjectReceiver {
-    merger: Merger,
+/// Hands on profiles, and copies packed binaries and source to temporary files.
+pub struct ProjectReceiver<R> {
+    inner: R,
     unpacked: Mutex<HashMap<String, TempPath>>,
 }
 
@@ -36,9 +36,9 @@ impl ProjectFile {
     }
 }
 
-impl ProjectReceiver {
-    pub fn new(merger: Merger) -> Self {
-        Self { merger, unpacked: Mutex::default() }
+impl<R> ProjectReceiver<R> {
+    pub fn new(inner: R) -> Self {
+        Self { inner, unpacked: Mutex::default() }
     }
 
     /// `fates` has a list for each of `sources`.
@@ -46,7 +46,7 @@ impl ProjectReceiver {
         self,
         sources: &[Source],
         fates: &[Vec<Input>],
-    ) -> io::Result<(Merger, Vec<ProjectFile>)> {
+    ) -> io::Result<(R, Vec<ProjectFile>)> {
         let mut all_unpacked = self.unpacked.into_inner().expect("no panic");
         let mut files = Vec::new();
         for (index, (source, inputs)) in sources.iter().zip(fates).enumerate() {
@@ -71,13 +71,13 @@ impl ProjectReceiver {
                 });
             }
         }
-        Ok((self.merger, files))
+        Ok((self.inner, files))
     }
 }
 
-impl Receiver for ProjectReceiver {
+impl<R: Receiver> Receiver for ProjectReceiver<R> {
     fn add(&self, profile: Opened) -> Fate {
-        Receiver::add(&self.merger, profile)
+        self.inner.add(profile)
     }
 
     fn keep(&self, path: &str, _: Role, contents: &mut dyn Read) -> io::Result<()> {

@@ -12,6 +12,8 @@ mod runtime;
 mod samples;
 mod scale;
 mod service;
+mod tested;
+mod testing;
 mod timers;
 mod viewer;
 mod wasm;
@@ -30,6 +32,10 @@ pub struct Args {
     /// Time the optimized command and the page that were built last, and do not build them again
     #[arg(long)]
     no_build: bool,
+
+    /// How many seeded edits to make to each project, to check `profmill test --changed`
+    #[arg(long, value_name = "N", default_value_t = 50)]
+    edits: usize,
 }
 
 pub fn run(shell: &Shell, args: &Args) -> Result<()> {
@@ -50,6 +56,7 @@ pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     reports::run(&mut bench)?;
     scale::run(&mut bench)?;
     coverage::run(&mut bench)?;
+    let proved = testing::run(&bench, args.edits)?;
     package::run(&mut bench)?;
     pgo::run(&mut bench)?;
     let timed_runtime = runtime::run(&bench)? | hip::run(&bench)?;
@@ -58,7 +65,7 @@ pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     let timed_viewer = viewer::run(&bench)?;
     wasm::run(&mut bench)?;
     ensure!(
-        bench.print() || timed_runtime || timed_timers || timed_service || timed_viewer,
+        bench.print() || proved || timed_runtime || timed_timers || timed_service || timed_viewer,
         "no case has that in its name"
     );
     Ok(())

@@ -62,7 +62,13 @@ pub fn prepare(shell: &Shell, set: &str) -> Result<()> {
 
 /// The folder in which cargo keeps a crate's source.
 pub fn source(shell: &Shell, name: &str) -> Result<PathBuf> {
-    let dependencies = CRATES.map(|(name, version)| format!("{name} = \"={version}\"\n")).concat();
+    source_among(shell, &CRATES, name)
+}
+
+/// The same, for one of these `crates`, which have their versions.
+pub fn source_among(shell: &Shell, crates: &[(&str, &str)], name: &str) -> Result<PathBuf> {
+    let dependencies: String =
+        crates.iter().map(|(name, version)| format!("{name} = \"={version}\"\n")).collect();
     let manifest = format!(
         "[workspace]\n[package]\nname = \"sources\"\nedition = \"2024\"\n[dependencies]\n{dependencies}"
     );

@@ -4,6 +4,7 @@
 //! They need no script and no inline style, and all text in them is escaped.
 
 mod figures;
+mod line_tests;
 mod source;
 mod tree;
 

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use maud::{Markup, PreEscaped, html};
 
 use super::figures::{figure, summary};
+use super::line_tests::LineTests;
 use crate::coverage::group::whole_functions;
 use crate::coverage::lines::{BranchSide, FileLines};
 use crate::coverage::listing::{ByLine, Listing, Source};
@@ -27,6 +28,7 @@ struct WholeFile<'a> {
     instantiations: Vec<(u32, &'a Function)>,
     /// The first line of each.
     gaps: Vec<u32>,
+    tests: LineTests<'a>,
 }
 
 impl Listing<'_> {
@@ -61,7 +63,11 @@ impl Listing<'_> {
                     &html! { a.first-gap href={ "#L" (first) } { "Go to the first gap" } }.0,
                 )?;
             }
-            let whole = WholeFile { file, instantiations, gaps };
+            let tests = self
+                .tests
+                .map(|it| LineTests::new(file.index(), it.tests_by_line(file)))
+                .unwrap_or_default();
+            let whole = WholeFile { file, instantiations, gaps, tests };
             self.write_lines(source, &View::of_file(self.coverage, file), Some(whole), out)
         })
     }
@@ -113,8 +119,9 @@ impl Listing<'_> {
         out: &mut Formatter,
     ) -> fmt::Result {
         let whole = whole_file.is_some();
-        let (file, instantiations, gaps) = whole_file
-            .map_or_else(Default::default, |it| (Some(it.file), it.instantiations, it.gaps));
+        let (file, instantiations, gaps, tests) = whole_file.map_or_else(Default::default, |it| {
+            (Some(it.file), it.instantiations, it.gaps, it.tests)
+        });
         let mut instantiations = ByLine::new(instantiations);
         let mut next_gaps = ByLine::new(gaps.iter().copied().tuple_windows());
         // What an lcov file adds to a branch is known only by line.
@@ -146,6 +153,7 @@ impl Listing<'_> {
                             @if let Some(lines) = by_line { (self.sides(lines.sides_on(number..=number))) }
                         }
                         @for next in next_gaps.take(number) { a.next-gap href={ "#L" (next) } { "next gap" } }
+                        (tests.button(number))
                     }
                     @for decision in decisions.take(number) { (decision_table(decision)) }
                     @for (function, at) in expansions.take(number) {
@@ -164,7 +172,8 @@ impl Listing<'_> {
             };
             out.write_str(&block.0)?;
         }
-        out.write_str("</div>")
+        out.write_str("</div>")?;
+        out.write_str(&tests.lists().0)
     }
 
     /// The text of a line. A region that ran, but not as often as the line, says how often.

@@ -7,6 +7,7 @@ use profmill_analyzer::coverage::{
     Coverage, LineCoverage, Mappings, Project, Review, Selection, SourceTree,
 };
 use profmill_analyzer::explore::match_sources;
+use profmill_analyzer::record::TestRecord;
 use profmill_analyzer::{Account, CounterMerge};
 
 use super::changes::ChangeArgs;
@@ -47,12 +48,24 @@ pub struct Gathered {
     pub named: Vec<PathBuf>,
     /// The source files that came in archives.
     pub packed: Vec<ProjectFile>,
+    /// What the mappings and merges were taken from, if each test's counts are known.
+    pub record: Option<TestRecord>,
+}
+
+impl Gathered {
+    pub fn of_record(record: TestRecord, named: Vec<PathBuf>) -> Self {
+        let (mappings, merges) = rayon::join(|| record.mappings(), || record.merges());
+        let mapped = record.programs().iter().filter(|program| program.is_mapped);
+        let binaries = mapped.map(|program| program.path.clone()).collect();
+        Self { mappings, binaries, merges, named, record: Some(record), ..Self::default() }
+    }
 }
 
 pub struct Report<'a> {
     pub selection: Selection<'a>,
     pub review: Review<'a>,
     pub sources: &'a LocalSources,
+    pub record: Option<&'a TestRecord>,
 }
 
 impl AnalysisArgs {
@@ -82,7 +95,8 @@ impl AnalysisArgs {
             selection
         };
         let review = self.changes.review(&selection)?;
-        let report = Report { selection, review, sources: &scope.sources };
+        let report =
+            Report { selection, review, sources: &scope.sources, record: inputs.record.as_ref() };
         let written = write(&report);
         // A closed pipe counts as success, so it must not hide a failed gate.
         self.gates.or(scope.config.fail_under).check(&report.selection, &report.review).and(written)

@@ -14,18 +14,22 @@ use super::binaries;
 use super::changes::read_lcov;
 use super::files::Scope;
 use super::outputs::Output;
+use super::recorded::TestArgs;
 use super::source_tree::to_bytes;
 use crate::args::load::LoadArgs;
 use crate::io::messages::{self, some_of};
 use crate::io::output::is_same_file;
 use crate::io::own_name::is_llvm_cov;
 use crate::io::project::ProjectFile;
+use crate::test::folders::{self, Recorded};
+use crate::test::store::LastRecord;
 
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Inputs")]
 pub struct InputArgs {
     /// Binaries, profiles, lcov files, folders or archives of those, and source to report on
+    /// [default: the last `profmill test`]
     #[arg(value_name = "INPUT")]
     paths: Vec<PathBuf>,
 
@@ -57,6 +61,9 @@ pub struct InputArgs {
     debuginfod: bool,
 
     #[command(flatten)]
+    tests: TestArgs,
+
+    #[command(flatten)]
     load: LoadArgs,
 }
 
@@ -79,11 +86,20 @@ impl InputArgs {
     pub fn gather(&self, scope: &Scope, not_inputs: &[&Path]) -> Result<Gathered> {
         ensure!(!self.debuginfod, "--debuginfod is not supported: name a folder of binaries");
         self.load.threads();
+        if self.tests.is_given() {
+            return self.gather_tests();
+        }
         let builds = if is_llvm_cov() { Builds::Together } else { Builds::ApartIfKnown };
         let options = MergeOptions { builds, ..self.load.options()? };
         let mut arguments = self.arguments(&options)?;
         let (mappings, binaries) = self.read_binaries(&arguments)?;
         let lcov = read_lcov_files(&mut arguments, &binaries, not_inputs)?;
+        let has_only_source =
+            binaries.is_empty() && lcov.is_none() && arguments.account.tally().total() == 0;
+        if has_only_source && !is_llvm_cov() && !self.empty_profile && LastRecord::find()?.is_some()
+        {
+            return self.gather_tests();
+        }
 
         let source_folders = source_folders(&arguments, (&mappings, &binaries), scope);
         let strays = arguments.leave_out_strays(&source_folders, &options, &self.load)?;
@@ -111,7 +127,16 @@ impl InputArgs {
             binaries,
             account,
             lcov: lcov.unwrap_or_default(),
+            record: None,
         })
+    }
+
+    /// The inputs test by test, or the record of the last `profmill test`.
+    fn gather_tests(&self) -> Result<Gathered> {
+        let inputs = [&self.paths[..], &self.object, &self.instr_profile].concat();
+        let Recorded { mut record, sources } = folders::gather(&inputs)?;
+        self.tests.narrow(&mut record)?;
+        Ok(Gathered::of_record(record, [sources, self.sources.clone()].concat()))
     }
 
     fn arguments(&self, options: &MergeOptions) -> Result<Arguments> {
@@ -164,7 +189,10 @@ impl InputArgs {
             let searched = Vec::from_iter(
                 arguments.folders.iter().filter(has_binaries).map(|it| it.path.display()),
             );
-            ensure!(!searched.is_empty(), "no binary was given: name the instrumented program");
+            ensure!(
+                !searched.is_empty(),
+                "no binary was given: name the instrumented program, or run `profmill test` first"
+            );
             let lack =
                 if is_llvm_cov() { "a build ID of the profile" } else { "a coverage mapping" };
             bail!("no binary in {} has {lack}", some_of(&searched));

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use profmill_analyzer::coverage::html::{self, Order, Place};
 use profmill_analyzer::coverage::{
     BranchStyle, File, Function, Listing, ListingOptions, Review, Rules, Selection, Share,
-    SourceProblem, Title, Totals,
+    SourceProblem, SourceTree, Title, Totals,
 };
 use rayon::prelude::*;
 
@@ -138,6 +138,12 @@ impl ListingArgs {
         let read =
             |file: &File| source_tree::read(&sources.local(file, selection.coverage.rules()));
         let listing = Listing::new(selection.coverage, self.options(style), &read, &name);
+        let record = report.record.filter(|_| self.format == Format::Html);
+        let index = record.map(|record| record.line_index(|path| sources.locate(path)));
+        let listing = match &index {
+            Some(index) => listing.with_tests(index),
+            None => listing,
+        };
         check_sources(report, &listing)?;
         match &self.output_dir {
             Some(folder) if has_pages => self.write_pages(selection, &listing, folder),

@@ -17,11 +17,14 @@ mod functions;
 mod gates;
 mod inputs;
 mod listing;
+mod minimize;
 mod outputs;
+mod recorded;
 pub mod report;
 mod show;
 mod source_tree;
 mod style;
+mod who;
 
 use anyhow::Result;
 
@@ -35,6 +38,10 @@ pub enum Command {
     Html(show::Args),
     /// Print source with its counts
     Show(show::Args),
+    /// Print the tests that ran a line or a function
+    Who(who::Args),
+    /// Print a small set of tests that covers as much as all
+    Minimize(minimize::Args),
 }
 
 impl Command {
@@ -44,6 +51,8 @@ impl Command {
             Self::Export(args) => args.run(),
             Self::Html(args) => args.run_for_html(),
             Self::Show(args) => args.run(),
+            Self::Who(args) => args.run(),
+            Self::Minimize(args) => args.run(),
         }
     }
 }

@@ -1,18 +1,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use profmill_analyzer::coverage::{Function, Mappings, Rules};
-use profmill_analyzer::{CounterMerge, Role};
+use profmill_analyzer::coverage::{Function, Rules};
+use profmill_analyzer::record::TestRecord;
 
 use super::analysis::{AnalysisArgs, Gathered, Report};
-use super::binaries;
 use super::common::tristates;
 use super::demangler::DemanglerArgs;
 use super::inputs::InputArgs;
 use super::outputs::{Format, Output, OutputArgs};
 use super::style::{Destination, StyleArgs};
 use crate::io::output;
-use crate::io::project::ProjectFile;
 use crate::io::read::STDIO;
 
 #[derive(clap::Args)]
@@ -71,19 +69,18 @@ impl Args {
 
 impl ReportArgs {
     /// The files to write. It fails if the format of one is not known.
-    pub fn outputs(&self) -> Result<Vec<Output>> {
+    fn outputs(&self) -> Result<Vec<Output>> {
         self.outputs.list(None)
     }
 
-    /// Prints the report on `binaries`, writes the outputs and applies the gates. Give a merge for
-    /// each build, so that one program's `main` is told from another's.
-    #[expect(dead_code, reason = "it is for `profmill test`")]
-    pub fn report(&self, merges: Vec<CounterMerge>, binaries: &[PathBuf]) -> Result<()> {
-        let files = binaries.iter().map(|path| ProjectFile::named(Role::Binary, path.clone()));
-        let (files, mut mappings) = (Vec::from_iter(files), Mappings::default());
-        let ran = merges.iter().flat_map(|merge| &merge.profile.binary_ids).collect();
-        let binaries = binaries::read(&mut mappings, &[], &Vec::from_iter(&files), &ran)?;
-        let inputs = Gathered { mappings, binaries, merges, ..Gathered::default() };
+    /// The paths of those files.
+    pub fn output_paths(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.outputs()?.into_iter().map(|output| output.path).collect())
+    }
+
+    /// Prints the report on `record`, writes the outputs and applies the gates.
+    pub fn report(&self, record: TestRecord) -> Result<()> {
+        let inputs = Gathered::of_record(record, Vec::new());
         let outputs = self.outputs()?;
         self.analysis
             .run(self.analysis.files.scope()?, inputs, |report| self.write(report, &outputs))

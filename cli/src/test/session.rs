@@ -1,0 +1,200 @@
+//! One `profmill test`, from the build to the record.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+
+use anyhow::{Result, bail, ensure};
+use bstr::ByteSlice;
+use profmill_analyzer::record::{Catalog, Test, TestRecord};
+
+use super::changed::baseline::Baseline;
+use super::changed::{self, Earlier, Now};
+use super::doc_tests::{self, DOC_TESTS};
+use super::harvest::{self, Harvest};
+use super::project::Project;
+use super::runs::{self, OUTSIDE};
+use super::script;
+use super::store::{self, LastRecord, Store};
+use super::suite::{Build, Choice, Listed, Suite, ToolFailure};
+use crate::io::messages;
+
+/// Which tests to run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    All,
+    /// Those that the edits since the last record can affect.
+    Changed,
+}
+
+pub struct Session<'a> {
+    pub project: &'a Project,
+    pub store: Store,
+    /// The files and folders whose changes select no test.
+    pub unwatched: Vec<PathBuf>,
+}
+
+/// A run that ended, whether or not its tests passed.
+pub struct Tested {
+    pub record: TestRecord,
+    pub status: ExitStatus,
+}
+
+impl Session<'_> {
+    /// The names of the tests that [`Self::run`] would run.
+    pub fn list(&self, suite: &mut dyn Suite, scope: Scope) -> Result<BTreeSet<String>> {
+        let (mut baseline, build) = self.build(suite)?;
+        let listed = suite.list()?;
+        let Some(earlier) = self.earlier(scope) else {
+            return Ok(listed.into_iter().map(|it| it.name).collect());
+        };
+        let catalog = store::catalog(&build.programs)?;
+        self.complete(&mut baseline, &build, &catalog, suite);
+        Ok(self.choose(&earlier, &baseline, &catalog, &listed, suite))
+    }
+
+    pub fn run(&self, suite: &mut dyn Suite, scope: Scope) -> Result<Tested> {
+        let (mut baseline, build) = self.build(suite)?;
+        let next = self.store.begin()?;
+        let mut catalog = next.keep(&build.programs)?;
+        self.complete(&mut baseline, &build, &catalog, suite);
+        let earlier = self.earlier(scope);
+        let listed = if earlier.is_some() { suite.list()? } else { Vec::new() };
+        let chosen = earlier
+            .as_ref()
+            .map(|earlier| self.choose(earlier, &baseline, &catalog, &listed, suite));
+        let choice = chosen
+            .filter(|chosen| chosen.len() < listed.len())
+            .map(|chosen| Choice { listed: &listed, chosen });
+
+        let (status, harvest) = match &choice {
+            Some(choice) if choice.chosen.is_empty() => Default::default(),
+            _ => harvest::during(&next.runs, &runs::strays(&self.project.folder), || {
+                suite.run(choice.as_ref(), &next.runs)
+            })?,
+        };
+        check(status, &harvest)?;
+        let keeps_doc_tests =
+            choice.as_ref().is_some_and(|choice| !choice.chosen.contains(DOC_TESTS));
+        let kept_doc_tests = earlier.iter().map(|it| &it.record).filter(|_| keeps_doc_tests);
+        let doc_tests = doc_tests::read(&next.runs)?;
+        let functions = doc_tests.iter().flat_map(TestRecord::functions);
+        let functions = functions.chain(kept_doc_tests.flat_map(doc_tests::functions_in));
+        catalog.add_instantiations(functions.map(|function| &function.shape));
+        let mut record = harvest.recorder.finish(&catalog);
+        if let (Some(earlier), Some(choice)) = (&earlier, &choice) {
+            let ran: HashSet<String> =
+                record.tests().iter().map(|test| test.name.clone()).collect();
+            let listed = listed.iter().map(|test| &test.name);
+            let kept: HashSet<&String> =
+                listed.filter(|it| !choice.chosen.contains(*it) && !ran.contains(*it)).collect();
+            record.keep_from(&earlier.record, |Test { name, .. }| {
+                name == OUTSIDE || kept.contains(name)
+            });
+        }
+        // What tests write into the build folder is no change to the project.
+        baseline.add_generated(suite.generated());
+        self.store.publish(next, &record, Some(&baseline))?;
+        Ok(Tested { record, status })
+    }
+
+    /// Runs a command of the user's. `objects` are further places to look for its programs.
+    pub fn run_script(
+        &self,
+        words: &[OsString],
+        target: Option<&str>,
+        objects: &[PathBuf],
+    ) -> Result<Tested> {
+        let next = self.store.begin()?;
+        let strays = runs::strays(&self.project.folder);
+        let (status, harvest) = harvest::during(&next.runs, &strays, || {
+            script::run(self.project, words, target, &next.runs)
+        })?;
+        check(status, &harvest)?;
+        ensure!(
+            harvest.profiles > 0,
+            "the command ran no program with counters: build with clang's -fprofile-instr-generate \
+             -fcoverage-mapping -fprofile-update=atomic, or have the build take CC and CFLAGS from the environment"
+        );
+        let mut catalog =
+            next.keep(&script::programs(self.project, objects, &next.runs, &harvest.recorder)?)?;
+        ensure!(
+            catalog.programs().iter().any(|program| program.is_mapped),
+            "no program with a coverage mapping is in {}: name the programs or their folder with --object",
+            self.project.root.display()
+        );
+        let doc_tests = doc_tests::read(&next.runs)?;
+        catalog.add_instantiations(
+            doc_tests.iter().flat_map(TestRecord::functions).map(|it| &it.shape),
+        );
+        let record = harvest.recorder.finish(&catalog);
+        self.store.publish(next, &record, None)?;
+        Ok(Tested { record, status })
+    }
+
+    fn build(&self, suite: &mut dyn Suite) -> Result<(Baseline, Build)> {
+        let baseline = Baseline::of_tree(self.project, &self.unwatched);
+        let mut build = suite.build()?;
+        // Tools list them as they finish. Archives are last, since linked programs have IDs.
+        build.programs.sort_by_cached_key(|it| {
+            (it.extension().is_some_and(|it| it == "a" || it == "rlib"), it.clone())
+        });
+        build.programs.dedup();
+        Ok((baseline, build))
+    }
+
+    fn complete(
+        &self,
+        baseline: &mut Baseline,
+        build: &Build,
+        catalog: &Catalog,
+        suite: &dyn Suite,
+    ) {
+        baseline.add_build(build, self.files_with_code(catalog));
+        baseline.add_generated(suite.generated());
+    }
+
+    fn files_with_code(&self, catalog: &Catalog) -> Vec<PathBuf> {
+        let files: HashSet<&[u8]> = catalog.shapes().flat_map(|shape| shape.files()).collect();
+        files.into_iter().map(|file| self.project.root.join(file.to_path_lossy())).collect()
+    }
+
+    /// The last run, if only what has changed since then is wanted and that can be told.
+    fn earlier(&self, scope: Scope) -> Option<Earlier> {
+        let read = || -> Result<Earlier> {
+            let Some(last) = LastRecord::in_folder(&self.project.folder)? else {
+                bail!("there is no record yet")
+            };
+            last.with_baseline()
+        };
+        let say = |cause: &anyhow::Error| {
+            messages::status(format_args!("every test is selected: {cause:#}"))
+        };
+        (scope == Scope::Changed).then(read)?.inspect_err(say).ok()
+    }
+
+    fn choose(
+        &self,
+        earlier: &Earlier,
+        baseline: &Baseline,
+        catalog: &Catalog,
+        listed: &[Listed],
+        suite: &dyn Suite,
+    ) -> BTreeSet<String> {
+        changed::choose(
+            earlier,
+            &Now { root: &self.project.root, catalog, baseline, listed, grain: suite.grain() },
+        )
+    }
+}
+
+/// Fails if the run was cut short or never began, so that the last record stays.
+fn check(status: ExitStatus, harvest: &Harvest) -> Result<()> {
+    harvest.losses.iter().for_each(messages::warning);
+    let never_began = !status.success() && harvest.tests == 0 && harvest.profiles == 0;
+    if status.code().is_none() && harvest.tests > 0 || never_began {
+        return Err(ToolFailure { tool: "the run of the tests".into(), status }.into());
+    }
+    Ok(())
+}

@@ -1,0 +1,5 @@
+#include "../shapes.h"
+
+int main() {
+  return square(2) - 4;
+}

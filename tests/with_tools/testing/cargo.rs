@@ -1,0 +1,115 @@
+use super::Project;
+
+#[test]
+fn one_command_reports_and_records_each_test_with_what_it_started() {
+    let project = Project::copy_of("calc");
+    let outcome = project.run("profmill test -o ../first.info");
+    assert!(
+        outcome.stdout.contains("lib.rs") && outcome.stderr.contains("8 passed"),
+        "{outcome:?}"
+    );
+    let counts = [22, 24, 28, 36, 47].map(|line| project.count("first.info", "src/lib.rs", line));
+    assert_eq!(counts, [1, 3, 2, 0, 1]);
+    assert_eq!(project.who("src/lib.rs:22"), ["calc tests::big"]);
+    assert_eq!(
+        project.who("lib.rs:24"),
+        ["calc tests::small", "calc::cli serves_until_killed", "doc tests"]
+    );
+    assert_eq!(project.who("calc::mul"), ["calc tests::times", "calc::cli prints"]);
+    assert_eq!(project.who("twice"), ["calc tests::times"]);
+    assert_eq!(project.who("src/lib.rs:35-37"), [""; 0]);
+    project.fails("profmill cov who src/lib.rs:1", &["has no code"]);
+    project.fails("profmill cov who src/none.rs:1", &["not a source file"]);
+    assert_eq!(
+        project.lines("ls -A"),
+        [".git", "Cargo.lock", "Cargo.toml", "greeting.txt", "src", "target", "tests"]
+    );
+    assert_eq!(project.lines("ls target; find . -name '*.profraw'"), ["profmill"]);
+
+    // The tests' own code is no reason to keep one.
+    let mut few = project.lines("profmill cov minimize");
+    few.sort();
+    let expected = [
+        "calc tests::big",
+        "calc tests::place",
+        "calc tests::times",
+        "calc::cli prints",
+        "calc::cli serves_until_killed",
+        "doc tests",
+    ];
+    assert_eq!(few, expected);
+
+    project.run("cd src; profmill cov export -o ../../again.info; profmill cov export --test big -o ../../big.info");
+    assert_eq!(project.0.read("first.info"), project.0.read("again.info"));
+    assert_eq!([22, 24].map(|line| project.count("big.info", "src/lib.rs", line)), [1, 0]);
+
+    let second = project.try_run("profmill test -o ../second.info --fail-under-lines 99");
+    assert_eq!(second.code, Some(1), "{second:?}");
+    assert!(!second.stderr.contains("Compiling"), "{second:?}");
+    assert_eq!(project.0.read("first.info"), project.0.read("second.info"));
+
+    let failed =
+        project.try_run("echo bye > greeting.txt; profmill test --tests -o ../failed.info");
+    assert_eq!(failed.code, Some(100), "{failed:?}");
+    assert_eq!(project.count("failed.info", "src/lib.rs", 24), 2);
+    assert!(project.run("profmill cov who --json greets").stdout.contains("\"failed\""));
+
+    let broken = project.try_run("echo oops >> src/lib.rs; profmill test");
+    assert_eq!(broken.code, Some(101), "{broken:?}");
+    project.run("profmill cov who lib.rs:22").says(&["has changed since the tests ran"]);
+}
+
+#[test]
+fn without_nextest_each_binary_is_a_test_and_the_users_configuration_holds() {
+    let project = Project::copy_of("calc");
+    project.run(
+        r#"mkdir .cargo; cat > .cargo/config.toml <<END
+[build]
+rustflags = ["--cfg", "mine"]
+rustc-workspace-wrapper = "./wrapper"
+[target.'cfg(unix)']
+runner = ["env", "MINE=yes"]
+END
+        printf '#!/bin/sh\nWRAPPED=yes exec "$@"\n' > wrapper; chmod +x wrapper
+        echo > tests/empty.rs
+        echo '#[test] fn mine() {
+            assert!(cfg!(mine) && std::env::var("MINE").is_ok() && env!("WRAPPED") == "yes");
+            std::process::Command::new(env!("CARGO_BIN_EXE_calc")).env_clear().status().unwrap();
+        }' > tests/mine.rs"#,
+    );
+    let outcome = project.run("profmill test --runner cargo --tests -o ../all.info");
+    assert!(
+        outcome.stdout.contains("test mine ... ok") && !outcome.stderr.contains("LLVM"),
+        "{outcome:?}"
+    );
+    assert_eq!(project.who("mul"), ["(outside any test)", "calc", "calc::cli"]);
+    assert_eq!(project.lines("find . -name '*.profraw'"), [""; 0]);
+
+    let changed = "profmill test --runner cargo --tests --changed";
+    let outcome = project
+        .run(&format!("sed -i 's/return LIMIT/return 10/' src/lib.rs; {changed} -o ../some.info"));
+    assert!(
+        outcome.stdout.contains("tests::big ... ok") && !outcome.stdout.contains("test mine"),
+        "{outcome:?}"
+    );
+    assert_eq!(project.0.read("all.info"), project.0.read("some.info"));
+    project
+        .run(&format!("sed -i 's/a [*] b/b * a/' src/lib.rs; {changed} --list"))
+        .says(&["part of no test"]);
+}
+
+#[test]
+fn a_run_that_is_killed_leaves_the_last_record_whole() {
+    let project = Project::copy_of("calc");
+    project.run("profmill test --lib -o ../before.info; cp src/lib.rs ../lib.rs");
+    project.run(
+        r#"sed -i '1i pub fn added() {}' src/lib.rs
+        echo '#[test] fn waits() { std::fs::write("../began", "").unwrap(); std::thread::sleep(std::time::Duration::from_secs(60)) }' >> src/lib.rs
+        set -m; profmill test --lib 2> /dev/null &
+        for _ in $(seq 600); do test -e ../began && break; sleep 0.1; done
+        kill -INT -- -$!; wait $! || test $? = 130
+        cp ../lib.rs src; profmill cov export -o ../after.info; profmill test --lib -o ../next.info"#,
+    );
+    assert_eq!(project.0.read("before.info"), project.0.read("after.info"));
+    assert_eq!(project.0.read("before.info"), project.0.read("next.info"));
+}

@@ -1,0 +1,271 @@
+//! `profmill test` and `cov who` beside their peers, and the check that `--changed` misses nothing.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use profmill_analyzer::record::{Catalog, RecordFile, Recorder};
+use profmill_tests::seeded_edits::Subject;
+use profmill_tests::tools_dir;
+use wait4::Wait4;
+use xshell::cmd;
+
+use super::race::{Bench, milliseconds, verdict};
+use super::tested::{
+    self, CJSON, DOUBLE_CONVERSION, GLAM, GLOBSET, PULLDOWN_CMARK, Project, SEMVER,
+};
+
+const TIMED: [Project; 3] = [GLOBSET, PULLDOWN_CMARK, GLAM];
+const EDITED: [Project; 4] = [SEMVER, GLOBSET, CJSON, DOUBLE_CONVERSION];
+
+const ROUNDS: usize = 3;
+
+/// How many edits `--changed` is timed after. The median counts.
+const TIMED_EDITS: usize = 5;
+
+const LLVM_COV: &str =
+    "cargo llvm-cov nextest --tests --no-fail-fast --lcov --output-path target/theirs.info";
+
+/// The same build as ours, with its profiles written and not read.
+const BARE_TESTS: &str = "rm -rf target/bare; LLVM_PROFILE_FILE=$PWD/target/bare/%p-%m.profraw \
+    CARGO_TARGET_DIR=$PWD/target/profmill/target RUSTC_WORKSPACE_WRAPPER=$PWD/target/profmill/hooks/profmill-rustc \
+    cargo nextest run --tests";
+
+/// One project, ready to run things in.
+struct Checkout<'a> {
+    bench: &'a Bench<'a>,
+    project: &'a Project,
+    folder: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Spent {
+    wall: Duration,
+    /// Of the command and all that it started.
+    cpu: Duration,
+}
+
+/// Returns whether any case was wanted.
+pub fn run(bench: &Bench, edits: usize) -> Result<bool> {
+    type Job = fn(&Checkout, &str) -> Result<()>;
+    let jobs: [(&str, Job); 4] = [
+        ("second run", second_run),
+        ("after an edit", after_an_edit),
+        ("recording", recording),
+        ("who", who),
+    ];
+    let mut is_any_wanted = false;
+    for project in &TIMED {
+        for (job, time) in jobs {
+            let name = format!("tests of {}: {job}", project.name);
+            if bench.wants(&name) {
+                is_any_wanted = true;
+                time(&Checkout::new(bench, project)?, &name)?;
+            }
+        }
+    }
+    for project in &EDITED {
+        let name = format!("seeded edits to {}", project.name);
+        if bench.wants(&name) {
+            is_any_wanted = true;
+            prove(&Checkout::new(bench, project)?, &name, edits)?;
+        }
+    }
+    Ok(is_any_wanted)
+}
+
+fn second_run(checkout: &Checkout, name: &str) -> Result<()> {
+    let [ours, bare, theirs] = checkout.race([&checkout.test(""), BARE_TESTS, LLVM_COV])?;
+    print_row(&format!("{name}, beside the tests alone"), bare, ours, 0.91);
+    print_row(&format!("{name}, beside cargo-llvm-cov"), theirs, ours, 2.5);
+    let stored = checkout.last_record()?;
+    let tests = RecordFile::open(&stored)?.read()?.tests().len();
+    println!(
+        "| {name}, the record | {tests} tests | {} bytes each | at most 20,000 |",
+        stored.len() / tests
+    );
+    Ok(())
+}
+
+fn after_an_edit(checkout: &Checkout, name: &str) -> Result<()> {
+    checkout.time(LLVM_COV)?;
+    checkout.as_subject(|subject| {
+        subject.record();
+        let (mut random, mut pairs) = (fastrand::Rng::with_seed(1), Vec::new());
+        while pairs.len() < TIMED_EDITS {
+            // An edit that does not compile, or that breaks tests, would time something else.
+            let time =
+                || Ok((checkout.time(&checkout.test("--changed"))?, checkout.time(LLVM_COV)?));
+            let pair: Result<_> = subject.with_edit(&subject.random_edit(&mut random), time);
+            pairs.extend(pair);
+        }
+        let (mut ours, mut theirs): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
+        let [ours, theirs] =
+            [&mut ours, &mut theirs].map(|all| *all.select_nth_unstable(TIMED_EDITS / 2).1);
+        print_row(&format!("{name}, beside cargo-llvm-cov"), theirs, ours, 4.0);
+    });
+    Ok(())
+}
+
+fn recording(checkout: &Checkout, name: &str) -> Result<()> {
+    let (shell, tools) = (checkout.bench.shell, tools_dir());
+    cmd!(shell, "cargo install --quiet --locked --root {tools} cargo-affected@0.4.1").run()?;
+    let [ours, theirs] = checkout.race([&checkout.test(""), "cargo affected collect"])?;
+    print_row(&format!("{name}, beside cargo-affected"), theirs, ours, 3.0);
+    Ok(())
+}
+
+/// Asks about the first line of the function that the median number of tests ran.
+fn who(checkout: &Checkout, name: &str) -> Result<()> {
+    checkout.time(&checkout.test(""))?;
+    checkout.time(BARE_TESTS)?;
+    let stored = checkout.last_record()?;
+    let record = RecordFile::open(&stored)?.read()?;
+    let mut shared: Vec<_> =
+        record.functions().iter().filter(|it| it.tests().count() > 1).collect();
+    shared.sort_by_key(|function| function.tests().count());
+    let function = shared[shared.len() / 2];
+    let extent = function.shape.extent().context("a function with no code")?;
+    let (file, line) = (String::from_utf8_lossy(extent.file), extent.start.0);
+    let test = &record.tests()[function.tests().next().context("no test")?];
+    let program = &record.programs()[test.programs[0]].path;
+
+    let each = format!(
+        "for run in target/bare/*; do llvm-profdata-22 merge -sparse $run -o target/one.profdata &&
+         llvm-cov-22 export -format=lcov -skip-functions {program} -instr-profile target/one.profdata {file}; done"
+    );
+    let theirs = checkout.time(&each)?;
+    let who = format!("profmill cov who {file}:{line}");
+    let [from_runs, from_record] =
+        checkout.race([&format!("{who} {program} target/bare"), &who])?;
+    print_row(&format!("{name}, from raw profiles"), theirs, from_runs, 200.0);
+    print_row(&format!("{name}, from the record"), theirs, from_record, 200.0);
+
+    let many = checkout.folder.join("target/many");
+    write_large_record(
+        checkout,
+        record.programs().iter().map(|it| it.path.clone()).collect(),
+        &many,
+    )?;
+    let [Spent { wall, cpu }] =
+        checkout.race([&format!("PROFMILL_BUILD_DIR={} {who}", many.display())])?;
+    println!(
+        "| {name}, from those runs repeated as 10,000 tests | | {} ({} of CPU) | at most 100 ms |",
+        milliseconds(wall),
+        milliseconds(cpu)
+    );
+    Ok(())
+}
+
+fn write_large_record(checkout: &Checkout, programs: Vec<String>, folder: &Path) -> Result<()> {
+    let shell = checkout.bench.shell;
+    let mut recorder = Recorder::default();
+    for (index, run) in
+        shell.read_dir(checkout.folder.join("target/bare"))?.iter().cycle().take(10_000).enumerate()
+    {
+        recorder.add(&format!("suite::module::test_number_{index}"), &fs::read(run)?)?;
+    }
+    let record = recorder.finish(&Catalog::read(programs, |path| File::open(path))?);
+    let path = shell.create_dir(folder.join("records/1"))?.join("tests.record");
+    Ok(record.write(&[], &mut File::create(path)?)?)
+}
+
+fn prove(checkout: &Checkout, name: &str, edits: usize) -> Result<()> {
+    checkout.as_subject(|subject| {
+        let tests = subject.record();
+        let (mut random, mut selected, mut breaking, mut identical) = (fastrand::Rng::with_seed(1), Vec::new(), 0, 0);
+        while selected.len() < edits {
+            let edit = subject.random_edit(&mut random);
+            let Some(trial) = subject.try_edit(&edit) else { continue };
+            println!("{edit}: {} selected, {} failed", trial.selected.len(), trial.failed.len());
+            ensure!(trial.missed().is_empty(), "{edit}: these failed and were not selected: {:?}", trial.missed());
+            let [changed, whole] = trial.reports.each_ref().map(|lcov| covered(lcov));
+            ensure!(changed == whole, "{edit}: the report differs from a whole run's");
+            selected.push(trial.selected.len());
+            breaking += usize::from(!trial.failed.is_empty());
+            identical += usize::from(trial.reports[0] == trial.reports[1]);
+        }
+        selected.sort_unstable();
+        println!(
+            "| {name} | {edits} edits, of which {breaking} broke tests | none missed | all cover the same, and {identical} \
+             have the same counts | a median of {} of {tests} tests selected |",
+            selected.get(edits / 2).unwrap_or(&0)
+        );
+        Ok(())
+    })
+}
+
+/// Whether each line and branch ran. How often may differ, where an edit made a loop endless.
+fn covered(lcov: &str) -> Vec<(&str, bool)> {
+    let counted =
+        lcov.lines().filter(|line| ["SF:", "DA:", "BRDA:"].iter().any(|it| line.starts_with(it)));
+    counted
+        .map(|line| {
+            line.rsplit_once(',')
+                .map_or((line, true), |(place, count)| (place, count != "0" && count != "-"))
+        })
+        .collect()
+}
+
+impl<'a> Checkout<'a> {
+    fn new(bench: &'a Bench<'a>, project: &'a Project) -> Result<Self> {
+        crate::coverage::prepare_tests(bench.shell)?;
+        crate::testing::prepare_tests(bench.shell)?;
+        Ok(Self { bench, project, folder: project.checkout(bench.shell)? })
+    }
+
+    fn test(&self, scope: &str) -> String {
+        format!("profmill test {} {scope} -o target/ours.info", self.project.options)
+    }
+
+    fn as_subject<T>(&self, work: impl FnOnce(&Subject) -> T) -> T {
+        work(&Subject {
+            shell: &|script| tested::script(&self.bench.profmill, &self.folder, script),
+            options: self.project.options,
+            records: self.project.records(),
+            sources: self.project.sources(&self.folder),
+        })
+    }
+
+    fn last_record(&self) -> Result<Vec<u8>> {
+        let folders = self.bench.shell.read_dir(self.folder.join(self.project.records()))?;
+        Ok(fs::read(folders.last().context("there is no record")?.join("tests.record"))?)
+    }
+
+    /// The best time of each script. A first build is slower than the rest, and so does not count.
+    fn race<const N: usize>(&self, scripts: [&str; N]) -> Result<[Spent; N]> {
+        let mut best = [Spent { wall: Duration::MAX, cpu: Duration::MAX }; N];
+        for _ in 0..ROUNDS {
+            for (script, best) in scripts.iter().zip(&mut best) {
+                let Spent { wall, cpu } = self.time(script)?;
+                *best = Spent { wall: wall.min(best.wall), cpu: cpu.min(best.cpu) };
+            }
+        }
+        Ok(best)
+    }
+
+    fn time(&self, script: &str) -> Result<Spent> {
+        // An edit may make a loop endless.
+        let limited = format!("ulimit -t 300 -v 16000000; {script}");
+        let mut command = tested::script(&self.bench.profmill, &self.folder, &limited);
+        let start = Instant::now();
+        let usage = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?.wait4()?;
+        ensure!(usage.status.success(), "in {}, {script}: {}", self.folder.display(), usage.status);
+        Ok(Spent { wall: start.elapsed(), cpu: usage.rusage.utime + usage.rusage.stime })
+    }
+}
+
+fn print_row(name: &str, theirs: Spent, ours: Spent, target: f64) {
+    let cell =
+        |Spent { wall, cpu }| format!("{} ({} of CPU)", milliseconds(wall), milliseconds(cpu));
+    let [ratio, of_cpu] =
+        [(theirs.wall, ours.wall), (theirs.cpu, ours.cpu)].map(|(a, b)| a.div_duration_f64(b));
+    println!(
+        "| {name} | {} | {} | {ratio:.2}x ({of_cpu:.2}x) | {} |",
+        cell(theirs),
+        cell(ours),
+        verdict(ratio, Some(target))
+    );
+}
