@@ -8,10 +8,10 @@
 use core::ffi::CStr;
 
 use super::locked::{self, Earlier, Locked, Opened, open};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::pattern::Pattern;
 use crate::sys::{self, Access, File, FileId, FileKind, Status, process};
-use crate::text::{Long, Text};
+use crate::text::{LONGEST_PATH, Text};
 
 pub struct Reserve {
     /// Zero if there is none.
@@ -114,9 +114,17 @@ impl Reserve {
     }
 }
 
-#[inline(never)]
+/// A long name gets a page of stack, whose fault would show in the cost of a small program.
 fn folder_of(pattern: &Pattern) -> FileId {
-    let folder: &mut Text = &mut Long::new();
-    pattern.fixed_folder(folder);
-    folder.c_str().and_then(sys::status_at).map_or((0, 0), |status| status.id)
+    #[inline(never)]
+    fn with_room<const N: usize>(pattern: &Pattern) -> Result<Status> {
+        let folder: &mut Text = &mut Text::<[_; N]>::new();
+        pattern.fixed_folder(folder);
+        sys::status_at(folder.c_str()?)
+    }
+    let status = match with_room::<256>(pattern) {
+        Err(Error::NAME_TOO_LONG) => with_room::<LONGEST_PATH>(pattern),
+        status => status,
+    };
+    status.map_or((0, 0), |status| status.id)
 }

@@ -33,7 +33,8 @@ impl Session {
         self.set_pattern(source);
     }
 
-    pub fn set_pattern(&mut self, source: &[u8]) {
+    /// Leaves anything in `source`. Reusing its page of stack saves a fault.
+    pub fn set_pattern(&mut self, source: &mut Text) {
         let hash = mix_bytes(1, source) | 1;
         let previous = core::mem::replace(&mut self.pattern_hash, hash);
         if self.mapped || previous == hash {
@@ -56,14 +57,15 @@ impl Session {
             self.began_run |= begins_run;
         }
         if has_counters() && self.stream.is_none() {
-            self.reserve_file(if begins_run { Earlier::Discard } else { Earlier::Keep });
+            self.reserve_file(
+                source.clear(),
+                if begins_run { Earlier::Discard } else { Earlier::Keep },
+            );
         }
         self.start_continuous();
     }
 
-    #[inline(never)]
-    fn reserve_file(&mut self, earlier: Earlier) {
-        let path: &mut Text = &mut Long::new();
+    fn reserve_file(&mut self, path: &mut Text, earlier: Earlier) {
         self.path(path);
         if path.c_str().and_then(|path| self.reserve.make(&self.pattern, path, earlier)) == Ok(true)
         {
