@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
 use profmill_analyzer::limits::MAX_FOLDED_STACK_DEPTH;
 use profmill_analyzer::timers::{CallTree, Clones, SymbolTable, TimedFunction, Times};
-use profmill_analyzer::{Account, BuildId, Family, Fate, Input, MergeOptions};
+use profmill_analyzer::{Account, BuildId, Family, Fate, Input, MergeOptions, Role};
 use regex::Regex;
 
 use crate::args::inputs::InputArgs;
@@ -15,7 +15,9 @@ use crate::args::load::LoadArgs;
 use crate::io::folders::{Search, walk};
 use crate::io::messages::{self, count, some_of};
 use crate::io::output;
+use crate::io::project::ProjectFile;
 use crate::io::read::{self, STDIO};
+use crate::io::sources::Source;
 use crate::io::table::{Table, number, percent};
 
 #[derive(clap::Args)]
@@ -25,8 +27,8 @@ pub struct Args {
     #[command(flatten)]
     inputs: InputArgs,
 
-    /// A program, library or debug file that has the names, or a folder of them [default: each
-    /// binary where it ran]
+    /// A program, library or debug file that has the names, or a folder of them [default: the
+    /// binaries in the inputs, and each binary where it ran]
     #[arg(long, value_name = "BINARY", env = "PROFMILL_BINARY")]
     binary: Vec<PathBuf>,
 
@@ -103,12 +105,14 @@ impl Args {
             if self.json && self.format == Format::Table { Format::Json } else { self.format };
         let to_terminal = self.output.as_os_str() == STDIO && io::stdout().is_terminal();
         ensure!(format != Format::Proftimes || !to_terminal, "give a file to write with -o");
-        let (times, account) = self.merge()?;
+        let mut sources = std::mem::take(&mut self.inputs).sources()?;
+        let (times, account) = self.merge(&mut sources)?;
         if format == Format::Proftimes {
             output::write(&self.output, |out| out.write_all(&times.to_bytes()))?;
         } else {
+            let tree = self.name(&times, &self.binaries_among(&sources, &account)?)?;
             // It lasts as long as the command, which saves freeing it.
-            self.write(Box::leak(Box::new(self.name(&times)?)), format)?;
+            self.write(Box::leak(Box::new(tree)), format)?;
         }
         if !self.quiet {
             messages::status(format_args!("merged {}", account.tally()));
@@ -116,16 +120,15 @@ impl Args {
         Ok(())
     }
 
-    fn merge(&mut self) -> Result<(Times, Account)> {
-        let mut sources = std::mem::take(&mut self.inputs).sources()?;
+    fn merge(&self, sources: &mut Vec<Source>) -> Result<(Times, Account)> {
         let is_output =
             |path: &Path| self.output.is_file() && output::is_same_file(path, &self.output);
         let is_merge = self.format == Format::Proftimes;
         if is_merge {
-            self.load.settle_old_outputs(&mut sources, is_output)?;
+            self.load.settle_old_outputs(sources, is_output)?;
         }
         let (merge, inputs) =
-            self.load.merge(&sources, &[Family::Timers], &MergeOptions::default())?;
+            self.load.merge(sources, &[Family::Timers], &MergeOptions::default())?;
         let account = merge.account(inputs);
         self.report.iter().try_for_each(|path| output::write_json(path, &account))?;
         if is_merge {
@@ -142,16 +145,33 @@ impl Args {
         Ok((merge.into_one_or_empty(Family::Timers).into_times()?, account))
     }
 
-    fn name(&self, times: &Times) -> Result<CallTree> {
+    /// The binaries in the folders and archives. Most have none, and are not read a second time.
+    fn binaries_among(&self, sources: &[Source], account: &Account) -> Result<Vec<ProjectFile>> {
+        if !account.inputs.iter().any(|input| input.fate == Fate::NotAProfile(Role::Binary)) {
+            return Ok(Vec::new());
+        }
+        let mut files =
+            self.load.project(sources, &[Family::Timers], &MergeOptions::default())?.files;
+        files.retain(|file| file.role == Role::Binary);
+        Ok(files)
+    }
+
+    fn name(&self, times: &Times, among_inputs: &[ProjectFile]) -> Result<CallTree> {
         let mut symbols = Vec::new();
         for path in &self.binary {
             symbols.extend(given_symbols(path, times)?);
         }
+        let has_run = |id: &BuildId| times.binaries().any(|(ran, _)| ran == id);
+        let found =
+            among_inputs.iter().filter_map(|file| symbols_of(&file.path, has_run).ok()?.ok());
+        let found = Vec::from_iter(found);
+        // One that was found may be stripped, so the one that ran is still tried.
         for (id, path) in times.binaries() {
             let path = path.to_path_lossy();
             if !symbols.iter().any(|known| known.id() == id) && read::is_binary(&path) {
                 match symbols_of(&path, |found| found == id) {
-                    Ok(Ok(found)) => symbols.push(found),
+                    Ok(Ok(table)) => symbols.push(table),
+                    Ok(Err(_)) if found.iter().any(|table| table.id() == id) => {}
                     Ok(Err(other)) => messages::warning(format_args!(
                         "{} is now build {other}, but build {id} ran; give that one with --binary",
                         path.as_os_str().as_encoded_bytes().escape_bytes()
@@ -161,6 +181,7 @@ impl Args {
                 }
             }
         }
+        symbols.extend(found);
         let clones = if self.no_fold_clones { Clones::Apart } else { Clones::Folded };
         Ok(CallTree::new(times, &symbols, clones))
     }

@@ -133,3 +133,16 @@ fn clones_are_folded() {
     let expected = ["main", "main;work", "main;work.constprop.0", "main;work;work.part.0"];
     assert_eq!(Vec::from_iter(apart.keys()), expected);
 }
+
+#[test]
+fn binaries_in_a_folder_or_an_archive_give_their_names() {
+    let rig = Rig::new(CLANG, "").with_cases();
+    rig.run(
+        "./cases recursion 2; mkdir ci; mv cases default.proftimes ci; tar -czf ci.tar.gz ci
+         cp /bin/true cases",
+    );
+    for input in ["ci", "ci.tar.gz"] {
+        assert_eq!(by_function(&rig.read(input), "calls")["descend"], 2, "{input}");
+        assert_eq!(rig.run(&format!("profmill times --quiet {input}")).stderr, "");
+    }
+}
