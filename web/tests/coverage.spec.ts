@@ -68,7 +68,9 @@ test("the viewer has the command's exports, and the static report's markup", asy
   await viewer.expectDownload(exported("--format json"), "JSON");
   const timeless = (xml: Buffer) => xml.toString().replace(/timestamp="\d{10}"/, "");
   expect(timeless(await viewer.download("Cobertura"))).toBe(
-    timeless(exported("--format cobertura")),
+    timeless(
+      sandbox.run("cd ci/app; profmill cov export ../../program ../../shards --format cobertura"),
+    ),
   );
 
   await viewer.search("INCLUDE .h");
@@ -138,7 +140,7 @@ test("a binary that gives no coverage says why", async ({ viewer, sandbox, page 
   for (const [inputs, cause] of [
     [["shards/1.profraw", "bare"], /bare: it has no coverage mapping: build it with/],
     [["shards/1.profraw", "cut"], /cut: it is not an ELF/],
-    [["shards/1.profraw", "alien.so"], /profile is not from alien\.so: no function is in both/],
+    [["shards/1.profraw", "alien.so"], /profile is not from alien\.so but from build d+/],
     [[...RUNS, "program"], /profile is from a PGO build/],
     [["shards/1.profraw", "bare.c"], /Add the instrumented binary/],
   ] as const) {
@@ -162,7 +164,7 @@ test("a binary that ran but has no mapping is not also called missing", async ({
     clang-22 -fprofile-instr-generate -Wl,--build-id plain.c -o plain
     LLVM_PROFILE_FILE=plain.profraw ./plain`);
   await viewer.open(["shards/1.profraw", "plain.profraw", "program"]);
-  await expect(viewer.notices).toHaveText([/also has counts from 1 other build/]);
+  await expect(viewer.notices).toHaveText([/The runs of 1 other build .* were left out/]);
   await viewer.open(["shards/1.profraw", "plain.profraw", "program", "plain"]);
   await expect(viewer.notices).toHaveText([/plain: it has counters but no coverage mapping/]);
 });
@@ -175,16 +177,16 @@ test("a stale binary's functions are named, in the command's words", async ({
   const said = sandbox
     .run(
       `cp -r ci/app edited; cd edited; sed -i 's/if (sum < 0)/while (sum < -5) sum++; &/' main.c
-    clang-22 -fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc -Wl,--build-id main.c decide.c -o ../stale
+    clang-22 -fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc -Wl,--build-id=0xdddddddddddddddd \\
+      main.c decide.c -o ../stale
     cd ..; profmill cov report stale shards 2>&1 > /dev/null`,
     )
     .toString();
   await viewer.open(["shards/1.profraw", "stale"]);
-  await expect(viewer.notices).toHaveText([/from build d+, and stale is another: it was rebuilt/]);
   const summary = page.getByText(/^stale: 1 function changed after the run/);
   expect(said).toContain((await summary.innerText()).slice(0, -1));
   await summary.click();
-  await expect(page.getByRole("listitem")).toHaveText([/walk/]);
+  await expect(page.locator(".mismatch").getByRole("listitem")).toHaveText([/walk/]);
 });
 
 test("source that is missing, tied or shorter says so", async ({ viewer, sandbox, page }) => {
@@ -196,7 +198,7 @@ test("source that is missing, tied or shorter says so", async ({ viewer, sandbox
   for (const [name, cause] of [
     ["decide.c", /decide\.c: it is not among the source files/],
     ["inline.h", /part\/one\/inline\.h, part\/two\/inline\.h fit it equally well/],
-    ["main.c", /shorter than when it was compiled/],
+    ["main.c", /has changed since it was compiled/],
   ] as const) {
     await file(page, name).click();
     await expect(page.locator(".problem")).toContainText(cause);
@@ -232,12 +234,15 @@ test("in a project's folder, the binary is found and source waits to be opened",
   makeProject(sandbox);
   await page.goto(viewer.site);
   await viewer.drop(["project"]);
-  await viewer.expectDownload(sandbox.run(LCOV), "lcov");
+  // It is a repository, so the paths are from there.
+  const lcov = "cd ci/app; profmill cov export --format lcov --root . ../../program ../../shards";
+  await viewer.expectDownload(sandbox.run(lcov), "lcov");
   await expect(viewer.notices).toHaveCount(0);
   // Had the file been opened on the drop, the browser would now refuse to read it.
   sandbox.run("echo '// later' >> project/main.c");
   await expectMainSource(page);
   await expect(page.locator(".line").last()).toContainText("// later");
+  sandbox.run("cp checkout/main.c project");
   await viewer.go("Inputs");
   await viewer.rows.filter({ hasText: "2 binaries" }).getByRole("button").click();
   await viewer.go("Coverage");

@@ -80,7 +80,7 @@ for (const [file, [make, button]] of Object.entries(KINDS)) {
 test("a folder's merge is not added to its runs", async ({ viewer, sandbox, page }) => {
   sandbox.run(`mkdir both; profmill merge shards/1.profraw -o both/0.profdata; cp -r shards both`);
   await page.goto(viewer.site);
-  await viewer.drop(["both", "program"]);
+  await viewer.drop(["both", "program", "checkout"]);
   await viewer.expectDownload(
     sandbox.run("profmill cov export --format lcov program both"),
     "lcov",

@@ -152,10 +152,11 @@ test("builds are listed newest first, and found by key or labels", async ({
   const url = await start([...SERVE, "long-store"]);
   for (let index = 0; index < 105; index++) {
     const query = `build=key-${index}&label=n%3D${index % 50}&label=os%3DDebian%20${index % 3}`;
-    const body = textProfile({ main: [index + 1] });
-    expect((await fetch(new URL(`v1/uploads?${query}`, url), { method: "POST", body })).ok).toBe(
-      true,
-    );
+    const body = Buffer.from(textProfile({ main: [index + 1] }));
+    const headers = { "content-type": "application/octet-stream" };
+    expect(
+      (await fetch(new URL(`v1/uploads?${query}`, url), { method: "POST", headers, body })).ok,
+    ).toBe(true);
   }
   await page.goto(url);
   await expect(viewer.rows.first()).toContainText("key-104");
