@@ -20,5 +20,6 @@ mod rust;
 mod series;
 mod timers;
 mod tools;
+mod uploads;
 mod versions;
 mod windows;

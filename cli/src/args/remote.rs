@@ -12,7 +12,7 @@ use profmill_service::{BuildKey, Label, RefPattern, Shard};
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7763";
 const DEFAULT_URL: &str = "http://127.0.0.1:7763";
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 #[group(skip)]
 #[command(next_help_heading = "The service")]
 pub struct RemoteArgs {
@@ -38,8 +38,9 @@ pub struct RemoteArgs {
 }
 
 /// Where a command's uploads go.
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 #[group(skip)]
+#[command(next_help_heading = "The upload")]
 pub struct SendingArgs {
     /// Labels to find the upload by, such as project=app,commit=4f2a
     #[arg(long, value_name = "NAME=VALUE", env = "PROFMILL_LABEL", value_delimiter = ',')]

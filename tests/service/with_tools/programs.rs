@@ -45,6 +45,20 @@ fn a_real_pool_file_is_counted_once_as_it_grows() {
 }
 
 #[test]
+fn a_report_uploads_its_line_coverage_for_a_later_baseline() {
+    let site = Site::new();
+    site.sandbox
+        .write("a.c", "int main(int count) {\n  if (count > 1)\n    return 0;\n  return 0;\n}\n");
+    site.run(
+        "git init -qb main; git add a.c; git -c user.name=test -c user.email=test@example.com commit -qm first
+         clang-22 -w -fprofile-instr-generate -fcoverage-mapping a.c -o program; ./program
+         for n in 1 2; do profmill cov report program default.profraw --upload -o lcov.info; done
+         rm program; profmill download --commit main | cmp - lcov.info",
+    );
+    assert_eq!(site.get("builds").json()["builds"][0]["coverage"]["covered"], 4);
+}
+
+#[test]
 fn the_curl_lines_in_the_manual_work() {
     let manual = std::fs::read_to_string(root().join("docs/service.md")).unwrap();
     let script = manual.split("```sh\n").find(|block| block.starts_with("curl")).unwrap();

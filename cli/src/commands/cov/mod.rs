@@ -24,6 +24,7 @@ pub mod report;
 mod show;
 mod source_tree;
 mod style;
+mod upload;
 mod who;
 
 use anyhow::Result;

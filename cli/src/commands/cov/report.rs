@@ -10,6 +10,7 @@ use super::demangler::DemanglerArgs;
 use super::inputs::InputArgs;
 use super::outputs::{Format, Output, OutputArgs};
 use super::style::{Destination, StyleArgs};
+use super::upload::UploadArgs;
 use crate::io::output;
 use crate::io::read::STDIO;
 
@@ -47,6 +48,9 @@ pub struct ReportArgs {
 
     #[command(flatten)]
     demangler: DemanglerArgs,
+
+    #[command(flatten)]
+    upload: UploadArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -90,6 +94,7 @@ impl ReportArgs {
     fn write(&self, report: &Report, outputs: &[Output]) -> Result<()> {
         let export = |output: &Output| output.write(report, self.outputs.options());
         outputs.iter().try_for_each(export)?;
+        self.upload.send(report)?;
         let takes_stdout = |it: &Output| it.path == Path::new(STDIO) && it.format != Format::Github;
         match self.format {
             Printed::Text if outputs.iter().any(takes_stdout) => Ok(()),
