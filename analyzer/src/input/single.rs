@@ -61,9 +61,10 @@ pub fn decompress_within(
     let mut rest = stored;
     let mut decoder = compression.decoder(&mut rest);
     let mut plain = read_head(&mut decoder)?;
-    // A large file of the wrong sort is refused before it is inflated. Text may yet prove right.
+    // A large file of the wrong sort is refused before it is inflated. Text may yet prove right,
+    // and the service takes lcov files.
     match identify("", &plain) {
-        Content::Text => {}
+        Content::Text | Content::Lcov => {}
         content => _ = content.format(&plain)?,
     }
     while decoder.by_ref().take(STEP_BYTES).read_to_end(&mut plain).map_err(read_error)? > 0 {
