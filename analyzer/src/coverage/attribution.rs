@@ -132,7 +132,10 @@ impl<'a> Identities<'a> {
             left_out: Vec::new(),
             mixed_in: Vec::new(),
         };
-        for (merge, found) in profiles.iter().zip(findings) {
+        // A program that only links the runtime leaves a profile with nothing to lose.
+        let each =
+            profiles.iter().zip(findings).filter(|(merge, _)| !merge.profile.functions.is_empty());
+        for (merge, found) in each {
             let ids = &merge.profile.binary_ids;
             let is_old_run = |found: &Vec<_>| {
                 others == OtherBuilds::LeaveOut && ids.is_empty() && is_any_fresh && is_stale(found)

@@ -53,7 +53,12 @@ impl<'a> FileCounter<'a> {
             lines.functions.retain(|function| !file.excludes(function.line));
         }
         let mut sides = std::mem::take(&mut lines.sides);
-        sides.retain(|side| lines.count(side.line).is_some());
+        // clang counts a `case` that was passed over as having gone one of its two ways.
+        sides.retain_mut(|side| {
+            let ran = lines.count(side.line);
+            side.count = if ran == Some(0) { 0 } else { side.count };
+            ran.is_some()
+        });
         excluded.marked_branches =
             sides.extract_if(.., |side| file.excludes_branches(side.line)).count();
         lines.sides = sides;
@@ -137,23 +142,39 @@ impl<'a> FileCounter<'a> {
     }
 
     /// llvm-cov gives `} else if (x) {` the count of the brace. A line whose conditions were never
-    /// reached, and on which nothing that ran starts, did not run.
+    /// reached counts as missed, unless a function that was called starts on it.
     fn without_false_hits(&self, mut segments: Vec<Segment>) -> Vec<Segment> {
-        let by_line = self.branches.chunk_by(|a, b| a.line == b.line);
-        let unreached = by_line
-            .filter(|all| all.iter().flat_map(|at| at.sides).flatten().all(|count| count == 0));
-        let is_false_hit = |&number: &u32| {
-            let Some((_, line)) = Line::each(&segments, number).next() else { return false };
-            line.count() > Some(0) && line.starts().max() == Some(0) && !line.own.is_empty()
+        let is_unreached = |all: &&[SummedBranch]| {
+            let from =
+                &self.groups[self.groups.partition_point(|group| group.line() < all[0].line)..];
+            all.iter().flat_map(|at| at.sides).flatten().all(|count| count == 0)
+                && from
+                    .iter()
+                    .take_while(|group| group.line() == all[0].line)
+                    .all(|group| group.calls() == 0)
         };
-        let false_hits = unreached.map(|all| all[0].line).filter(is_false_hit);
-        let zeros = false_hits
-            .map(|line| Segment { is_gap: true, ..Segment::after(line - 1, Some(0)) })
-            .collect_vec();
-        if !zeros.is_empty() {
-            segments = segments.into_iter().merge_by(zeros, |a, b| a.start <= b.start).collect();
+        let mut zeros = Vec::new();
+        for number in self
+            .branches
+            .chunk_by(|a, b| a.line == b.line)
+            .filter(is_unreached)
+            .map(|all| all[0].line)
+        {
+            let Some((_, line)) = Line::each(&segments, number).next() else { continue };
+            if line.count() > Some(0) && !line.own.is_empty() && number > 0 {
+                // A line has the highest count of what goes on into it and what starts on it.
+                let (first, own) =
+                    (segments.partition_point(|at| at.start.line < number), line.own.len());
+                segments[first..first + own]
+                    .iter_mut()
+                    .for_each(|at| at.is_entry &= at.count <= Some(0));
+                zeros.push(Segment { is_gap: true, ..Segment::after(number - 1, Some(0)) });
+            }
         }
-        segments
+        if zeros.is_empty() {
+            return segments;
+        }
+        segments.into_iter().merge_by(zeros, |a, b| a.start <= b.start).collect()
     }
 }
 

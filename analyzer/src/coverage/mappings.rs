@@ -120,11 +120,14 @@ impl Mappings {
         let objects = sections::find(&cache, self.architecture.as_deref())?;
         if objects.iter().all(|object| object.file_lists.is_empty()) {
             let cause = if objects.iter().any(|object| object.has_counters) {
-                "it has counters but no coverage mapping: it was stripped, or built without"
+                "it has counters but no coverage mapping: it was stripped, or needs"
             } else {
                 "it has no coverage mapping: build it with -fprofile-instr-generate and"
             };
-            bail!(NoMapping, "{cause} -fcoverage-mapping (for rustc, -Cinstrument-coverage)");
+            bail!(
+                NoMapping,
+                "{cause} -fcoverage-mapping -fprofile-update=atomic (for rustc, -Cinstrument-coverage)"
+            );
         }
         let mut mapping = Mapping::default();
         let inflation = &mut Inflation::of_size((&cache).len().unwrap_or_default());

@@ -201,3 +201,19 @@ fn a_file_is_one_file_by_any_path_and_ends_at_its_last_line() {
         sandbox.run("profmill cov export a default.profraw inc/lib/h.h --format lcov").stdout;
     assert!(lcov.contains("FNF:1\nFNH:1\nDA:1,2\n"), "{lcov}");
 }
+
+/// genhtml 2 refuses a line that ran with no side of a branch taken, and the reverse.
+#[test]
+fn a_line_with_conditions_ran_exactly_if_one_of_them_went_some_way() {
+    let sandbox = Sandbox::default();
+    let source = "int main(int n, char **v) {\n  switch (n) {\n  case 5: n++;\n  case 1: n--; }\n  if (!n\n      || n > 3) {\n    n++;\n  } else if (n > 7) {\n    n--; }\n  return 0; }\n";
+    sandbox.write("a.c", source);
+    sandbox.run(&format!("clang-22 {COVERAGE} a.c -o a; ./a"));
+    assert_eq!(outline(&sandbox, "a default.profraw"), "a.c 1 2 !3 4 5 !6 7 !8 !9 10");
+    let lcov = sandbox.run("profmill cov export a default.profraw --format lcov").stdout;
+    let taken = lcov.lines().filter(|it| !it.ends_with(",-") && !it.ends_with(",0"));
+    let mut lines =
+        Vec::from_iter(taken.filter_map(|it| it.strip_prefix("BRDA:")?.split(',').next()));
+    lines.dedup();
+    assert_eq!(lines, ["2", "4", "5"], "{lcov}");
+}

@@ -149,7 +149,7 @@ impl Listing<'_> {
                         }
                         code {
                             (self.code(source, number, line))
-                            @for branch in branches.take(number) { (self.branch(&branch)) }
+                            @for branch in branches.take(number) { (self.branch(&branch, count)) }
                             @if let Some(lines) = by_line { (self.sides(lines.sides_on(number..=number))) }
                         }
                         @for next in next_gaps.take(number) { a.next-gap href={ "#L" (next) } { "next gap" } }
@@ -207,11 +207,12 @@ impl Listing<'_> {
         }
     }
 
-    fn branch(&self, branch: &Branch) -> Markup {
+    /// As in the totals, no side was taken on a line that never ran.
+    fn branch(&self, branch: &Branch, line_count: Option<u64>) -> Markup {
         html! {
             span.branch title={ "The condition at column " (branch.span.start.column) } {
                 @for (label, side) in ["true ", "false "].iter().zip(branch.sides) {
-                    @if let Some(count) = side {
+                    @if let Some(count) = side.map(|count| if line_count == Some(0) { 0 } else { count }) {
                         i.never[count == 0] { (label) (self.side(count, branch.counts())) }
                     }
                 }
