@@ -9,13 +9,13 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::mappings::{Mappings, Origin};
+use super::mappings::{Mappings, Provenance};
 use crate::binary::build_id::BuildId;
 use crate::counters::merge::CounterMerge;
 use crate::counters::profile::Function as Counts;
 
 /// Records that are copies of one function: they have one name, hash and file.
-struct Identity {
+struct FunctionIdentity {
     hash: u64,
     home: Option<u32>,
     /// The next identity with the same name.
@@ -25,7 +25,7 @@ struct Identity {
 /// Which records are copies of each other, and which binaries have them.
 pub(super) struct Identities<'a> {
     mappings: &'a Mappings,
-    all: Vec<Identity>,
+    all: Vec<FunctionIdentity>,
     first_by_name: HashMap<u64, u32>,
     pub of_record: Vec<u32>,
     /// For each binary, in order.
@@ -34,7 +34,7 @@ pub(super) struct Identities<'a> {
 
 /// What the profiles say of one identity.
 #[derive(Clone, Default)]
-pub(super) struct Verdict<'a> {
+pub(super) struct OwnCounts<'a> {
     pub counts: Option<Cow<'a, Counts>>,
     /// A profile that may be of its binary has its name with another hash.
     pub has_other_shape: bool,
@@ -44,7 +44,7 @@ pub(super) struct Verdict<'a> {
 
 pub(super) struct Attribution<'a> {
     /// For each identity.
-    pub verdicts: Vec<Verdict<'a>>,
+    pub own_counts: Vec<OwnCounts<'a>>,
     /// The builds whose runs were left out.
     pub left_out: Vec<BuildId>,
     /// The builds that no current binary is, but whose counts are in a profile that was taken.
@@ -60,7 +60,7 @@ enum Finding<'a> {
 impl<'a> Identities<'a> {
     /// `places` has the file of each of the mappings' paths.
     pub fn new(mappings: &'a Mappings, places: &[u32]) -> Self {
-        let (mut all, mut first_by_name) = (Vec::<Identity>::new(), HashMap::default());
+        let (mut all, mut first_by_name) = (Vec::<FunctionIdentity>::new(), HashMap::default());
         first_by_name.reserve(mappings.records.len());
         let mut of_record = Vec::with_capacity(mappings.records.len());
         for record in &mappings.records {
@@ -71,7 +71,7 @@ impl<'a> Identities<'a> {
             let known = std::iter::successors(first, |&at| all[at as usize].namesake).find(is_it);
             of_record.push(known.unwrap_or_else(|| {
                 first_by_name.insert(record.name.md5(), all.len() as u32);
-                all.push(Identity { hash: record.hash, home, namesake: first });
+                all.push(FunctionIdentity { hash: record.hash, home, namesake: first });
                 all.len() as u32 - 1
             }));
         }
@@ -104,7 +104,7 @@ impl<'a> Identities<'a> {
         // Any run may be of an object or a program that has no ID.
         let is_open = |at: &usize| {
             binaries[*at].ids.is_empty()
-                && (binaries[*at].origin == Origin::Named || by_id.is_empty())
+                && (binaries[*at].provenance == Provenance::Named || by_id.is_empty())
         };
         let open = current.iter().copied().filter(is_open).collect_vec();
 
@@ -128,7 +128,7 @@ impl<'a> Identities<'a> {
         let is_any_fresh =
             findings.iter().flatten().any(|found| !found.is_empty() && !is_stale(found));
         let mut result = Attribution {
-            verdicts: vec![Verdict::default(); self.all.len()],
+            own_counts: vec![OwnCounts::default(); self.all.len()],
             left_out: Vec::new(),
             mixed_in: Vec::new(),
         };
@@ -149,7 +149,7 @@ impl<'a> Identities<'a> {
             if others == OtherBuilds::LeaveOut && open.is_empty() {
                 result.mixed_in.extend(ids.iter().filter(|id| !by_id.contains_key(id)).cloned());
             }
-            found.into_iter().for_each(|(at, finding)| result.verdicts[at as usize].add(finding));
+            found.into_iter().for_each(|(at, finding)| result.own_counts[at as usize].add(finding));
         }
         result
     }
@@ -193,7 +193,7 @@ pub(super) enum OtherBuilds {
     Add,
 }
 
-impl<'a> Verdict<'a> {
+impl<'a> OwnCounts<'a> {
     fn add(&mut self, finding: Finding<'a>) {
         match (finding, &mut self.counts) {
             (Finding::OtherShape, _) => self.has_other_shape = true,

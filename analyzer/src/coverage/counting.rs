@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::group::{Group, SummedBranch, whole_functions};
+use super::group::{FunctionGroup, SummedBranch, whole_functions};
 use super::lines::{BranchSide, CalledFunction, FileLines, MOST_HITS};
 use super::model::{CountedFile, Coverage, File, Function, Region};
 use super::ranges::LineRanges;
@@ -26,7 +26,7 @@ impl Coverage {
 pub(super) struct FileCounter<'a> {
     coverage: &'a Coverage,
     file: &'a File,
-    groups: Vec<Group<'a>>,
+    groups: Vec<FunctionGroup<'a>>,
     /// In order of line.
     branches: Vec<SummedBranch>,
 }
@@ -35,7 +35,7 @@ impl<'a> FileCounter<'a> {
     pub fn new(coverage: &'a Coverage, file: &'a File) -> Self {
         let groups = coverage.groups(file);
         let branches =
-            groups.iter().flat_map(Group::branches).sorted_by_key(|at| at.line).collect();
+            groups.iter().flat_map(FunctionGroup::branches).sorted_by_key(|at| at.line).collect();
         Self { coverage, file, groups, branches }
     }
 
@@ -44,7 +44,7 @@ impl<'a> FileCounter<'a> {
         let mut lines = segments::to_lines(&segments);
         let functions = whole_functions(&self.groups, file).map(|group| CalledFunction {
             line: group.line(),
-            name: group.namesake().name().into(),
+            name: group.representative().name().into(),
             calls: group.calls().min(MOST_HITS),
         });
         (lines.functions, lines.sides) = (functions.collect(), self.sides());
@@ -64,7 +64,7 @@ impl<'a> FileCounter<'a> {
         lines.sides = sides;
 
         let instantiations = whole_functions(&self.groups, file).flat_map(|group| &group.functions);
-        let of_group = |group: &Group| Totals {
+        let of_group = |group: &FunctionGroup| Totals {
             regions: group.regions(file),
             mcdc: group.mcdc(file),
             ..Totals::default()

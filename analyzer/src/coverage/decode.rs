@@ -66,7 +66,7 @@ pub(super) fn decode(
         let index = cursor.uleb32("a file")? as usize;
         *file = *files.get(index).ok_or_else(|| cursor.damaged("a file is not listed"))?;
     }
-    let mut reader = Reader {
+    let mut reader = RegionReader {
         expressions: Expressions::read(&mut cursor, counters)?,
         cursor,
         regions: Vec::new(),
@@ -79,7 +79,7 @@ pub(super) fn decode(
         starts.push(reader.read_part(part)?);
     }
     let body = reader.count_expansions(&starts)?;
-    let Reader { regions, branches, decisions, expressions, uses_counters, .. } = reader;
+    let RegionReader { regions, branches, decisions, expressions, uses_counters, .. } = reader;
     let function = (!regions.is_empty()).then(|| Function {
         name: record.name.clone(),
         prefix: 0,
@@ -101,7 +101,7 @@ enum Start {
     Expansion(u32),
 }
 
-struct Reader<'a> {
+struct RegionReader<'a> {
     cursor: Cursor<'a>,
     expressions: Expressions<'a>,
     regions: Vec<Region>,
@@ -110,7 +110,7 @@ struct Reader<'a> {
     uses_counters: bool,
 }
 
-impl Reader<'_> {
+impl RegionReader<'_> {
     fn read_part(&mut self, part: u32) -> Result<Start> {
         let count = self.cursor.count("regions")?;
         self.regions.reserve(count);

@@ -22,7 +22,7 @@ impl Term {
 }
 
 #[derive(Clone, Copy)]
-enum State {
+enum Evaluation {
     New,
     Waiting,
     Known([u64; 2]),
@@ -30,7 +30,7 @@ enum State {
 
 /// One function's expressions. Each is worked out once, however many terms share it.
 pub(super) struct Expressions<'a> {
-    operands: Vec<([Term; 2], State)>,
+    operands: Vec<([Term; 2], Evaluation)>,
     /// `None` for a function that the profile does not have, whose counters are all zero.
     counters: Option<&'a [u64]>,
     /// Expressions nest thousands deep, so this stands in for recursion.
@@ -47,7 +47,7 @@ impl<'a> Expressions<'a> {
         let mut operands = Vec::with_capacity(count);
         for _ in 0..count {
             let terms = [cursor.uleb32("an expression")?, cursor.uleb32("an expression")?];
-            operands.push((terms.map(Term), State::New));
+            operands.push((terms.map(Term), Evaluation::New));
         }
         Ok(Self {
             operands,
@@ -75,10 +75,10 @@ impl<'a> Expressions<'a> {
         while let Some(&index) = self.pending.last() {
             let (terms, state) = *self.operands.get(index)?;
             self.operands[index].1 = match (state, terms.map(|term| self.known(term))) {
-                (_, [Some(left), Some(right)]) => State::Known([left, right]),
-                (State::New, _) => {
+                (_, [Some(left), Some(right)]) => Evaluation::Known([left, right]),
+                (Evaluation::New, _) => {
                     self.pending.extend(terms.iter().filter_map(|term| term.expression()));
-                    self.operands[index].1 = State::Waiting;
+                    self.operands[index].1 = Evaluation::Waiting;
                     continue;
                 }
                 _ => return None,
@@ -98,8 +98,8 @@ impl<'a> Expressions<'a> {
                 Some(count.copied().unwrap_or(0))
             }
             tag => match self.operands.get(term.index())?.1 {
-                State::Known([left, right]) if tag == 2 => Some(left.wrapping_sub(right)),
-                State::Known([left, right]) => Some(left.wrapping_add(right)),
+                Evaluation::Known([left, right]) if tag == 2 => Some(left.wrapping_sub(right)),
+                Evaluation::Known([left, right]) => Some(left.wrapping_add(right)),
                 _ => None,
             },
         }

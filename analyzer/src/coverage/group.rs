@@ -11,7 +11,7 @@ use super::model::{Branch, Coverage, File, Function, Position, Region, RegionKin
 use super::reconcile::reconcile;
 use super::share::Share;
 
-pub(super) struct Group<'a> {
+pub(super) struct FunctionGroup<'a> {
     /// At least one. Unused copies are here only if there is nothing else.
     pub functions: Vec<&'a Function>,
     /// Whether they all have the same regions. `if constexpr` and `#ifdef` can make them differ.
@@ -36,17 +36,17 @@ impl Coverage {
     }
 
     /// The groups of `file`, in order of where they start.
-    pub(super) fn groups<'a>(&'a self, file: &'a File) -> Vec<Group<'a>> {
-        self.instantiations_by_start(file).into_iter().map(Group::new).collect()
+    pub(super) fn groups<'a>(&'a self, file: &'a File) -> Vec<FunctionGroup<'a>> {
+        self.instantiations_by_start(file).into_iter().map(FunctionGroup::new).collect()
     }
 }
 
 /// Those of `groups` that count as functions. A closure or a lambda is a part of the function
 /// around it: it shares lines with that, and lcov's tools refuse an uncalled function whose line ran.
 pub(super) fn whole_functions<'g, 'a>(
-    groups: &'g [Group<'a>],
+    groups: &'g [FunctionGroup<'a>],
     file: &File,
-) -> impl Iterator<Item = &'g Group<'a>> {
+) -> impl Iterator<Item = &'g FunctionGroup<'a>> {
     let mut reached = None;
     groups.iter().filter(move |group| {
         let (start, name) = (group.functions[0].start(), group.functions[0].name());
@@ -58,7 +58,7 @@ pub(super) fn whole_functions<'g, 'a>(
     })
 }
 
-impl<'a> Group<'a> {
+impl<'a> FunctionGroup<'a> {
     fn new(mut functions: Vec<&'a Function>) -> Self {
         if functions.iter().any(|function| !function.is_unused_copy) {
             functions.retain(|function| !function.is_unused_copy);
@@ -69,7 +69,7 @@ impl<'a> Group<'a> {
     }
 
     /// The instantiation that gives it its name, whatever the order of the binaries.
-    pub fn namesake(&self) -> &'a Function {
+    pub fn representative(&self) -> &'a Function {
         self.functions.iter().min_by_key(|function| function.name()).unwrap_or(&self.functions[0])
     }
 

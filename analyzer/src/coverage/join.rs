@@ -6,7 +6,7 @@ use itertools::Itertools;
 use memchr::memmem::Finder;
 use rayon::prelude::*;
 
-use super::attribution::{Attribution, Identities, OtherBuilds, Verdict};
+use super::attribution::{Attribution, Identities, OtherBuilds, OwnCounts};
 use super::decode::{CounterStyle, Decoded, decode};
 use super::fit::{Fit, Mismatch, MismatchKind};
 use super::lines::LineCoverage;
@@ -123,7 +123,7 @@ impl Counter<'_> {
         let doc_tests = DOC_TEST_CRATES.map(Finder::new);
         let records = self.mappings.records.par_iter().zip(&self.identities.of_record);
         let decoded = records.with_min_len(256).map(|(record, &identity)| {
-            let decoded = self.count(record, &attribution.verdicts[identity as usize]);
+            let decoded = self.count(record, &attribution.own_counts[identity as usize]);
             let mut decoded = decoded.map_err(|error| self.mappings.blame(record, &error))?;
             decoded.function.take_if(|function| is_doc_test(function.name(), &doc_tests));
             Ok(decoded)
@@ -131,8 +131,8 @@ impl Counter<'_> {
         decoded.collect::<Vec<Result<Decoded>>>().into_iter().collect()
     }
 
-    fn count(&self, record: &Record, verdict: &Verdict) -> Result<Decoded> {
-        let (files, counts) = (&self.mappings.units[&record.unit], verdict.counts.as_deref());
+    fn count(&self, record: &Record, own: &OwnCounts) -> Result<Decoded> {
+        let (files, counts) = (&self.mappings.units[&record.unit], own.counts.as_deref());
         let bytes = counts.map_or(&[][..], |counts| &counts.extras().bitmap);
         let bitmap = Bitmap { bytes, by_mask: self.style.by_mask };
         let mut decoded = decode(record, files, counts.map(|it| &it.counters[..]), bitmap)?;
@@ -175,25 +175,25 @@ impl Counter<'_> {
     fn fit(
         &self,
         merges: &[CounterMerge],
-        Attribution { verdicts, left_out, mixed_in }: Attribution,
+        Attribution { own_counts, left_out, mixed_in }: Attribution,
         (decoded, is_chosen): (&[Decoded], &[bool]),
         is_old: &[bool],
     ) -> Fit {
         let Mappings { records, binaries, .. } = self.mappings;
         let mismatch = |index: usize| {
             let (record, decoded) = (&records[index], &decoded[index]);
-            let verdict = &verdicts[self.identities.of_record[index] as usize];
-            let kind = match verdict {
-                Verdict { counts: None, has_other_shape: true, .. } => MismatchKind::Stale,
+            let own = &own_counts[self.identities.of_record[index] as usize];
+            let kind = match own {
+                OwnCounts { counts: None, has_other_shape: true, .. } => MismatchKind::Stale,
                 _ if decoded.lacks_counter => MismatchKind::Stale,
                 _ if decoded.has_negative => MismatchKind::Negative,
-                _ if verdict.is_ambiguous && decoded.uses_counters => MismatchKind::Namesake,
+                _ if own.is_ambiguous && decoded.uses_counters => MismatchKind::Namesake,
                 _ => return None,
             };
             let binary = binaries[record.binary].label.clone();
             Some(Mismatch { function: record.name.clone(), binary, kind })
         };
-        let is_any_known = verdicts.iter().any(|it| it.counts.is_some() || it.is_ambiguous);
+        let is_any_known = own_counts.iter().any(|it| it.counts.is_some() || it.is_ambiguous);
         let is_wrong_binary =
             !is_any_known && merges.iter().any(|merge| !merge.profile.functions.is_empty());
         let others: HashSet<_> = left_out.iter().collect();

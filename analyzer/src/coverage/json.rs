@@ -29,14 +29,14 @@ const CONDITION: u8 = 6;
 const REGIONS_PER_PIECE: usize = 4096;
 
 /// A part of one file's object.
-enum Piece<'a> {
+enum JsonPiece<'a> {
     /// Up to its expansions.
     Head(&'a File),
     Expansions(Vec<(&'a Function, &'a Region)>),
     Tail(&'a File, Totals),
 }
 
-struct Writer<'a> {
+struct JsonWriter<'a> {
     coverage: &'a Coverage,
     options: ExportOptions,
     /// Of each file.
@@ -53,7 +53,7 @@ impl Selection<'_> {
     pub fn write_json(&self, options: ExportOptions, out: &mut impl Write) -> io::Result<()> {
         let coverage = self.coverage;
         let paths = coverage.files().iter().map(|file| file.exported_path(options).to_str_lossy());
-        let writer = Writer { coverage, options, paths: paths.collect() };
+        let writer = JsonWriter { coverage, options, paths: paths.collect() };
         let files =
             self.counted_files().into_iter().sorted_by_key(|(file, _)| file.index()).collect_vec();
         let pieces = files.iter().enumerate().flat_map(|(index, &row)| writer.pieces(index, row));
@@ -90,7 +90,7 @@ impl Selection<'_> {
     }
 }
 
-impl<'a> Writer<'a> {
+impl<'a> JsonWriter<'a> {
     fn has_expansions(&self) -> bool {
         !self.options.summary_only && !self.options.skip_expansions
     }
@@ -100,16 +100,16 @@ impl<'a> Writer<'a> {
         &self,
         index: usize,
         (file, totals): (&'a File, Totals),
-    ) -> Vec<(&'static str, Piece<'a>)> {
-        let mut pieces = vec![(if index == 0 { "" } else { "," }, Piece::Head(file))];
+    ) -> Vec<(&'static str, JsonPiece<'a>)> {
+        let mut pieces = vec![(if index == 0 { "" } else { "," }, JsonPiece::Head(file))];
         let mut room = 0_usize;
         for at in View::expansions(self.coverage, file).filter(|_| self.has_expansions()) {
             match pieces.last_mut() {
-                Some((_, Piece::Expansions(all))) if room > 0 => all.push(at),
+                Some((_, JsonPiece::Expansions(all))) if room > 0 => all.push(at),
                 _ => {
                     pieces.push((
                         if pieces.len() == 1 { "" } else { "," },
-                        Piece::Expansions(vec![at]),
+                        JsonPiece::Expansions(vec![at]),
                     ));
                     room = REGIONS_PER_PIECE;
                 }
@@ -121,14 +121,14 @@ impl<'a> Writer<'a> {
             };
             room = room.saturating_sub(1 + listed.len());
         }
-        pieces.push(("", Piece::Tail(file, totals)));
+        pieces.push(("", JsonPiece::Tail(file, totals)));
         pieces
     }
 
-    fn write(&self, piece: &Piece, out: &mut Vec<u8>) -> io::Result<()> {
+    fn write(&self, piece: &JsonPiece, out: &mut Vec<u8>) -> io::Result<()> {
         let is_whole = !self.options.summary_only;
         match piece {
-            Piece::Head(file) => {
+            JsonPiece::Head(file) => {
                 put!(out, "{");
                 if is_whole {
                     put!(out, r#""branches":"#);
@@ -136,13 +136,13 @@ impl<'a> Writer<'a> {
                     put!(out, if self.has_expansions() { r#","expansions":["# } else { "," });
                 }
             }
-            Piece::Expansions(all) => {
+            JsonPiece::Expansions(all) => {
                 for (index, &(function, region)) in all.iter().enumerate() {
                     out.extend((index > 0).then_some(b','));
                     to_writer(&mut *out, &self.expansion(function, region))?;
                 }
             }
-            Piece::Tail(file, totals) => {
+            JsonPiece::Tail(file, totals) => {
                 put!(out, if self.has_expansions() { "]," } else { "" }, r#""filename":"#);
                 to_writer(&mut *out, &self.paths[file.index()])?;
                 if is_whole {
@@ -162,8 +162,8 @@ impl<'a> Writer<'a> {
         parts.map(|part| &*self.paths[function.file_of(part)]).collect()
     }
 
-    fn function<'s>(&'s self, function: &'s Function) -> FunctionJson<'s> {
-        FunctionJson {
+    fn function<'s>(&'s self, function: &'s Function) -> MappedFunctionJson<'s> {
+        MappedFunctionJson {
             name: function.name().to_str_lossy(),
             count: signed(function.count()),
             filenames: self.filenames(function, 0..function.parts.len() as u32),
@@ -220,7 +220,7 @@ struct ExpansionJson<'a> {
 }
 
 #[derive(Serialize)]
-struct FunctionJson<'a> {
+struct MappedFunctionJson<'a> {
     branches: Vec<&'a Branch>,
     count: u64,
     filenames: Vec<&'a str>,

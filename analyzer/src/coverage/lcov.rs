@@ -25,12 +25,13 @@ impl LineCoverage {
     ///
     /// If a line is not what the format has there, or the text ends inside a file's section.
     pub fn read(text: &[u8]) -> Result<Self> {
-        let (mut coverage, mut open) = (Self::default(), None::<Section>);
+        let (mut coverage, mut open) = (Self::default(), None::<LcovSection>);
         for found @ (number, line) in content_lines(text) {
             let (tag, fields) = line.split_once_str(":").unwrap_or((line, b""));
             match (tag, &mut open) {
                 (b"SF" | b"KF", None) if !fields.trim_ascii().is_empty() => {
-                    open = Some(Section { path: fields.trim_ascii(), ..Section::default() });
+                    open =
+                        Some(LcovSection { path: fields.trim_ascii(), ..LcovSection::default() });
                 }
                 (b"SF" | b"KF", Some(section)) => bail!(
                     Truncated,
@@ -66,7 +67,7 @@ impl LineCoverage {
 
 /// What has been read of one file.
 #[derive(Default)]
-struct Section<'a> {
+struct LcovSection<'a> {
     path: &'a [u8],
     lines: Vec<(u32, u64)>,
     functions: Vec<(u32, &'a [u8])>,
@@ -76,7 +77,7 @@ struct Section<'a> {
     sides: Vec<BranchSide>,
 }
 
-impl<'a> Section<'a> {
+impl<'a> LcovSection<'a> {
     fn read(&mut self, tag: &[u8], fields: &'a [u8]) -> Option<()> {
         let split = |fields: &'a [u8]| fields.split_once_str(",");
         // A checksum may follow a count, and a last line the first.

@@ -16,15 +16,15 @@ use crate::support::print::put;
 const LEAST_NAME_WIDTH: usize = 25;
 
 /// Three columns: how many, how many missed, and the percentage.
-struct Measure {
+struct ColumnTriple {
     headings: [&'static str; 3],
     widths: [usize; 3],
     share: fn(&Totals) -> Share,
 }
 
-struct Table {
+struct LlvmTable {
     name_width: usize,
-    measures: Vec<Measure>,
+    measures: Vec<ColumnTriple>,
     paint: Paint,
     /// What stands for the percentage of nothing.
     nothing: &'static str,
@@ -35,8 +35,8 @@ fn measure(
     headings: [&'static str; 3],
     widths: [usize; 3],
     share: fn(&Totals) -> Share,
-) -> Option<Measure> {
-    wanted.then_some(Measure { headings, widths, share })
+) -> Option<ColumnTriple> {
+    wanted.then_some(ColumnTriple { headings, widths, share })
 }
 
 impl Selection<'_> {
@@ -68,7 +68,7 @@ impl Selection<'_> {
         let paths = self.files.iter().map(|(file, _)| file.path());
         let root = if self.files.len() > 1 { common_folder(paths).len() } else { 0 };
         let rows = self.files.iter().map(|(file, totals)| (&file.path()[root..], totals));
-        let table = Table {
+        let table = LlvmTable {
             name_width: rows.clone().map(|(name, _)| name.len()).fold(LEAST_NAME_WIDTH, usize::max),
             measures: measures.into_iter().flatten().collect(),
             paint: Paint(options.color),
@@ -105,7 +105,7 @@ impl Selection<'_> {
             columns(options.branches != Some(false), "Branches", 10, |t| t.branches),
             columns(options.mcdc == Some(true), "MC/DC Conditions", 20, |t| t.mcdc),
         ];
-        let mut table = Table {
+        let mut table = LlvmTable {
             name_width: LEAST_NAME_WIDTH,
             measures: measures.into_iter().flatten().collect(),
             paint: Paint(options.color),
@@ -129,7 +129,7 @@ impl Selection<'_> {
     }
 }
 
-impl Table {
+impl LlvmTable {
     fn write_name(&self, name: &[u8], out: &mut impl Write) -> io::Result<()> {
         put!(out, name, b" ".repeatn(self.name_width.saturating_sub(name.len()))[..]);
         Ok(())
@@ -137,7 +137,7 @@ impl Table {
 
     fn write_headings(&self, first: &str, out: &mut impl Write) -> io::Result<()> {
         self.write_name(first.as_bytes(), out)?;
-        for Measure { headings, widths, .. } in &self.measures {
+        for ColumnTriple { headings, widths, .. } in &self.measures {
             let mut columns = headings.iter().zip(widths);
             columns.try_for_each(|(heading, &width)| write!(out, "{heading:>width$}"))?;
         }
@@ -157,7 +157,7 @@ impl Table {
 
     fn write_row(&self, name: &[u8], totals: &Totals, out: &mut impl Write) -> io::Result<()> {
         self.write_name(name, out)?;
-        for &Measure { widths: [first, second, third], share, .. } in &self.measures {
+        for &ColumnTriple { widths: [first, second, third], share, .. } in &self.measures {
             let share = share(totals);
             write!(out, "{:>first$}{:>second$}", share.count, share.missed())?;
             if share.count == 0 {

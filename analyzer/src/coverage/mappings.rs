@@ -17,7 +17,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::checksums::Checksums;
 use super::expressions::Term;
 use super::paths;
-use super::sections::{self, Sections};
+use super::sections::{self, CoverageSections};
 use crate::binary::build_id::BuildId;
 use crate::error::{Result, bail, error};
 use crate::limits::MAX_PATH_BYTES;
@@ -54,7 +54,7 @@ pub struct Mappings {
 
 pub(super) struct MappedBinary {
     pub label: String,
-    pub origin: Origin,
+    pub provenance: Provenance,
     pub ids: Vec<BuildId>,
     /// All that it has, as indices into [`Mappings::records`].
     pub records: Vec<u32>,
@@ -63,7 +63,7 @@ pub(super) struct MappedBinary {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Origin {
+pub(super) enum Provenance {
     Named,
     /// In a folder.
     Found,
@@ -140,15 +140,15 @@ impl Mappings {
 
     /// Adds a binary, which messages call `label`. Where binaries disagree, the first counts.
     pub fn add(&mut self, label: String, mapping: Mapping) {
-        self.add_from(Origin::Named, label, mapping);
+        self.add_from(Provenance::Named, label, mapping);
     }
 
     /// As [`Self::add`], for one that was found in a folder. It will be left out if its source is gone.
     pub fn add_found(&mut self, label: String, mapping: Mapping) {
-        self.add_from(Origin::Found, label, mapping);
+        self.add_from(Provenance::Found, label, mapping);
     }
 
-    fn add_from(&mut self, origin: Origin, label: String, mapping: Mapping) {
+    fn add_from(&mut self, provenance: Provenance, label: String, mapping: Mapping) {
         for (unit, paths) in mapping.units {
             let index = |path| self.paths.insert_full(path).0 as u32;
             self.units.entry(unit).or_insert_with(|| paths.into_iter().map(index).collect());
@@ -165,7 +165,13 @@ impl Mappings {
         let placed =
             |(path, md5): (Vec<u8>, _)| Some((self.paths.get_index_of(&path[..])? as u32, md5));
         let checksums = mapping.checksums.into_iter().filter_map(placed).collect();
-        self.binaries.push(MappedBinary { label, origin, ids: mapping.ids, records, checksums });
+        self.binaries.push(MappedBinary {
+            label,
+            provenance,
+            ids: mapping.ids,
+            records,
+            checksums,
+        });
         self.chunks = mapping.chunks;
     }
 
@@ -199,7 +205,7 @@ impl Mappings {
 
     fn read_object(
         &self,
-        object: &Sections,
+        object: &CoverageSections,
         mapping: &mut Mapping,
         inflation: &mut Inflation,
     ) -> Result<()> {
@@ -279,7 +285,7 @@ impl Mappings {
 }
 
 /// Each translation unit's version and list of files, by the list's MD5.
-fn file_lists<'a>(object: &Sections<'a>) -> Result<HashMap<u64, (u32, &'a [u8])>> {
+fn file_lists<'a>(object: &CoverageSections<'a>) -> Result<HashMap<u64, (u32, &'a [u8])>> {
     let mut lists = HashMap::default();
     each_entry(&object.file_lists, object.order, |cursor| {
         cursor.u32("a header")?;
@@ -302,7 +308,7 @@ fn file_lists<'a>(object: &Sections<'a>) -> Result<HashMap<u64, (u32, &'a [u8])>
 }
 
 /// One record for each name: the first, unless that only marks an unused copy.
-fn stored_records<'a>(object: &Sections<'a>) -> Result<IndexMap<u64, Stored<'a>, Hasher>> {
+fn stored_records<'a>(object: &CoverageSections<'a>) -> Result<IndexMap<u64, Stored<'a>, Hasher>> {
     let is_placeholder = |record: &Stored| record.hash == 0 && is_unused_copy(record.data);
     let mut records = IndexMap::default();
     each_entry(&object.functions, object.order, |cursor| {

@@ -29,7 +29,7 @@ impl Bitmap<'_> {
 }
 
 /// A condition as stored.
-struct Node {
+struct StoredCondition {
     id: usize,
     /// The ID that follows false, then true; `None` ends the decision with that result.
     next: [Option<usize>; 2],
@@ -42,7 +42,7 @@ struct Open {
     span: Span,
     bitmap_index: u64,
     size: usize,
-    nodes: Vec<Node>,
+    nodes: Vec<StoredCondition>,
     parts: Vec<u32>,
 }
 
@@ -96,7 +96,8 @@ impl<'a> Decisions<'a> {
         let open = &mut self.open[index];
         let (start, is_constant) = (branch.span.start, branch.sides.contains(&None));
         let place = if id == 0 { 0 } else { open.nodes.len() };
-        open.nodes.insert(place, Node { id, next: [if_false, if_true], start, is_constant });
+        open.nodes
+            .insert(place, StoredCondition { id, next: [if_false, if_true], start, is_constant });
         if open.nodes.len() == open.size {
             let open = self.open.remove(index);
             self.finished.push(finish(&open, self.bitmap)?);
@@ -125,8 +126,11 @@ fn finish(open: &Open, bitmap: Bitmap) -> Result<Decision> {
     }
     vectors.sort_by_key(|vector| vector.result);
 
-    let condition =
-        |node: &Node| Condition { start: node.start, is_constant: node.is_constant, pair: None };
+    let condition = |node: &StoredCondition| Condition {
+        start: node.start,
+        is_constant: node.is_constant,
+        pair: None,
+    };
     let mut conditions: Vec<Condition> = open.nodes.iter().map(condition).collect();
     let (gave_false, gave_true) = vectors.split_at(vectors.partition_point(|v| !v.result));
     for (true_number, a) in (gave_false.len() + 1..).zip(gave_true) {
@@ -159,7 +163,7 @@ struct Graph {
 
 impl Graph {
     /// Numbers the paths as the compiler did. It fails unless all lead from ID 0 to a result.
-    fn new(nodes: &[Node]) -> Option<Self> {
+    fn new(nodes: &[StoredCondition]) -> Option<Self> {
         let end = nodes.len();
         let (mut targets, mut awaited) = (vec![[end; 2]; end], vec![0; end + 1]);
         for node in nodes {

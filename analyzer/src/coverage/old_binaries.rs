@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::mappings::{Mappings, Origin};
+use super::mappings::{Mappings, Provenance};
 use super::survey::Evidence;
 use crate::binary::build_id::BuildId;
 
@@ -53,7 +53,7 @@ pub(super) fn find(
         let has_no_source = homes.fitting.is_empty() && homes.changed.is_empty();
         let is_orphan = homes.has_deleted || (has_no_source && !may_have_run);
         !homes.changed.is_disjoint(&fitted)
-            || (binary.origin == Origin::Found
+            || (binary.provenance == Provenance::Found
                 && !binary.records.is_empty()
                 && is_any_whole
                 && is_orphan)

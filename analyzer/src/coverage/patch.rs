@@ -163,7 +163,7 @@ fn read_hunk<'a>(
 /// A path from a header. `diff` puts a time after a tab, and git quotes odd names as C does.
 fn name(field: &[u8]) -> Vec<u8> {
     let Some(mut rest) = field.strip_prefix(b"\"") else {
-        return without_dots(field.split_str("\t").next().unwrap_or_default());
+        return without_dots(field.split_str("\t").next().unwrap_or_default().trim_ascii_end());
     };
     let mut name = Vec::new();
     loop {

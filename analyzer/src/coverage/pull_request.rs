@@ -8,7 +8,7 @@ use super::options::TableOptions;
 use super::review::Review;
 use super::selection::Selection;
 use super::share::Share;
-use super::sheet::{Row, Sheet};
+use super::sheet::{Sheet, SheetRow};
 use super::table::cut_end;
 
 /// These keep three tables within the 65,536 characters of a comment on GitHub.
@@ -78,7 +78,7 @@ fn write_sheet(Sheet { headings, mut rows, total }: Sheet, out: &mut impl Write)
         0 => "-".to_owned(),
         _ => format!("{share} ({}/{})", share.covered, share.count),
     };
-    let cells = |row: &Row| {
+    let cells = |row: &SheetRow| {
         format!(
             "{} | {} |",
             row.figures.iter().map(figure).join(" | "),

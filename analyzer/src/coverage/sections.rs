@@ -16,7 +16,7 @@ use crate::binary::{Binary, SectionName, WASM_MAGIC, damaged, may_have_mapping};
 use crate::error::{Result, bail, error};
 
 /// What one executable, object or archive member has.
-pub(super) struct Sections<'a> {
+pub(super) struct CoverageSections<'a> {
     pub order: ByteOrder,
     pub id: Option<BuildId>,
     pub has_counters: bool,
@@ -41,7 +41,7 @@ pub fn build_ids(binary: impl Read + Seek) -> Vec<BuildId> {
 pub(super) fn find<'a, R: Read + Seek>(
     cache: &'a ReadCache<R>,
     architecture: Option<&str>,
-) -> Result<Vec<Sections<'a>>> {
+) -> Result<Vec<CoverageSections<'a>>> {
     let slices = slices(cache)?;
     let (offset, size) = match &slices[..] {
         [(_, only)] => *only,
@@ -76,11 +76,11 @@ pub(super) fn find<'a, R: Read + Seek>(
     Ok(found)
 }
 
-type Slice = (&'static str, (u64, u64));
+type UniversalSlice = (&'static str, (u64, u64));
 
 /// The architectures of a universal binary with their offsets and sizes, or else the whole file.
-fn slices<'a>(data: impl ReadRef<'a>) -> Result<Vec<Slice>> {
-    fn of_universal<'a, Fat: FatArch>(data: impl ReadRef<'a>) -> Result<Vec<Slice>> {
+fn slices<'a>(data: impl ReadRef<'a>) -> Result<Vec<UniversalSlice>> {
+    fn of_universal<'a, Fat: FatArch>(data: impl ReadRef<'a>) -> Result<Vec<UniversalSlice>> {
         let name = |slice: &Fat| match (slice.architecture(), slice.cpusubtype().id()) {
             (Architecture::X86_64, macho::CPU_SUBTYPE_X86_64_H) => "x86_64h",
             (Architecture::X86_64, _) => "x86_64",
@@ -99,7 +99,7 @@ fn slices<'a>(data: impl ReadRef<'a>) -> Result<Vec<Slice>> {
     }
 }
 
-fn of_object<'a>(data: impl ReadRef<'a>) -> Result<Sections<'a>> {
+fn of_object<'a>(data: impl ReadRef<'a>) -> Result<CoverageSections<'a>> {
     if data.read_bytes_at(0, 4) == Ok(WASM_MAGIC) {
         let module = data.len().and_then(|size| data.read_bytes_at(0, size));
         return of_wasm(module.map_err(|()| unreadable())?).map_err(damaged);
@@ -108,7 +108,7 @@ fn of_object<'a>(data: impl ReadRef<'a>) -> Result<Sections<'a>> {
     let file_lists = binary.all(SectionName::FILE_LISTS)?;
     let checksums = (!file_lists.is_empty()).then(|| checksums::of_binary(&binary, data));
     let names = [SectionName::NAMES, SectionName::CORRELATED_NAMES].map(|name| binary.all(name));
-    Ok(Sections {
+    Ok(CoverageSections {
         order: binary.order(),
         id: binary.id()?,
         has_counters: binary.section(SectionName::COUNTERS).is_some(),
@@ -120,7 +120,7 @@ fn of_object<'a>(data: impl ReadRef<'a>) -> Result<Sections<'a>> {
 }
 
 /// The names are a data segment, and `object` does not give the names of those.
-fn of_wasm(module: &[u8]) -> wasmparser::Result<Sections<'_>> {
+fn of_wasm(module: &[u8]) -> wasmparser::Result<CoverageSections<'_>> {
     let (mut file_lists, mut functions) = (Vec::new(), Vec::new());
     let (mut segments, mut labels) = (Vec::new(), Vec::new());
     for payload in Parser::new(0).parse_all(module) {
@@ -149,7 +149,7 @@ fn of_wasm(module: &[u8]) -> wasmparser::Result<Sections<'_>> {
         let labels = labels.iter().filter(|label: &&wasmparser::Naming| name.is(label.name));
         labels.filter_map(|label| segments.get(label.index as usize).copied()).collect()
     };
-    Ok(Sections {
+    Ok(CoverageSections {
         order: ByteOrder::Little,
         id: None,
         has_counters: !named(SectionName::COUNTERS).is_empty(),

@@ -13,20 +13,20 @@ use super::share::{Share, Totals};
 pub(super) struct Sheet {
     /// Of the names, of each figure, and of the notes.
     pub headings: Vec<&'static str>,
-    pub rows: Vec<Row>,
-    pub total: Row,
+    pub rows: Vec<SheetRow>,
+    pub total: SheetRow,
 }
 
-pub(super) struct Row {
+pub(super) struct SheetRow {
     pub name: String,
     /// The first is of lines.
     pub figures: Vec<Share>,
     pub note: String,
 }
 
-type Measure = (&'static str, Option<bool>, fn(&Totals) -> Share);
+type SheetColumn = (&'static str, Option<bool>, fn(&Totals) -> Share);
 
-impl Row {
+impl SheetRow {
     fn total(figures: Vec<Share>) -> Self {
         Self { name: "TOTAL".into(), figures, note: String::new() }
     }
@@ -35,7 +35,7 @@ impl Row {
 impl Sheet {
     /// A row for each file.
     pub fn of_files(selection: &Selection, options: TableOptions) -> Self {
-        let all: [Measure; 6] = [
+        let all: [SheetColumn; 6] = [
             ("Lines", Some(true), |totals| totals.lines),
             ("Functions", None, |totals| totals.functions),
             ("Branches", options.branches, |totals| totals.branches),
@@ -46,10 +46,10 @@ impl Sheet {
             }),
         ];
         let is_shown =
-            |(_, wanted, share): &Measure| wanted.unwrap_or(share(&selection.totals).count > 0);
-        let measures: Vec<Measure> = all.into_iter().filter(is_shown).collect();
+            |(_, wanted, share): &SheetColumn| wanted.unwrap_or(share(&selection.totals).count > 0);
+        let measures: Vec<SheetColumn> = all.into_iter().filter(is_shown).collect();
         let figures = |totals: &Totals| measures.iter().map(|(.., share)| share(totals)).collect();
-        let rows = selection.files.iter().map(|(file, totals)| Row {
+        let rows = selection.files.iter().map(|(file, totals)| SheetRow {
             name: file.name_text(),
             figures: figures(totals),
             note: match file.is_changed {
@@ -62,7 +62,7 @@ impl Sheet {
         Self {
             headings: headings.collect(),
             rows: rows.collect(),
-            total: Row::total(figures(&selection.totals)),
+            total: SheetRow::total(figures(&selection.totals)),
         }
     }
 
@@ -73,12 +73,12 @@ impl Sheet {
             let groups = selection.coverage.groups(file);
             rows.extend(whole_functions(&groups, file).map(|group| {
                 let lines = selection.coverage.lines_of(file).part(group.line()..=group.end().line);
-                Row {
+                SheetRow {
                     name: format!(
                         "{}:{} {}",
                         file.name_text(),
                         group.line(),
-                        name(group.namesake())
+                        name(group.representative())
                     ),
                     figures: vec![lines.totals().lines],
                     note: gaps(&lines),
@@ -88,18 +88,18 @@ impl Sheet {
         Self {
             headings: vec!["Function", "Lines", "Missing"],
             rows,
-            total: Row::total(vec![selection.totals.lines]),
+            total: SheetRow::total(vec![selection.totals.lines]),
         }
     }
 
     /// A row for each file that has changed lines with code, if there is a patch.
     pub fn of_changes(review: &Review) -> Option<Self> {
-        let rows = review.changed.as_ref()?.iter().map(|(file, lines)| Row {
+        let rows = review.changed.as_ref()?.iter().map(|(file, lines)| SheetRow {
             name: file.name_text(),
             figures: vec![lines.totals().lines],
             note: gaps(lines),
         });
-        let total = Row::total(vec![review.changed_lines()?]);
+        let total = SheetRow::total(vec![review.changed_lines()?]);
         Some(Self {
             headings: vec!["File", "Changed lines", "Missing"],
             rows: rows.collect(),
@@ -115,7 +115,7 @@ impl Sheet {
             let lines = lines.into_iter().filter(|(_, lines)| !lines.is_empty());
             let notes =
                 points.into_iter().chain(lines.map(|(what, lines)| format!("{what} {lines}")));
-            Row {
+            SheetRow {
                 name: name.into(),
                 figures: vec![after, before],
                 note: notes.collect::<Vec<_>>().join("; "),

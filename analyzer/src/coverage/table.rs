@@ -8,7 +8,7 @@ use super::paint::{FAIR, GOOD, HEADING, POOR, Paint};
 use super::review::Review;
 use super::selection::Selection;
 use super::share::Share;
-use super::sheet::{Row, Sheet};
+use super::sheet::{Sheet, SheetRow};
 
 const SPACING: usize = 2;
 const PERCENT_WIDTH: usize = "100.0%".len();
@@ -74,7 +74,7 @@ fn fraction(share: Share) -> String {
 fn write_sheet(sheet: &Sheet, options: TableOptions, out: &mut impl Write) -> io::Result<()> {
     let [name_heading, headings @ .., note_heading] = &sheet.headings[..] else { return Ok(()) };
     let rows = || sheet.rows.iter().chain([&sheet.total]);
-    let widest = |width: fn(&Row) -> usize| rows().map(width).max().unwrap_or(0);
+    let widest = |width: fn(&SheetRow) -> usize| rows().map(width).max().unwrap_or(0);
     let fraction_width = widest(|row| fraction(row.figures[0]).len());
     let mut widths: Vec<usize> = headings.iter().map(|it| it.len().max(PERCENT_WIDTH)).collect();
     widths[0] = widths[0].max(fraction_width + 1 + PERCENT_WIDTH);

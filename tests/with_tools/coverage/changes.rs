@@ -128,6 +128,10 @@ fn lcov_files_add_up_with_each_other_and_with_profiles() {
         "{export} shards -o shards/all.info; {export} shards -o shards/all.info; cat shards/all.info"
     );
     assert_eq!(sandbox.run(&again).stdout, whole);
+    sandbox.fails(
+        ": > none.info; profmill cov report shards/7.info none.info",
+        &["none.info: it is empty"],
+    );
     sandbox.fails("profmill cov report shards/7.info torn.info", &["torn.info: truncated"]);
     assert!(
         sandbox

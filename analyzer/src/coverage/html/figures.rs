@@ -4,11 +4,11 @@ use maud::{Markup, html};
 
 use crate::coverage::share::{Share, Totals};
 
-pub type Measure = (&'static str, fn(&Totals) -> Share);
+pub type LabelledShare = (&'static str, fn(&Totals) -> Share);
 
 /// The measures that `totals` has any of.
-pub fn measures(totals: &Totals) -> Vec<Measure> {
-    let all: [Measure; 5] = [
+pub fn measures(totals: &Totals) -> Vec<LabelledShare> {
+    let all: [LabelledShare; 5] = [
         ("Lines", |totals| totals.lines),
         ("Functions", |totals| totals.functions),
         ("Regions", |totals| totals.regions),

@@ -88,7 +88,7 @@ impl Listing<'_> {
                     @let lines = self.coverage.lines_of(file).part(group.line()..=group.end().line);
                     div.row {
                         a.name href={ "#L" (group.line()) } {
-                            ((self.name)(group.namesake()))
+                            ((self.name)(group.representative()))
                             @if group.functions.len() > 1 { " and " (group.functions.len() - 1) " more" }
                         }
                         span.figure { (self.brief(group.calls())) }

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::figures::{Measure, figure, measures, summary};
+use super::figures::{LabelledShare, figure, measures, summary};
 use crate::coverage::model::File;
 use crate::coverage::paths::{common_folder, is_separator};
 use crate::coverage::selection::Selection;
@@ -20,12 +20,12 @@ const FEW_FOLDERS: usize = 3;
 /// Folders below this depth are spelled out in their files' names.
 const MOST_DEPTH: usize = 64;
 
-type Row<'a> = &'a (&'a File, Totals);
+type FileRow<'a> = &'a (&'a File, Totals);
 
 struct Tree<'a> {
     /// By the index of the file.
     links: &'a HashMap<usize, String>,
-    measures: Vec<Measure>,
+    measures: Vec<LabelledShare>,
     watermarks: [f64; 2],
     is_open: bool,
 }
@@ -127,13 +127,13 @@ enum Sight {
 
 impl Tree<'_> {
     /// The folders and then the files among `rows`, whose first `shown` bytes are the same.
-    fn folder(&self, rows: &[Row], shown: usize, depth: usize, sight: Sight) -> Markup {
-        let subfolder = |(file, _): Row| {
+    fn folder(&self, rows: &[FileRow], shown: usize, depth: usize, sight: Sight) -> Markup {
+        let subfolder = |(file, _): FileRow| {
             let rest = &file.name()[shown..];
             let end = rest.iter().position(is_separator).filter(|_| depth < MOST_DEPTH)?;
             Some(rest[..=end].to_vec())
         };
-        let (nested, files): (Vec<Row>, Vec<Row>) =
+        let (nested, files): (Vec<FileRow>, Vec<FileRow>) =
             rows.iter().partition(|&&row| subfolder(row).is_some());
         let folders = nested.chunk_by(|&a, &b| subfolder(a) == subfolder(b)).collect_vec();
         let is_open = self.is_open || (sight == Sight::InSight && folders.len() <= FEW_FOLDERS);
@@ -153,7 +153,7 @@ impl Tree<'_> {
         }
     }
 
-    fn file(&self, (file, totals): Row, shown: usize) -> Markup {
+    fn file(&self, (file, totals): FileRow, shown: usize) -> Markup {
         html! {
             div.row {
                 a.name href=(self.links[&file.index()]) data-file=(file.index()) {

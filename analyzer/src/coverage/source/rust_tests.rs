@@ -10,12 +10,15 @@ use std::ops::RangeInclusive;
 use bstr::ByteSlice;
 
 use super::text::SourceText;
-use super::tokens::{Language, Token, TokenKind, tokens};
+use super::tokens::{Language, Token, TokenKind, is_in_word, tokens};
 use crate::coverage::ranges::LineRanges;
 
 /// The last step of an attribute that makes a test, as in `#[tokio::test]`.
 const TEST_ATTRIBUTES: [&[u8]; 5] =
     [b"test", b"bench", b"rstest", b"test_case", b"wasm_bindgen_test"];
+
+/// More letters than any of those has.
+const LONGEST_ATTRIBUTE: usize = 20;
 
 /// `all` and `any` inside each other, in one `#[cfg]`.
 const DEEPEST_CONDITION: usize = 32;
@@ -37,12 +40,21 @@ pub(in crate::coverage) enum TestModule {
 
 impl TestCode {
     pub fn find(text: &SourceText) -> Self {
+        // Most files have no test, and a search is much faster than cutting them into tokens.
         let bytes = &text.bytes[..];
-        let ends_attribute = |at: usize| {
-            matches!(bytes[at..].trim_ascii_start().first(), Some(b')' | b']' | b'(' | b',' | b'_'))
+        let may_be_in_attribute = |at: usize| {
+            let letters = |byte: &&u8| is_in_word(**byte);
+            let start =
+                at - bytes[..at].iter().rev().take(LONGEST_ATTRIBUTE).take_while(letters).count();
+            let end = at + bytes[at..].iter().take(LONGEST_ATTRIBUTE).take_while(letters).count();
+            TEST_ATTRIBUTES.contains(&&bytes[start..end])
+                && matches!(bytes[..start].trim_ascii_end().last(), Some(b'(' | b'[' | b',' | b':'))
+                && matches!(
+                    bytes[end..].trim_ascii_start().first(),
+                    Some(b')' | b']' | b'(' | b',')
+                )
         };
-        let has = |word: &str| bytes.find_iter(word).any(|at| ends_attribute(at + word.len()));
-        if !has("test") && !has("bench") {
+        if !["test", "bench"].iter().any(|word| bytes.find_iter(word).any(may_be_in_attribute)) {
             return Self::default();
         }
         Parser::new(text).run()

@@ -41,7 +41,9 @@ impl ChangeArgs {
 }
 
 pub fn read_lcov(path: &Path, label: impl std::fmt::Display) -> Result<LineCoverage> {
-    LineCoverage::read(&text_file::read_large(path)?).with_context(|| label.to_string())
+    let text = text_file::read_large(path)?;
+    ensure!(!text.trim_ascii().is_empty(), "{label}: it is empty, as a failed export leaves it");
+    LineCoverage::read(&text).with_context(|| label.to_string())
 }
 
 fn read_patch(diff: &Path, selection: &Selection) -> Result<Patch> {
@@ -55,6 +57,12 @@ fn read_patch(diff: &Path, selection: &Selection) -> Result<Patch> {
     let text =
         if is_file { text_file::read(diff)? } else { git_diff(&root, diff.as_os_str(), &known)? };
     let patch = Patch::read(&text)?;
+    if is_file && text.trim_ascii().is_empty() {
+        messages::warning(format_args!(
+            "{} is empty, so no line counts as changed",
+            diff.display()
+        ));
+    }
 
     // A patch for some other folder would pass any gate.
     let names: Vec<&[u8]> = patch.names().collect();
