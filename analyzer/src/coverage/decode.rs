@@ -75,7 +75,9 @@ pub(super) fn decode(
         uses_counters: false,
     };
     let mut starts = Vec::with_capacity(parts.len());
+    let mut part_starts = Vec::with_capacity(parts.len().saturating_sub(1));
     for part in 0..parts.len() as u32 {
+        part_starts.extend((part > 0).then_some([reader.regions.len(), reader.branches.len()]));
         starts.push(reader.read_part(part)?);
     }
     let body = reader.count_expansions(&starts)?;
@@ -89,6 +91,7 @@ pub(super) fn decode(
         regions: regions.into(),
         branches: branches.into(),
         decisions: decisions.finished.into(),
+        part_starts: part_starts.into(),
     });
     let Expressions { lacks_counter, has_negative, .. } = expressions;
     Ok(Decoded { function, uses_counters, lacks_counter, has_negative })

@@ -109,6 +109,8 @@ pub struct Function {
     pub(super) regions: Box<[Region]>,
     pub(super) branches: Box<[Branch]>,
     pub(super) decisions: Box<[Decision]>,
+    /// For each part but the first, how many regions and branches come before it.
+    pub(super) part_starts: Box<[[usize; 2]]>,
 }
 
 impl Function {
@@ -177,20 +179,26 @@ impl Function {
         self.parts[part as usize] as usize
     }
 
+    #[inline]
     pub(super) fn regions_in(&self, part: u32) -> &[Region] {
-        self.in_part(&self.regions, part, |region| region.span)
+        self.in_part(&self.regions, part, |[regions, _]| regions)
     }
 
+    #[inline]
     pub(super) fn branches_in(&self, part: u32) -> &[Branch] {
-        self.in_part(&self.branches, part, |branch| branch.span)
+        self.in_part(&self.branches, part, |[_, branches]| branches)
     }
 
-    fn in_part<'a, T>(&self, items: &'a [T], part: u32, span: impl Fn(&T) -> Span) -> &'a [T] {
-        if self.parts.len() == 1 {
-            return items;
-        }
-        let rest = &items[items.partition_point(|item| span(item).part < part)..];
-        &rest[..rest.partition_point(|item| span(item).part == part)]
+    #[inline]
+    fn in_part<'a, T>(
+        &self,
+        items: &'a [T],
+        part: u32,
+        pick: impl Fn([usize; 2]) -> usize,
+    ) -> &'a [T] {
+        let start_after =
+            |part: usize| self.part_starts.get(part).map_or(items.len(), |&at| pick(at));
+        &items[(part as usize).checked_sub(1).map_or(0, start_after)..start_after(part as usize)]
     }
 
     pub(super) fn expansions_in(&self, part: u32) -> impl Iterator<Item = &Region> {

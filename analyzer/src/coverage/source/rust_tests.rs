@@ -6,8 +6,10 @@
 //! fail on syntax that is newer than this program.
 
 use std::ops::RangeInclusive;
+use std::sync::LazyLock;
 
 use bstr::ByteSlice;
+use memchr::memmem::Finder;
 
 use super::text::SourceText;
 use super::tokens::{Language, Token, TokenKind, is_in_word, tokens};
@@ -17,7 +19,10 @@ use crate::coverage::ranges::LineRanges;
 const TEST_ATTRIBUTES: [&[u8]; 5] =
     [b"test", b"bench", b"rstest", b"test_case", b"wasm_bindgen_test"];
 
-/// More letters than any of those has.
+/// Each of those has one of these in it.
+static WORDS: LazyLock<[Finder; 2]> = LazyLock::new(|| ["test", "bench"].map(Finder::new));
+
+/// More letters than any such attribute has.
 const LONGEST_ATTRIBUTE: usize = 20;
 
 /// `all` and `any` inside each other, in one `#[cfg]`.
@@ -54,10 +59,9 @@ impl TestCode {
                     Some(b')' | b']' | b'(' | b',')
                 )
         };
-        if !["test", "bench"].iter().any(|word| bytes.find_iter(word).any(may_be_in_attribute)) {
-            return Self::default();
-        }
-        Parser::new(text).run()
+        let first = |finder: &Finder| finder.find_iter(bytes).find(|&at| may_be_in_attribute(at));
+        let first = WORDS.iter().filter_map(first).min();
+        first.map_or_else(Self::default, |first| Parser::new(text, first).run())
     }
 }
 
@@ -69,9 +73,18 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn new(text: &'a SourceText) -> Self {
-        let tokens = tokens(&text.bytes, Language::Rust);
-        let tokens: Vec<Token> = tokens.filter(|token| token.kind != TokenKind::Comment).collect();
+    /// No attribute before the byte at `first` is for tests, so the items that end there are not kept.
+    fn new(text: &'a SourceText, first: usize) -> Self {
+        let all = tokens(&text.bytes, Language::Rust);
+        let (mut tokens, mut depth) = (Vec::new(), 0_usize);
+        for token in all.filter(|token| token.kind != TokenKind::Comment) {
+            let byte = text.bytes[token.range.start];
+            depth = (depth + usize::from(byte == b'{')).saturating_sub(usize::from(byte == b'}'));
+            if byte == b'}' && depth == 0 && token.range.start < first {
+                tokens.clear();
+            }
+            tokens.push(token);
+        }
         let (mut ends, mut open) = (Vec::from_iter(0..tokens.len()), Vec::new());
         for (index, token) in tokens.iter().enumerate() {
             match text.bytes[token.range.start] {

@@ -40,6 +40,7 @@ pub(in crate::coverage) struct Token {
     pub range: Range<usize>,
 }
 
+#[inline]
 pub(in crate::coverage) fn is_in_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
 }
@@ -54,6 +55,7 @@ pub(in crate::coverage) fn tokens(text: &[u8], language: Language) -> impl Itera
     })
 }
 
+#[inline]
 fn first_token(text: &[u8], language: Language) -> (TokenKind, usize) {
     let is_rust = language == Language::Rust;
     match text {
