@@ -153,7 +153,7 @@ test("builds are listed newest first, and found by key or labels", async ({
   for (let index = 0; index < 105; index++) {
     const query = `build=key-${index}&label=n%3D${index % 50}&label=os%3DDebian%20${index % 3}`;
     const body = Buffer.from(textProfile({ main: [index + 1] }));
-    const headers = { "content-type": "application/octet-stream" };
+    const headers = { "content-type": "application/octet-stream", "idempotency-key": `${index}` };
     expect(
       (await fetch(new URL(`v1/uploads?${query}`, url), { method: "POST", headers, body })).ok,
     ).toBe(true);
@@ -259,4 +259,29 @@ test("after any actions, the page has the command's merge of what its address sa
     await viewer.expectDownload(sandbox.merge(each.join(" ")));
   }
   expect(taken.size).toBe(Object.keys(actions).length);
+});
+
+test("a branch's coverage is a chart, whose points open their commits", async ({
+  viewer,
+  sandbox,
+  page,
+  start,
+}) => {
+  const url = await start([...SERVE, "history-store"]);
+  for (const [commit, counts] of [
+    ["c1", [1, 0, 0, 0]],
+    ["c2", [1, 1, 1, 0]],
+  ] as const) {
+    const lines = counts.map((count, index) => `DA:${index + 1},${count}\n`).join("");
+    sandbox.write(`${commit}.info`, `SF:src/app.c\n${lines}end_of_record\n`);
+    const address = new URL(`v1/uploads?label=commit%3D${commit}&label=branch%3Dmain`, url);
+    const headers = { "content-type": "application/octet-stream", "idempotency-key": commit };
+    const body = sandbox.read(`${commit}.info`);
+    expect((await fetch(address, { method: "POST", headers, body })).ok).toBe(true);
+  }
+  await page.goto(`${url}#label=branch%3Dmain`);
+  const points = page.locator(".history a");
+  await expect(points).toHaveText([/c1: 25\.00%, 1 of 4 lines/, /c2: 75\.00%, 3 of 4 lines/]);
+  await points.last().locator("circle").click();
+  await viewer.expectDownload(sandbox.run("profmill cov export --format lcov c2.info"), "lcov");
 });
