@@ -137,6 +137,10 @@ fn run_binary(words: Vec<OsString>) -> Result<Infallible> {
     let plan: Plan = serde_json::from_slice(&fs::read(runs.folder().join(PLAN))?)?;
     if is_doc_test {
         doc_tests::save(&binary, &runs)?;
+        if next.is_empty() {
+            // rustdoc sets this unless there is a runner. Without it, doc tests share one process.
+            command.env("RUSTDOC_DOCTEST_BIN_PATH", &binary);
+        }
         // It may be meant to panic, so how it ends is no verdict.
         let attempt = runs.start(DOC_TESTS, plan.writing)?;
         attempt.apply_to(&mut command);

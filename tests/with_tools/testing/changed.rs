@@ -71,9 +71,10 @@ fn what_coverage_cannot_place_selects_all_and_says_why() {
         r#"echo 'fn main() { println!("cargo::rerun-if-changed=build.rs") }' > build.rs
         echo '#[test] fn set() { assert!(option_env!("MODE").is_none()) }' > tests/mode.rs"#,
     );
-    project
-        .run("profmill test --changed -o lcov.info > test.log")
-        .says(&["there is no record yet"]);
+    let first = "sed -i s/2021/2024/ Cargo.toml; profmill test --changed -o lcov.info > test.log";
+    let outcome = project.run(&format!("{first}; cat test.log >&2"));
+    outcome.says(&["there is no record yet", "merged doctests"]);
+    assert!(!outcome.stderr.contains("same process"), "{outcome:?}");
     let record = "cat target/profmill/records/*/tests.record | cksum";
     let before = project.lines(record);
     let selected = |before: &str, expected: &str| {
