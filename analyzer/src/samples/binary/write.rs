@@ -88,6 +88,10 @@ impl Section {
     }
 
     fn compress(&mut self) -> io::Result<()> {
+        // Readers take plain sections too, and this spares the page's first load a compressor.
+        if cfg!(target_family = "wasm") {
+            return Ok(());
+        }
         self.flags |= flag::COMPRESSED;
         if !self.bytes.is_empty() {
             let mut encoder = ZlibEncoder::new(Vec::new(), Compression::default());
