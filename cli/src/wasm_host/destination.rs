@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 
 use crate::io::output;
+use crate::io::random::random_name;
 
 pub struct Destination(PathBuf);
 
@@ -14,7 +15,7 @@ impl Destination {
     /// Fails now, and not after the run, if the file cannot be made.
     pub fn new(pattern: &str) -> Result<Self> {
         // Process IDs come round again, in containers at once.
-        let unique = format!("{}_{:08x}", std::process::id(), fastrand::u32(..));
+        let unique = format!("{}_{:.8}", std::process::id(), random_name());
         let path = PathBuf::from(expand(pattern, &unique)?);
         if let Some(folder) = path.parent() {
             fs::create_dir_all(folder)
