@@ -15,7 +15,7 @@ const ANALYZER: &[&str] = &[
     "binary",
     "account",
     "counters",
-    "samples timers lines",
+    "samples timers",
     "input",
     "merge",
     "report coverage",

@@ -70,7 +70,11 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// It fails if the profiles' counters are of different kinds.
+    /// Compares `new` with `base`.
+    ///
+    /// # Errors
+    ///
+    /// The profiles' counters are of different kinds.
     pub fn new(base: &Explorer, new: &Explorer) -> Result<Self> {
         if base.samples.is_some() != new.samples.is_some() {
             bail!(Incompatible, "samples cannot be compared with instrumentation counts");

@@ -267,6 +267,10 @@ impl Timed {
     }
 
     /// What `profmill times` writes.
+    ///
+    /// # Errors
+    ///
+    /// The times cannot be encoded.
     pub fn write(&self, format: TimesFormat) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         let written = match format {

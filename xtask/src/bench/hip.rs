@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use xshell::cmd;
 
 use super::race::Bench;
-use super::runtime::{Table, median};
+use super::runtime::{Comparison, median};
 use crate::{runtime, tools};
 
 const RUNS: usize = 301;
@@ -58,7 +58,7 @@ pub fn run(bench: &Bench) -> Result<bool> {
         .map(|side| cmd!(shell, "{profmill} merge --quiet --text {side}.out/gfx90a.p -o -").read());
     ensure!(peer? == ours?, "llvm.out and ours.out differ");
 
-    let mut table = Table::default();
+    let mut table = Comparison::default();
     let [[peer, peer_cut], [ours, ours_cut]] = samples.map(|side| side.map(median));
     let note = format!("whole process: {peer:.0} and {ours:.0} µs");
     table.add("exit, 1,000 kernels", [peer - peer_cut, ours - ours_cut], "µs", Some(1.0), &note);

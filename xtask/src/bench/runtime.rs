@@ -52,7 +52,7 @@ pub fn run(bench: &Bench) -> Result<bool> {
     let linker = Linker { shell, ours: cmd!(shell, "{profmill} flags clang").read()? };
     compile(shell)?;
 
-    let mut table = Table::default();
+    let mut table = Comparison::default();
     for (name, program, arguments, file, target) in EXITS {
         let [bare, peer, ours, floor] =
             time_exits(shell, &linker.link(program, &[])?, arguments, file)?;
@@ -183,9 +183,9 @@ pub fn median(mut samples: Vec<f64>) -> f64 {
 }
 
 #[derive(Default)]
-pub struct Table(String);
+pub struct Comparison(String);
 
-impl Table {
+impl Comparison {
     pub fn print(&self, cases: &str, peer: &str) {
         println!("\n| {cases} | {peer} | profmill | Ratio | Target | Note |");
         println!("|---|--:|--:|--:|--:|---|\n{}", self.0);

@@ -9,7 +9,7 @@ use xshell::{Shell, cmd};
 
 use super::programs;
 use super::race::{Bench, Case, cores};
-use super::runtime::{Table, median};
+use super::runtime::{Comparison, median};
 
 const ROUNDS: usize = 7;
 const UNIT_MICROSECONDS: u64 = 1000;
@@ -144,7 +144,7 @@ fn overhead(shell: &Shell, link: &[&str]) -> Result<()> {
     let sides =
         ["./calls-bare", "uftrace record --no-libcall --no-event ./calls-peer", "./calls-ours"];
 
-    let mut table = Table::default();
+    let mut table = Comparison::default();
     let mut thread_counts = vec![1, cores(), 4 * cores()];
     thread_counts.dedup();
     for (shape, name) in [("flat", "one empty function"), ("tree", "1,151 paths")] {
