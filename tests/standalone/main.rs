@@ -14,6 +14,7 @@ mod lcov;
 mod limits;
 mod merging;
 mod properties;
+mod record;
 mod refusals;
 mod reports;
 mod samples;

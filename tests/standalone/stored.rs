@@ -78,3 +78,15 @@ fn a_watch_journal_of_format_1() {
     ));
     assert_eq!(ticks(&sandbox, "out"), 10_117);
 }
+
+/// The tests `none`, `one` and `ten` called `tick`, which is line 2, that many times.
+#[test]
+fn a_test_record_of_format_1() {
+    let sandbox = copy_of(&["tested"]);
+    let cov = |arguments| {
+        sandbox.run(&format!("PROFMILL_BUILD_DIR=$PWD/tested profmill cov {arguments}")).stdout
+    };
+    assert_eq!(cov("who app.c:2"), "one\nten\n");
+    assert!(cov("export --format lcov").contains("DA:2,11\nDA:3,3\nDA:4,14\n"));
+    assert!(cov("export --format lcov --test ten").contains("DA:2,10\nDA:3,1\nDA:4,11\n"));
+}
