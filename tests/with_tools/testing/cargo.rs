@@ -105,7 +105,7 @@ fn a_run_that_is_killed_leaves_the_last_record_whole() {
     project.run(
         r#"sed -i '1i pub fn added() {}' src/lib.rs
         echo '#[test] fn waits() { std::fs::write("../began", "").unwrap(); std::thread::sleep(std::time::Duration::from_secs(60)) }' >> src/lib.rs
-        set -m; profmill test --lib 2> /dev/null &
+        set -m; env --default-signal profmill test --lib 2> /dev/null &
         for _ in $(seq 600); do test -e ../began && break; sleep 0.1; done
         kill -INT -- -$!; wait $! || test $? = 130
         cp ../lib.rs src; profmill cov export -o ../after.info; profmill test --lib -o ../next.info"#,
