@@ -34,6 +34,8 @@ test("a folder can be picked, and more files added", async ({ viewer, sandbox, p
   await viewer.settled();
   await viewer.pick("Add files", ["runs/7.profraw"]);
   await expect(page.locator(".receipt")).toContainText("1 file came twice");
+  // That started no merge, so the worker which listed the file is idle, and must stay open.
+  await page.requestGC();
   await viewer.pick("Add files", ["others/b1.profraw"]);
   await expect(page.getByRole("link", { name: "Inputs 4" })).toBeVisible();
   await viewer.expectDownload(sandbox.merge("runs runs/7.profraw others/b1.profraw"));

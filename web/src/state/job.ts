@@ -15,6 +15,8 @@ export interface Done<Request, Result, Api = Engine> {
 
 interface Started {
   worker: Worker;
+  /** Comlink closes a worker once its last proxy is collected, so one lives as long as it does. */
+  api: unknown;
   failed: Promise<never>;
 }
 
@@ -32,7 +34,7 @@ function watch(worker: Worker): Started {
   });
   // It is reported when the worker is wanted.
   failed.catch(() => undefined);
-  return { worker, failed };
+  return { worker, api: wrap(worker), failed };
 }
 
 /** One worker is kept ready, with its module compiled. */
@@ -50,7 +52,7 @@ function takeSpare(): Started {
 /** Lends the spare worker for questions that leave nothing in it. */
 export async function borrowEngine<T>(use: (engine: Remote<Engine>) => Promise<T>): Promise<T> {
   const started = takeSpare();
-  const answer = await Promise.race([use(wrap<Engine>(started.worker)), started.failed]).catch(
+  const answer = await Promise.race([use(started.api as Remote<Engine>), started.failed]).catch(
     (error: unknown) => {
       started.worker.terminate();
       throw error;
@@ -121,7 +123,7 @@ export class Job<Request extends Keyed, Result, Api = Engine> {
   }
 
   private async work(request: Request): Promise<void> {
-    const { worker, failed } = (this.options.start ?? takeSpare)();
+    const { worker, api, failed } = (this.options.start ?? takeSpare)();
     const isCurrent = (): boolean => this.running?.worker === worker;
     this.running = { request, worker };
     this.error.value = undefined;
@@ -130,7 +132,7 @@ export class Job<Request extends Keyed, Result, Api = Engine> {
       if (isCurrent()) this.progress.value = progress;
     });
     try {
-      const engine = wrap<Api>(worker);
+      const engine = api as Remote<Api>;
       const result = await Promise.race([this.run(engine, request, onProgress), failed]);
       if (!isCurrent()) return;
       this.running = undefined;
