@@ -54,8 +54,9 @@ pub fn run(bench: &mut Bench) -> Result<()> {
                     .run()?;
             }
             let arguments = format!("{arguments} -instr-profile {merged} {objects}");
-            let (ours, peer) =
-                (format!("profmill cov {arguments}"), format!("llvm-cov-22 {arguments}"));
+            // The programs' source is outside this repository, and both sides must report on it.
+            let ours = format!("profmill cov {arguments} --keep dependencies");
+            let peer = format!("llvm-cov-22 {arguments}");
             let as_llvm_cov = format!("./llvm-cov {arguments}");
             let case = Case {
                 name: &name,
