@@ -71,10 +71,12 @@ fn a_folder_that_was_deleted_is_made_again() {
 #[test]
 fn an_unloaded_library_and_a_settled_service_close_their_files() {
     let project = Project::new(22, &[FRONT_END]).with_driver().with_library();
+    let out = project.path(".").canonicalize().unwrap().join("out");
+    // A program also inherits files from whatever started the tests.
     let open_files = |process: u32| {
         let descriptors = fs::read_dir(format!("/proc/{process}/fd")).unwrap().flatten();
         let files = descriptors.filter_map(|descriptor| fs::read_link(descriptor.path()).ok());
-        files.filter(|file| file.parent().is_some_and(|folder| folder.ends_with("out"))).count()
+        files.filter(|file| file.starts_with(&out)).count()
     };
     let mut program =
         paused(&mut project.driver("%m", "open ./library close open ./library close pause"));
