@@ -278,6 +278,7 @@ Resources:
                   - !Sub ${Bucket.Arn}/cache/*
                   - !Sub ${Bucket.Arn}/labels/*
                   - !Sub ${Bucket.Arn}/out/*
+                  - !Sub ${Bucket.Arn}/series/*
                   - !Sub ${Bucket.Arn}/tickets/*
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]

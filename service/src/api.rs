@@ -9,7 +9,7 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::names::{BuildKey, DownloadId, Label, RefPattern, Shard, UploadId};
+use crate::names::{BuildKey, DownloadId, Label, RefPattern, SeriesVersion, Shard, UploadId};
 
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
 /// The response header that holds a download's [`Contents`].
@@ -42,6 +42,8 @@ queries! {
         /// The upload is all of this shard's work. It replaces the shard's earlier upload with
         /// the same labels and key.
         pub shard: Option<Shard>,
+        /// For line coverage: the commit that its changes start from.
+        pub base: Option<String>,
         /// With `build`: up to 64 binary IDs that the file's version has no room for, in hex.
         pub binary_id: Vec<String>,
         /// The same job sends more, so `expect_uploads` over labels does not count this one.
@@ -126,6 +128,16 @@ queries! {
         pub allow_mixed: bool,
     }
 
+    pub struct SourceQuery {
+        /// As an `SF:` line of the build's download spells it.
+        pub path: String,
+        /// Also take the uploads of these refs, beside the trusted ones and the caller's own.
+        #[serde(rename = "ref")]
+        pub refs: Vec<RefPattern>,
+        /// Of the CI jobs' uploads, only those of the repository with this name or ID.
+        pub repository: Option<String>,
+    }
+
     pub struct ReportQuery {
         /// Functions in a list, from 1 to 1,000. The default is 20.
         pub limit: Option<usize>,
@@ -181,6 +193,38 @@ bodies! {
         pub upload: UploadId,
         pub url: String,
         pub headers: BTreeMap<String, String>,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct SeriesRequest {
+        /// Of the upload, in hex.
+        #[serde(with = "hex")]
+        #[schemars(with = "String")]
+        pub sha256: [u8; 32],
+        /// Stands for the sender's journal. It may take over what it registered and never sent.
+        pub journal: String,
+        /// By build ID: the series of which the upload has all the counts.
+        pub builds: BTreeMap<String, Vec<SeriesVersion>>,
+        /// Register them even if these uploads have some too.
+        pub despite: Vec<UploadId>,
+    }
+
+    /// The series were registered if there is no other holder.
+    pub struct Holders {
+        pub holders: Vec<Holder>,
+    }
+
+    /// An upload that has some of the series.
+    pub struct Holder {
+        pub upload: UploadId,
+        /// Whether it has yet to come.
+        pub pending: bool,
+        /// The key that its sender chose.
+        pub build: Option<BuildKey>,
+        /// Sorted.
+        pub labels: Vec<Label>,
+        pub shard: Option<Shard>,
+        pub series: Vec<SeriesVersion>,
     }
 
     /// Who made a request.
@@ -252,6 +296,10 @@ bodies! {
         pub refs: BTreeSet<String>,
         /// For line coverage: the totals of its download.
         pub coverage: Option<LineTotals>,
+        /// For line coverage: the commit that its changes start from, if its sender said.
+        pub base: Option<String>,
+        /// Whether any source files were sent with its line coverage.
+        pub has_source: bool,
     }
 
     #[derive(Copy)]

@@ -208,6 +208,8 @@ impl Listing<'_> {
             self.service.split_by_trust(records, self.filter.caller, self.refs);
         let wants_facts = detail == Detail::Account || kind == Some(StoredKind::Lines);
         let facts = if wants_facts { self.facts(build, &trusted)? } else { None };
+        let has_source = trusted.iter().any(|record| record.is_source());
+        let base = trusted.iter().rev().find_map(|record| record.base.clone());
         choice.rejections.drain(..choice.rejections.len().saturating_sub(EXAMPLES_KEPT));
         Ok(Some(BuildAccount {
             summary: Build {
@@ -221,6 +223,8 @@ impl Listing<'_> {
                 rejected: choice.rejected,
                 refs: refs_of(&untrusted),
                 coverage: facts.as_ref().and_then(|facts| facts.coverage),
+                base,
+                has_source,
             },
             shards: choice.shards,
             rejections: choice.rejections,

@@ -1,18 +1,15 @@
 //! Many builds' profiles in one upload, so that they count together or not at all.
 //!
-//! A bundle is the line `profmill-bundle 1`, a line with a JSON array that describes its
-//! members, and then the members themselves, each a gzipped profile.
+//! A bundle is a [`container`] whose first line is `profmill-bundle 1`, of gzipped profiles.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use profmill_analyzer::{Cause, Result};
+use profmill_analyzer::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::error::refusal;
+use crate::container::{self, Listed};
 use crate::names::BuildKey;
-
-const MAGIC: &[u8] = b"profmill-bundle 1\n";
 
 /// One build's profile in a bundle.
 #[derive(Serialize, Deserialize)]
@@ -25,16 +22,21 @@ pub struct Member {
     pub plain_size: u64,
 }
 
+impl Listed for Member {
+    const MAGIC: &[u8] = b"profmill-bundle 1\n";
+
+    fn size(&self) -> usize {
+        self.size
+    }
+}
+
 /// A bundle of these members, each with its `size` bytes.
 pub fn write(members: &[(Member, Vec<u8>)]) -> Vec<u8> {
-    let table = Vec::from_iter(members.iter().map(|(member, _)| member));
-    let table = serde_json::to_vec(&table).expect("plain data");
-    let contents = members.iter().map(|(_, bytes)| &bytes[..]);
-    Vec::from_iter([MAGIC, &table, b"\n"].into_iter().chain(contents)).concat()
+    container::write(members)
 }
 
 pub(crate) fn is_bundle(bytes: &[u8]) -> bool {
-    bytes.starts_with(MAGIC)
+    bytes.starts_with(Member::MAGIC)
 }
 
 /// The builds of a bundle. Anything else has none.
@@ -45,23 +47,10 @@ pub(crate) fn builds(bytes: &[u8]) -> Vec<BuildKey> {
 
 /// The members of a bundle, and where each lies.
 pub(crate) fn read(bytes: &[u8]) -> Result<Vec<(Member, Range<usize>)>> {
-    let damaged = |what: &dyn std::fmt::Display| {
-        refusal(Cause::Damaged, format!("damaged: in its list of builds, {what}"))
-    };
-    let table = bytes[MAGIC.len()..].split(|&byte| byte == b'\n').next().unwrap_or_default();
-    let members: Vec<Member> = serde_json::from_slice(table).map_err(|error| damaged(&error))?;
-    let builds = BTreeSet::from_iter(members.iter().map(|member| &member.build));
+    let members = container::read::<Member>(bytes, bytes.len())?;
+    let builds = BTreeSet::from_iter(members.iter().map(|(member, _)| &member.build));
     if builds.is_empty() || builds.len() < members.len() {
-        return Err(damaged(&"there is none, or one is named twice"));
+        return Err(container::damaged("there is no build, or one is named twice"));
     }
-    let mut end = MAGIC.len() + table.len() + 1;
-    let placed = Vec::from_iter(members.into_iter().map(|member| {
-        let start = end;
-        end = end.saturating_add(member.size);
-        (member, start..end)
-    }));
-    if end != bytes.len() {
-        return Err(damaged(&"the sizes do not add up to the upload's"));
-    }
-    Ok(placed)
+    Ok(members)
 }

@@ -21,6 +21,7 @@ use crate::memory::Reservation;
 use crate::names::{BuildKey, Label};
 use crate::record::Part;
 use crate::service::Service;
+use crate::source;
 use crate::sum::{Sum, counted, gzip, unwritten_binary_ids};
 
 /// Room is first made for an upload to inflate this many times. If it needs more, it is read again.
@@ -96,6 +97,8 @@ impl Service {
             let sent = bytes.clone();
             let read = if bundle::is_bundle(&bytes) {
                 check_bundle(bytes, query, room..most, memory.readers)
+            } else if source::is_source(&bytes) {
+                check_source(bytes, query).map(|(object, parts)| (object, parts, None))
             } else if matches!(sniff("", &bytes[..]), Ok(Content::Archive(_))) {
                 check_archive(&bytes, query, room..most)
                     .map(|(object, parts)| (object, parts, None))
@@ -200,6 +203,15 @@ fn check_file(bytes: Bytes, query: &UploadQuery, room: u64) -> Result<(Bytes, Ve
     }
     check_build_count(counted.builds.len())?;
     repack(merger.finish()?.results, None)
+}
+
+fn check_source(bytes: Bytes, query: &UploadQuery) -> Result<(Bytes, Vec<Part>), Stop> {
+    let build = query.build.clone().filter(|_| query.shard.is_none());
+    let reason = "source files need `build`, and take no `shard`";
+    let build = build.ok_or_else(|| refusal(Cause::Unsupported, reason))?;
+    source::check(&bytes)?;
+    let (kind, range) = (Some(StoredKind::Source), 0..bytes.len() as u64);
+    Ok((bytes, vec![Part { kind, range, ..Part::of(build) }]))
 }
 
 /// An upload counts whole or not at all, and no one can be asked, so any member in doubt refuses it.

@@ -37,6 +37,8 @@ pub(crate) struct Choice {
     pub jobs: u64,
     pub shards: BTreeSet<Shard>,
     pub rejected: u64,
+    /// Those of them that format 1 had rejected, which cannot be deleted one by one.
+    pub rejected_long_ago: u64,
     /// Oldest first.
     pub rejections: Vec<Rejection>,
     /// What the parts that are not wanted measure.
@@ -71,7 +73,7 @@ impl Choice {
     /// `records` are oldest first.
     pub fn new(records: &[Arc<UploadRecord>], wanted: Wanted) -> Self {
         let mut choice = Self::default();
-        for record in without_replaced_shards(records) {
+        for record in without_replaced_shards(records).into_iter().filter(|it| !it.is_source()) {
             match &record.state {
                 State::Awaited { .. } => {}
                 State::Rejected { cause, reason } => choice.reject(record, cause, reason.clone()),
@@ -119,6 +121,7 @@ impl Choice {
         self.shards.extend(record.shard.clone());
         if let Some(inherited) = &record.inherited {
             self.rejected = self.rejected.saturating_add(inherited.rejected);
+            self.rejected_long_ago = self.rejected_long_ago.saturating_add(inherited.rejected);
             self.rejections.extend(inherited.rejections.iter().cloned());
         }
         // A build of format 1 whose uploads were all rejected has a part with no bytes.

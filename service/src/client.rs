@@ -128,6 +128,28 @@ impl Client {
         self.delete(&format!("uploads/{id}"), &())
     }
 
+    /// Registers the series of the upload that has this `key` and `query`, or returns the uploads
+    /// that have some. While the retries last, it waits for those that are pending and `matter`.
+    pub fn register_series(
+        &self,
+        key: &str,
+        query: &UploadQuery,
+        request: &SeriesRequest,
+        matters: impl Fn(&Holder) -> bool,
+    ) -> Result<Vec<Holder>> {
+        let mut pending = None;
+        let settled = self.patiently(|| {
+            pending = None;
+            let Holders { holders } = json(self.keyed_post("series", key, query)?.json(request))?;
+            if !holders.iter().any(|holder| holder.pending && matters(holder)) {
+                return Ok(holders);
+            }
+            pending = Some(holders);
+            Err(Failure::Passing("another machine is sending some of these files".into()))
+        });
+        pending.map_or(settled, Ok)
+    }
+
     /// Returns once the upload is acknowledged. `body` is one profile, or a [`crate::bundle`].
     pub fn upload(
         &self,
@@ -136,9 +158,7 @@ impl Client {
         query: &UploadQuery,
         body: Bytes,
     ) -> Result<Receipt> {
-        let post = |path| {
-            self.request(Method::POST, path, query).map(|post| post.header(IDEMPOTENCY_KEY, key))
-        };
+        let post = |path| self.keyed_post(path, key, query);
         if body.len() as u64 <= about.max_direct_upload_bytes {
             return self.patiently(|| {
                 let request = post("uploads")?.header("content-type", "application/octet-stream");
@@ -217,6 +237,10 @@ impl Client {
 
     fn delete(&self, path: &str, query: &impl Serialize) -> Result<()> {
         self.patiently(|| send(self.request(Method::DELETE, path, query)?).map(drop))
+    }
+
+    fn keyed_post(&self, path: &str, key: &str, query: &UploadQuery) -> Result<RequestBuilder> {
+        Ok(self.request(Method::POST, path, query)?.header(IDEMPOTENCY_KEY, key))
     }
 
     fn request(

@@ -238,7 +238,7 @@ impl Prepared {
             id: self.id,
             builds: choice.kinds.len(),
             merged: choice.merged,
-            rejected: choice.rejected,
+            rejected: choice.rejected - choice.rejected_long_ago,
             untrusted: *untrusted,
             mismatches: self.facts.mismatch_count,
             left_out: self.facts.left_out.clone(),

@@ -1,6 +1,8 @@
 //! Where things lie in a store.
 
-use crate::names::{BuildKey, DownloadId, Label, Serial, UploadId, random_name, sha256};
+use crate::names::{
+    BuildKey, DownloadId, Label, Serial, UploadId, random_name, sha256, short_digest,
+};
 
 /// The store's format and ID.
 pub(crate) const MARKER: &str = "profmill-store.json";
@@ -14,6 +16,8 @@ pub const UPLOADS: &str = "uploads";
 pub(crate) const REJECTED: &str = "rejected";
 /// What can be made again: sums, downloads and packs of records.
 pub(crate) const CACHE: &str = "cache";
+/// Holds a register of series for each build.
+pub(crate) const SERIES: &str = "series";
 /// The index of all uploads.
 pub(crate) const BY_TIME: &str = "by-time";
 /// Holds an index for each build.
@@ -45,6 +49,10 @@ pub(crate) fn inbox(serial: Serial) -> String {
 
 pub(crate) fn rejected(serial: Serial) -> String {
     format!("{REJECTED}/{serial}")
+}
+
+pub(crate) fn register(repository: Option<&str>, build: &str) -> String {
+    format!("{SERIES}/{}", hex::encode(short_digest(&(repository, build))))
 }
 
 pub(crate) fn by_build(build: &BuildKey) -> String {

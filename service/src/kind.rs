@@ -6,6 +6,7 @@ use profmill_analyzer::{Family, Kind};
 use serde::{Deserialize, Serialize};
 
 const LINES: &str = "lines";
+const SOURCE: &str = "source";
 
 /// Only parts of one kind can be added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -14,6 +15,8 @@ pub(crate) enum StoredKind {
     Profile(Kind),
     /// Line coverage, as an lcov file.
     Lines,
+    /// The source files of some line coverage. They are never added up.
+    Source,
 }
 
 /// One label may be on uploads of each of these, so a download by label says which it wants.
@@ -28,7 +31,7 @@ impl Measure {
     pub fn of(kind: Option<StoredKind>) -> Self {
         match kind {
             None => Self::Counts,
-            Some(StoredKind::Lines) => Self::Coverage,
+            Some(StoredKind::Lines | StoredKind::Source) => Self::Coverage,
             Some(StoredKind::Profile(kind)) => match kind.family() {
                 Family::Counters | Family::Samples => Self::Counts,
                 Family::Timers => Self::Times,
@@ -51,6 +54,7 @@ impl fmt::Display for StoredKind {
         match self {
             Self::Profile(kind) => kind.fmt(formatter),
             Self::Lines => formatter.write_str(LINES),
+            Self::Source => formatter.write_str(SOURCE),
         }
     }
 }
@@ -59,7 +63,11 @@ impl TryFrom<String> for StoredKind {
     type Error = profmill_analyzer::Error;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        if text == LINES { Ok(Self::Lines) } else { text.parse().map(Self::Profile) }
+        match &*text {
+            LINES => Ok(Self::Lines),
+            SOURCE => Ok(Self::Source),
+            _ => text.parse().map(Self::Profile),
+        }
     }
 }
 

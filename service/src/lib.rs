@@ -5,7 +5,8 @@
 //! serve one store at once, and any of them may die at any moment. Its methods block.
 //!
 //! - In: `check` reads an upload, and `upload` stores it with its `record`. `presigned` does the
-//!   same for one that goes straight to the store.
+//!   same for one that goes straight to the store. `series` keeps two senders from sending one
+//!   file, and `source` keeps a commit's source beside its coverage.
 //! - Out: `index` finds records, `selection` and `choice` say which count, `adding` adds them up,
 //!   and `download` keeps the result. `builds`, `uploads` and `reports` list, delete and report.
 //! - Around those: `open`, `migration` and `upkeep` look after the store, and `memory` after the
@@ -21,6 +22,7 @@ mod check;
 mod choice;
 pub mod client;
 mod connection;
+mod container;
 mod download;
 mod error;
 pub mod http;
@@ -40,9 +42,11 @@ mod presigned;
 mod record;
 mod reports;
 mod selection;
+mod series;
 pub mod server;
 mod service;
 mod settings;
+pub mod source;
 pub mod store;
 mod stored;
 mod sum;
@@ -54,7 +58,9 @@ pub use check::build_key;
 pub use download::{Delivery, Download};
 pub use error::{Error, Result};
 pub use log::{log, printable};
-pub use names::{BuildKey, DownloadId, Label, RefPattern, Shard, UploadId, random_name, sha256};
+pub use names::{
+    BuildKey, DownloadId, Label, RefPattern, SeriesVersion, Shard, UploadId, random_name, sha256,
+};
 pub use selection::Selection;
 pub use service::Service;
 pub use settings::{Settings, SettingsArgs};

@@ -263,6 +263,7 @@ fn inherited_record(id: UploadId, time: DateTime<Utc>, labels: Vec<Label>) -> Up
         labels,
         key: None,
         shard: None,
+        base: None,
         more: false,
         state: State::Stored,
         objects: Vec::new(),

@@ -76,6 +76,12 @@ name! {
     DownloadId([u8; 16]), hex::encode
 }
 
+name! {
+    /// 32 hex digits: a profile's series, and then a digest of the bytes that it had.
+    #[derive(Copy)]
+    SeriesVersion([u8; 16]), hex::encode
+}
+
 /// An upload's place in an index. Both it and its text sort newest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Serial {
@@ -143,6 +149,16 @@ impl UploadId {
 impl DownloadId {
     pub(crate) fn of(identity: &impl Serialize) -> Self {
         Self(short_digest(identity))
+    }
+}
+
+impl SeriesVersion {
+    pub fn new(series: u64, digest: u64) -> Self {
+        Self((u128::from(series) << 64 | u128::from(digest)).to_be_bytes())
+    }
+
+    pub fn series(self) -> u64 {
+        (u128::from_be_bytes(self.0) >> 64) as u64
     }
 }
 
@@ -251,6 +267,14 @@ impl FromStr for DownloadId {
 
     fn from_str(text: &str) -> Result<Self, String> {
         hex::FromHex::from_hex(text).map(Self).map_err(|_| "a pin's ID is 32 hex digits".into())
+    }
+}
+
+impl FromStr for SeriesVersion {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        hex::FromHex::from_hex(text).map(Self).map_err(|_| "a series is 32 hex digits".into())
     }
 }
 

@@ -68,13 +68,18 @@ fn describe_uploads(api: &mut Document) {
         .gives::<Receipt>();
     let summary = "Get a URL for an upload that is too large for Lambda. It needs `build`. \
                    `profmill serve` takes every upload directly, and answers 404. Needs the upload token.";
-    let request =
-        json!({ "application/json": { "schema": api.schemas.subschema_for::<PresignRequest>() } });
     api.add("post /v1/uploads/presign", "presign", summary)
         .keyed()
-        .takes(request)
+        .takes_json::<PresignRequest>()
         .query::<UploadQuery>()
         .gives::<Presigned>();
+    let summary = "Say which series the upload with this key and query will have, or learn which \
+                   uploads have them already. Needs the upload token.";
+    api.add("post /v1/series", "registerSeries", summary)
+        .keyed()
+        .takes_json::<SeriesRequest>()
+        .query::<UploadQuery>()
+        .gives::<Holders>();
     api.add("get /v1/uploads", "listUploads", "List uploads, newest first. Needs the read token.")
         .query::<UploadsQuery>()
         .gives::<UploadPage>();
@@ -121,6 +126,12 @@ fn describe_downloads(api: &mut Document) {
         .downloads();
     let summary = "Get the sum of the uploads with some labels. Needs the read token.";
     api.add("get /v1/profile", "downloadLabelled", summary).query::<DownloadQuery>().downloads();
+    let summary = "Get a source file of a build's line coverage. Needs the read token.";
+    let file = "The file as it was sent. It is gzipped if `Accept-Encoding` allows.";
+    api.add("get /v1/builds/{build}/source", "source", summary).query::<SourceQuery>().answers(
+        200,
+        json!({ "description": file, "content": { "application/octet-stream": {} } }),
+    );
     let summary = "Keep a build's download for good. Needs the read token.";
     api.add("post /v1/builds/{build}/pin", "pin", summary)
         .query::<DownloadQuery>()
@@ -187,6 +198,11 @@ impl Operation<'_> {
     fn takes(self, content: Value) -> Self {
         self.json["requestBody"] = json!({ "required": true, "content": content });
         self
+    }
+
+    fn takes_json<T: JsonSchema>(self) -> Self {
+        let content = body_of::<T>(self.schemas, "")["content"].take();
+        self.takes(content)
     }
 
     fn answers(self, status: u16, response: Value) -> Self {

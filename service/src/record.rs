@@ -32,6 +32,9 @@ pub(crate) struct UploadRecord {
     /// The key that the sender chose, if any.
     pub key: Option<BuildKey>,
     pub shard: Option<Shard>,
+    /// For line coverage: the commit that its changes start from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
     /// Whether the same job sent more after this.
     pub more: bool,
     pub state: State,
@@ -126,6 +129,10 @@ impl UploadRecord {
 
     pub fn has_build(&self, build: &BuildKey) -> bool {
         self.parts.iter().any(|part| part.build == *build)
+    }
+
+    pub fn is_source(&self) -> bool {
+        self.parts.iter().any(|part| part.kind == Some(StoredKind::Source))
     }
 
     pub fn size(&self) -> u64 {

@@ -86,7 +86,7 @@ impl Service {
         Ok(Selected { choice, untrusted: untrusted.len() as u64, repository })
     }
 
-    fn admit_all(
+    pub(crate) fn admit_all(
         &self,
         records: Vec<Arc<UploadRecord>>,
         deadline: Instant,

@@ -110,8 +110,12 @@ impl Service {
         let mut failures = vec![self.enforce_retention(now, share(deadline, 3))];
         for folder in expiring {
             failures.push(self.sweep_folder(folder, share(deadline, 3), |entries| {
-                let expired = entries.into_iter().filter(has_expired).map(|entry| entry.key);
-                Ok(self.store.delete(&Vec::from_iter(expired))?)
+                self.delete_where(entries, has_expired)
+            }));
+        }
+        if let Some(retention) = self.settings.retention {
+            failures.push(self.sweep_folder(keys::SERIES, share(deadline, 3), |entries| {
+                self.delete_where(entries, |entry| entry.modified <= now - retention)
             }));
         }
         for (folder, parts) in [(keys::SEGMENTS, 2), (keys::UPLOADS, 1)] {
@@ -124,6 +128,11 @@ impl Service {
         failures.into_iter().collect::<Result<()>>()?;
         self.metrics.set(Metric::LastSweep, Utc::now().timestamp() as f64);
         Ok(())
+    }
+
+    fn delete_where(&self, entries: Vec<Entry>, is_due: impl Fn(&Entry) -> bool) -> Result<()> {
+        let due = entries.into_iter().filter(is_due).map(|entry| entry.key);
+        Ok(self.store.delete(&Vec::from_iter(due))?)
     }
 
     fn enforce_retention(&self, now: DateTime<Utc>, deadline: Instant) -> Result<()> {

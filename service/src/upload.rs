@@ -14,7 +14,7 @@ use crate::index::check_label_count;
 use crate::keys;
 use crate::limits::MAX_NAME_BYTES;
 use crate::metrics::Metric;
-use crate::names::{UploadId, sha256};
+use crate::names::{BuildKey, UploadId, sha256};
 use crate::record::{Slot, State, UploadRecord};
 use crate::service::Service;
 use crate::stored::Step;
@@ -41,6 +41,8 @@ impl Envelope<'_> {
             )
         } else if !query.binary_id.is_empty() && query.build.is_none() {
             "`binary_id` needs `build`"
+        } else if query.base.as_deref().is_some_and(|it| BuildKey::of_coverage(it).is_err()) {
+            "`base` must be the name of a commit"
         } else if query.shard.is_some() && query.more {
             "a shard is one upload, so `shard` cannot go with `more`"
         } else if query.shard.is_some() && query.build.is_none() && query.label.is_empty() {
@@ -72,6 +74,7 @@ impl Envelope<'_> {
             labels,
             key: self.query.build.clone(),
             shard: self.query.shard.clone(),
+            base: self.query.base.clone(),
             more: self.query.more,
             state,
             objects: Vec::new(),

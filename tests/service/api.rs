@@ -89,7 +89,7 @@ fn bad_uploads_are_refused_with_their_cause() {
 }
 
 #[test]
-fn an_upload_of_another_kind_is_set_aside_and_blocks_nothing() {
+fn an_upload_of_another_kind_is_rejected_and_no_download_hides_that() {
     let site = Site::new();
     let mut ir = profile(A, &[("main", &[100])]);
     ir.flags = Flags::IR;
@@ -98,7 +98,9 @@ fn an_upload_of_another_kind_is_set_aside_and_blocks_nothing() {
     assert_eq!(site.counters(A), [1]);
     let bad = site.post("2", "", &ir).json()["upload"].as_str().unwrap().to_owned();
     site.post("3", "", &raw(A, &[2])).is(200);
-    site.run(&format!("profmill download {A} -o out")).says(&["lacks 1 rejected upload"]);
+    site.fails(&format!("profmill download {A} -o out"), &["lacks 1 rejected", "--allow-rejected"]);
+    site.run(&format!("test ! -e out; profmill download {A} --allow-rejected -o out"))
+        .says(&["lacks 1 rejected upload"]);
     assert_eq!(counters(&site.sandbox.read("out")), [3]);
     let account = site.run(&format!("profmill builds {A}")).stdout;
     assert!(
@@ -225,7 +227,7 @@ fn sample_profiles_are_merged_under_a_key() {
     assert_eq!(top["functions"][2]["clones"][0]["name"], "f.isra.0");
 
     site.post("probes", "build=app", b"main:9:1\n 1: 9\n !CFGChecksum: 5\n").is(200);
-    site.run("profmill download app | cmp - <(profmill merge --sample text)");
+    site.run("profmill download app --allow-rejected | cmp - <(profmill merge --sample text)");
     let reason = &site.get("builds/app").json()["rejections"][0]["reason"];
     assert_eq!(
         reason,
@@ -271,6 +273,10 @@ fn the_description_names_each_route_and_what_it_returns() {
             assert!(!reply.to_string().contains("no such path"), "{path}");
             continue;
         };
+        if path.ends_with("/source") {
+            site.call(&format!("GET {path}?path=a.c"), &[], &[]).says(404, "`a.c` was not sent");
+            continue;
+        }
         let query = if path == "/v1/profile" { "?label=a=b" } else { "" };
         let reply = site.call(&format!("GET {path}{query}"), &[], &[]).is(200);
         let schema = &operation["responses"]["200"]["content"]["application/json"]["schema"];

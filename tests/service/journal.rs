@@ -10,7 +10,7 @@ use profmill_analyzer::Series;
 use crate::{A, B, Site, call, calling, raw, serve};
 
 /// A profile as our runtime writes it.
-fn of_series(series: u64, counters: &[u64]) -> Vec<u8> {
+pub fn of_series(series: u64, counters: &[u64]) -> Vec<u8> {
     const NAMES_DELTA: usize = 12 * 8;
     let mut bytes = raw(A, counters);
     bytes[NAMES_DELTA..][..8]

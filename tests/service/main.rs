@@ -3,6 +3,7 @@
 
 mod access;
 mod api;
+mod elsewhere;
 mod faults;
 mod history;
 mod journal;

@@ -34,6 +34,15 @@ impl LineCoverage {
         self.0.entry(path).or_default().add(lines);
     }
 
+    /// The same counts under other paths. Files that get one path are added up.
+    pub fn renamed(self, new_path: impl Fn(&[u8]) -> Vec<u8>) -> Self {
+        let mut renamed = Self::default();
+        self.0
+            .into_iter()
+            .for_each(|(path, lines)| renamed.add_file(new_path(&path).into(), lines));
+        renamed
+    }
+
     /// Each file's path and counts, in order of path.
     pub fn files(&self) -> impl Iterator<Item = (&[u8], &FileLines)> {
         self.0.iter().map(|(path, lines)| (&path[..], lines))

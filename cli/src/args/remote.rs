@@ -54,6 +54,10 @@ pub struct SendingArgs {
     #[arg(long, value_name = "NAME", env = "PROFMILL_SHARD")]
     pub shard: Option<Shard>,
 
+    /// With line coverage, also send its source files, so that the service's page can show them
+    #[arg(long, env = "PROFMILL_WITH_SOURCE")]
+    pub with_source: bool,
+
     /// Where to remember what was sent [default: ~/.local/state/profmill]
     #[arg(long, value_name = "FOLDER", env = "PROFMILL_JOURNAL")]
     pub journal: Option<PathBuf>,

@@ -10,7 +10,7 @@ use crate::io::messages::{self, count};
 use crate::io::output;
 use crate::io::read::STDIO;
 use crate::upload::checkout;
-use crate::upload::fetch::{Patience, warn_of_losses};
+use crate::upload::fetch::{Patience, check_none_rejected, warn_of_losses};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").args(["build", "times", "coverage", "commit", "base", "pinned"]))]
@@ -72,6 +72,10 @@ pub struct Args {
     /// Leave out presigned uploads that are not yet checked
     #[arg(long, env = "PROFMILL_STALE")]
     stale: bool,
+
+    /// Take the sum of the good uploads, even if some others were rejected
+    #[arg(long, env = "PROFMILL_ALLOW_REJECTED")]
+    allow_rejected: bool,
 
     /// Take what release 0.1.0 added up, even if it has the counts of other labels too
     #[arg(long, env = "PROFMILL_ALLOW_MIXED")]
@@ -141,6 +145,9 @@ impl Args {
             }
             None => download?,
         };
+        if !self.allow_rejected && self.pinned.is_none() {
+            check_none_rejected(&contents)?;
+        }
         output::write(&self.output, |out| out.write_all(&bytes))?;
         warn_of_losses(&contents);
         if self.pin {

@@ -7,6 +7,7 @@ use crate::args::load::LoadArgs;
 use crate::args::remote::SendingArgs;
 use crate::io::messages::{self, count};
 use crate::io::sources::Source;
+use crate::upload::elsewhere::{Elsewhere, Registered};
 use crate::upload::link::Link;
 use crate::upload::news::News;
 use crate::upload::tracker::Answers;
@@ -62,42 +63,58 @@ fn send_lines(
 fn send_profiles(
     sources: &[Source],
     mut link: Link,
-    mut answers: Answers,
+    answers: Answers,
     load: &LoadArgs,
 ) -> Result<String> {
     let Link { journal, destination, .. } = &link;
-    let is_shard = destination.shard.is_some();
     ensure!(
-        !is_shard || destination.build.is_some() || !destination.labels.is_empty(),
+        destination.shard.is_none()
+            || destination.build.is_some()
+            || !destination.labels.is_empty(),
         "--shard needs --build or --label, such as the commit, to say what it is a shard of"
     );
-    answers.again |= is_shard;
-    let tracker = || journal.tracker(answers, destination);
-    let News { totals, new_files, old_files, seen } =
-        News::gather(sources, tracker, destination.build.as_ref(), load)?;
-    if is_shard && let Some(path) = journal.left_behind(destination, &seen) {
-        bail!(
-            "this would replace the shard's earlier upload, and lose the counts of {path}; give all \
-             of a shard's inputs at once, or give these another shard's name"
+    let mut elsewhere = Elsewhere::default();
+    loop {
+        let tracker = || journal.tracker(answers, destination, &elsewhere.held);
+        let news = News::gather(sources, tracker, destination.build.as_ref(), load)?;
+        check_nothing_is_lost(&news, answers, &link)?;
+        let News { totals, new_files, old_files, tracked } = news;
+        let is_a_guess =
+            |merged: &Merged| matches!(merged, Merged::Counters(it) if it.version_is_a_guess);
+        let has_a_guess = totals.iter().any(|(_, merged)| is_a_guess(merged));
+        let builds = count(totals.len(), "build");
+        let packed = parcels::pack(totals, &link)?;
+        if elsewhere.register(&tracked.whole, &packed, answers, &link)? == Registered::No {
+            continue;
+        }
+        if has_a_guess {
+            messages::status(
+                "so small a program hardly shows its clang; for clang 19 to 21, download with --llvm 19",
+            );
+        }
+        link.journal.commit(&link.destination, tracked.seen, packed)?;
+        parcels::send(&link)?;
+        let new_files = count(new_files, "new file");
+        return Ok(format!("uploaded {new_files} of {builds}; {old_files} sent before"));
+    }
+}
+
+fn check_nothing_is_lost(news: &News, answers: Answers, link: &Link) -> Result<()> {
+    let (Link { journal, destination, .. }, seen) = (link, &news.tracked.seen);
+    if destination.shard.is_some() {
+        if let Some(path) = journal.left_behind(destination, seen) {
+            bail!(
+                "this would replace the shard's earlier upload, and lose the counts of {path}; give \
+                 all of a shard's inputs at once, or give these another shard's name"
+            );
+        }
+        ensure!(
+            news.new_files > 0 || news.old_files == 0,
+            "other shards have sent all of these files, so this one has no runs of its own"
         );
     }
-    if new_files == 0
-        && !answers.only_new
-        && let Some(batch) = journal.latest_batch(&seen)
-    {
-        parcels::check_still_there(batch, &link)?;
+    match journal.latest_batch(seen).filter(|_| news.new_files == 0 && !answers.only_new) {
+        Some(batch) => parcels::check_still_there(batch, link),
+        None => Ok(()),
     }
-    if totals
-        .iter()
-        .any(|(_, it)| matches!(it, Merged::Counters(merge) if merge.version_is_a_guess))
-    {
-        messages::status(
-            "so small a program hardly shows its clang; for clang 19 to 21, download with --llvm 19",
-        );
-    }
-    let builds = count(totals.len(), "build");
-    let packed = parcels::pack(totals, &link)?;
-    link.journal.commit(&link.destination, seen, packed)?;
-    parcels::send(&link)?;
-    Ok(format!("uploaded {} of {builds}; {old_files} sent before", count(new_files, "new file")))
 }

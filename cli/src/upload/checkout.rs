@@ -1,5 +1,6 @@
 //! Which commit and branch a job is on, from git or from the CI's variables.
 
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -83,12 +84,33 @@ pub fn base(target: Option<&str>) -> Result<String> {
     })
 }
 
+/// What to compare `commit` with, if it is the one that is checked out. A commit of the default
+/// branch has no [`base`] but itself, so it is compared with its parent.
+pub fn compared_with(commit: &str) -> Option<String> {
+    head().filter(|head| head == commit)?;
+    base(None).ok().filter(|base| base != commit).or_else(first_parent)
+}
+
+/// The top folder of the checkout.
+pub fn root() -> Option<PathBuf> {
+    Path::new(&git(&["rev-parse", "--show-toplevel"])?).canonicalize().ok()
+}
+
+/// Their paths from `root`, each with a zero byte after it.
+pub fn tracked_files(root: &Path) -> Option<String> {
+    git(&["-C", root.to_str()?, "ls-files", "-z", "--recurse-submodules"])
+}
+
 /// For a pull request, GitHub checks out its merge into the target branch. That commit names its
 /// parents even in a clone that has no other.
 fn base_of_test_merge() -> Option<String> {
     let is_test_merge =
         variable("GITHUB_REF")?.ends_with("/merge") && variable("GITHUB_SHA") == head();
-    let commit = git(&["cat-file", "commit", "HEAD"]).filter(|_| is_test_merge)?;
+    first_parent().filter(|_| is_test_merge)
+}
+
+fn first_parent() -> Option<String> {
+    let commit = git(&["cat-file", "commit", "HEAD"])?;
     commit.lines().find_map(|line| Some(line.strip_prefix("parent ")?.into()))
 }
 

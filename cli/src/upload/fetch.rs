@@ -59,8 +59,20 @@ pub fn build(name: &Path, args: &ServiceArgs) -> Result<Source> {
     let patience = Patience { seconds: Patience::USUAL_SECONDS, is_quiet: false };
     let (bytes, contents) =
         patience.wait_for(query, |query| client.download(Some(&build), query))?;
+    check_none_rejected(&contents)?;
     warn_of_losses(&contents);
     Ok(Source::in_memory(name.into(), bytes.into()))
+}
+
+/// An upload that was acknowledged and then rejected leaves the sum short, as a bad input does.
+pub fn check_none_rejected(contents: &Contents) -> Result<()> {
+    ensure!(
+        contents.rejected == 0,
+        "the sum lacks {}, which `profmill builds BUILD` explains; take the rest with `profmill \
+         download --allow-rejected`, or delete the bad ones with `profmill uploads ID --delete`",
+        count(contents.rejected as usize, "rejected upload")
+    );
+    Ok(())
 }
 
 pub fn warn_of_losses(contents: &Contents) {

@@ -4,7 +4,8 @@
 //! idempotency key. A payload leaves the outbox when it is acknowledged. So after a crash it is
 //! either made anew and was never sent, or sent again with the same key and bytes.
 
-use std::collections::{BTreeMap, HashSet};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File, TryLockError};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -15,9 +16,9 @@ use profmill_analyzer::timers;
 use profmill_service::api::{Receipt, UploadQuery};
 use serde::{Deserialize, Serialize};
 
-use super::sent::{Batch, Contents, Destination, Sent};
+use super::sent::{Batch, Contents, Destination, Sent, hash};
 use super::snapshots::{Snapshot, Snapshots};
-use super::tracker::{Answers, Tracker, file_at};
+use super::tracker::{Answers, Held, Tracker, file_at};
 use crate::io::messages;
 use crate::io::output::sync_folder;
 use crate::io::random::random_name;
@@ -29,8 +30,11 @@ const STATE: &str = "journal.json";
 const DATA: &str = "data";
 const RECEIPT: &str = ".receipt";
 
-/// A file that is missing may only be on a disk that is not mounted, or in a cache.
+/// A file that is missing may only be on a disk that is not mounted, or in a cache. All such files
+/// are remembered for this long.
 const REMEMBER_MISSING: Duration = Duration::from_hours(7 * 24);
+/// After that, the latest so many are still known by their bytes.
+const LONG_MISSING_KEPT: usize = 10_000;
 
 pub struct Journal {
     folder: PathBuf,
@@ -123,9 +127,19 @@ impl Journal {
         &self.state.id
     }
 
-    pub fn tracker<'a>(&'a self, answers: Answers, destination: &'a Destination) -> Tracker<'a> {
-        let State { files, batches, .. } = &self.state;
-        Tracker::new(files, batches, self.folder.join(DATA), answers, (&self.batch, destination))
+    /// Tells this journal from its copies too, which a cache may have given to other machines.
+    pub fn place(&self) -> Result<String> {
+        Ok(hash(&serde_json::to_vec(&Stamp::of(&self.folder)?.identity)?))
+    }
+
+    pub fn tracker<'a>(
+        &'a self,
+        answers: Answers,
+        destination: &'a Destination,
+        held: &'a HashMap<u64, Vec<Held>>,
+    ) -> Tracker<'a> {
+        let (State { files, batches, .. }, data) = (&self.state, self.folder.join(DATA));
+        Tracker::new(files, batches, held, data, answers, (&self.batch, destination))
     }
 
     /// The latest batch that any of `files` went in, unless that is this run's.
@@ -181,8 +195,7 @@ impl Journal {
         let data = self.folder.join(DATA);
         let State { files, batches, outbox, .. } = &mut self.state;
         files.extend(seen);
-        let is_recent = |time: SystemTime| time.elapsed().unwrap_or_default() < REMEMBER_MISSING;
-        files.retain(|path, sent| is_recent(sent.time) || file_at(path).is_some());
+        forget_long_missing(files);
         let keys = parcels.iter().map(|parcel| parcel.key.clone()).collect();
         let batch =
             Batch { time: SystemTime::now(), destination: destination.clone(), parcels: keys };
@@ -248,6 +261,18 @@ impl State {
         };
         let files = old.files.into_iter().map(|(path, sent)| (path, migrate(sent))).collect();
         Self { files, outbox: old.outbox, ..Self::new() }
+    }
+}
+
+fn forget_long_missing(files: &mut BTreeMap<String, Sent>) {
+    let is_recent = |time: SystemTime| time.elapsed().unwrap_or_default() < REMEMBER_MISSING;
+    let missing =
+        files.extract_if(.., |path, sent| !is_recent(sent.time) && file_at(path).is_none());
+    let mut missing = Vec::from_iter(missing);
+    missing.sort_by_key(|(_, sent)| Reverse(sent.time));
+    for (path, mut sent) in missing.into_iter().take(LONG_MISSING_KEPT) {
+        sent.contents.iter_mut().for_each(|contents| contents.snapshot = None);
+        files.insert(path, sent);
     }
 }
 

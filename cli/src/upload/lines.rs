@@ -1,28 +1,27 @@
 //! Sends line coverage. It goes whole each time, so it needs no outbox.
 
 use std::fs::{self, File};
-use std::io::Read;
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use profmill_analyzer::coverage::{LineCoverage, is_lcov};
-use profmill_analyzer::input::HEAD_BYTES;
+use bstr::ByteSlice;
+use profmill_analyzer::coverage::{LineCoverage, without_dots};
+use profmill_analyzer::input::{Content, decompress, sniff};
 use profmill_service::api::UploadQuery;
 use profmill_service::{BuildKey, Label, gzip};
 
-use super::checkout;
 use super::link::Link;
 use super::parcels::check_size;
 use super::sent::{Destination, hash};
+use super::{checkout, source};
 use crate::io::random::random_name;
 use crate::io::sources::Source;
 
 /// The sum of `sources` if they are lcov files. One that lies in a folder is some run's report, so
 /// only those that are named are taken.
 pub fn read(sources: &[Source]) -> Result<Option<LineCoverage>> {
-    let named = Vec::from_iter(sources.iter().filter(|source| source.found_in.is_none()));
     // A long list of profiles need not be opened twice.
-    let is_lines = |source: &Source| head(source).is_ok_and(|head| is_lcov(&head));
-    if !named.first().is_some_and(|source| is_lines(source)) {
+    if !sources.iter().find(|source| source.found_in.is_none()).is_some_and(is_lines) {
         return Ok(None);
     }
     let mut sum = LineCoverage::default();
@@ -34,42 +33,58 @@ pub fn read(sources: &[Source]) -> Result<Option<LineCoverage>> {
             );
             ensure!(source.weight == 1, "line coverage takes no weight");
             let bytes = source.piped.clone().map_or_else(|| fs::read(&source.path), Ok)?;
-            Ok(LineCoverage::read(&bytes)?)
+            Ok(LineCoverage::read(&decompress(&bytes)?)?)
         };
         sum.add(read().with_context(|| source.path.display().to_string())?);
     }
-    Ok(Some(sum))
-}
-
-fn head(source: &Source) -> std::io::Result<Vec<u8>> {
-    let mut head = Vec::new();
-    match &source.piped {
-        Some(bytes) => bytes.take(HEAD_BYTES as u64).read_to_end(&mut head)?,
-        None => File::open(&source.path)?.take(HEAD_BYTES as u64).read_to_end(&mut head)?,
+    let (Some(root), here) = (checkout::root(), std::env::current_dir()?) else {
+        return Ok(Some(sum));
     };
-    Ok(head)
+    Ok(Some(sum.renamed(|path| from_root(path, &root, &here).unwrap_or_else(|| path.into()))))
 }
 
-/// Returns the build that it went to. `source` tells it from equal coverage that the same job
+fn is_lines(source: &Source) -> bool {
+    let content = match &source.piped {
+        Some(bytes) => sniff("", &bytes[..]).ok(),
+        None => File::open(&source.path).ok().and_then(|file| sniff("", file).ok()),
+    };
+    content == Some(Content::Lcov)
+}
+
+/// Each job may have its checkout in another folder, and their files must still add up.
+fn from_root(path: &[u8], root: &Path, here: &Path) -> Option<Vec<u8>> {
+    let plain = without_dots(&path.replace("\\", "/")).to_path().ok()?.to_owned();
+    let real = [here, root].into_iter().find_map(|start| start.join(&plain).canonicalize().ok());
+    let whole = real.filter(|real| real.starts_with(root)).unwrap_or_else(|| root.join(plain));
+    Some(whole.strip_prefix(root).ok()?.as_os_str().as_encoded_bytes().replace("\\", "/"))
+}
+
+/// Returns the build that it went to. `origin` tells it from equal coverage that the same job
 /// sends from elsewhere, and `None` makes it count however often it was sent.
-pub fn send(lines: &LineCoverage, source: Option<&str>, link: &Link) -> Result<BuildKey> {
+pub fn send(lines: &LineCoverage, origin: Option<&str>, link: &Link) -> Result<BuildKey> {
     ensure!(!lines.is_empty(), "there is no line coverage to upload");
-    let Link { client, about, journal, destination } = link;
+    let Link { client, about, journal, destination, with_source } = link;
     let Destination { build, labels: mut label, shard } = destination.clone();
     checkout::label(&mut label)?;
     let commit = Label::find(&label, "commit").unwrap_or_default();
     let own = || BuildKey::of_coverage(commit).map_err(|rule| anyhow!("{rule}; give --build"));
-    let build = build.map_or_else(own, Ok)?;
+    let (build, base) = (build.map_or_else(own, Ok)?, checkout::compared_with(commit));
     let mut plain = Vec::new();
     lines.write(&mut plain)?;
     check_size(&build, plain.len(), about)?;
-    let query = UploadQuery { build: Some(build.clone()), label, shard, ..Default::default() };
+    let query = UploadQuery { build: Some(build.clone()), label, ..Default::default() };
+    if *with_source {
+        let files = source::pack(lines)?;
+        check_size(&build, files.len(), about)?;
+        // Shards use one key, so that the same files are stored once.
+        client.upload(about, &hash(&serde_json::to_vec(&query)?), &query, files.into())?;
+    }
     // The service counts equal bytes under one key once. A shard's latest try must always win.
-    let key = match source.filter(|_| query.shard.is_none()) {
-        Some(source) => hash(&serde_json::to_vec(&(journal.id(), source, &query))?),
+    let key = match origin.filter(|_| shard.is_none()) {
+        Some(origin) => hash(&serde_json::to_vec(&(journal.id(), origin, &query))?),
         None => random_name(),
     };
     journal.save()?;
-    client.upload(about, &key, &query, gzip(&plain).into())?;
+    client.upload(about, &key, &UploadQuery { shard, base, ..query }, gzip(&plain).into())?;
     Ok(build)
 }

@@ -14,11 +14,12 @@ pub struct Link {
     pub about: About,
     pub journal: Journal,
     pub destination: Destination,
+    pub with_source: bool,
 }
 
 impl Link {
     pub fn open(args: SendingArgs) -> Result<Self> {
-        let SendingArgs { label: mut labels, build, shard, journal, remote } = args;
+        let SendingArgs { label: mut labels, build, shard, with_source, journal, remote } = args;
         labels.sort();
         labels.dedup();
         ensure!(
@@ -29,6 +30,12 @@ impl Link {
         let about = client.about()?;
         let journal =
             Journal::open(&journal.map_or_else(journal::default_home, Ok)?, &about.store)?;
-        Ok(Self { client, about, journal, destination: Destination { build, labels, shard } })
+        Ok(Self {
+            client,
+            about,
+            journal,
+            destination: Destination { build, labels, shard },
+            with_source,
+        })
     }
 }

@@ -1,10 +1,12 @@
 //! The command's side of the service.
 //!
 //! `news` merges what `tracker` finds to be new in the inputs, `parcels` packs and sends that, and
-//! `journal` remembers it. `lines` sends line coverage, for the commit that `checkout` finds.
-//! Both go over a `link`. `fetch` gets a build back.
+//! `journal` remembers it. `elsewhere` asks the service what other machines have sent. `lines` sends
+//! line coverage and its `source`, for the commit that `checkout` finds. All go over a `link`.
+//! `fetch` gets a build back.
 
 pub mod checkout;
+pub mod elsewhere;
 pub mod fetch;
 mod journal;
 pub mod lines;
@@ -13,5 +15,6 @@ pub mod news;
 pub mod parcels;
 mod sent;
 mod snapshots;
+mod source;
 mod subtract;
 pub mod tracker;

@@ -11,9 +11,8 @@ use profmill_analyzer::{
 };
 use profmill_service::{BuildKey, build_key};
 
-use super::sent::Sent;
 use super::subtract::subtract;
-use super::tracker::{Found, Tracker};
+use super::tracker::{Found, Tracked, Tracker};
 use crate::args::load::LoadArgs;
 use crate::io::feed::feed;
 use crate::io::sources::Source;
@@ -33,8 +32,7 @@ pub struct News {
     pub totals: Vec<(BuildKey, Merged)>,
     pub new_files: usize,
     pub old_files: usize,
-    /// What the journal is to remember.
-    pub seen: Vec<(String, Sent)>,
+    pub tracked: Tracked,
 }
 
 /// A file's real path, and its stamp from before it was read. A pipe has neither.
@@ -136,10 +134,10 @@ impl News {
         );
 
         let counted: HashSet<&str> = account.merged().map(|(input, _)| &*input.path).collect();
-        let seen = receiver.tracker.finish(|path| counted.contains(path))?;
+        let tracked = receiver.tracker.finish(|path| counted.contains(path))?;
         let old_files = account.inputs.iter().filter(|input| input.fate == SENT_BEFORE).count();
         let new_files = account.tally().merged - old_files;
-        Ok(Self { totals: difference(now, &earlier, key)?, new_files, old_files, seen })
+        Ok(Self { totals: difference(now, &earlier, key)?, new_files, old_files, tracked })
     }
 }
 

@@ -12,6 +12,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail, ensure};
 use profmill_analyzer::{Family, Fate, Format, raw_series, timers};
+use profmill_service::{SeriesVersion, UploadId};
 
 use super::sent::{Batch, Contents, Destination, Sent, hash};
 use super::snapshots::Snapshots;
@@ -74,6 +75,23 @@ pub struct Found<'a> {
     pub bytes: &'a [u8],
 }
 
+/// A series as another journal sent it.
+pub struct Held {
+    pub upload: UploadId,
+    /// Whether that upload has yet to come.
+    pub pending: bool,
+    pub destination: Destination,
+    pub version: SeriesVersion,
+}
+
+/// What a tracker has found in the files that count.
+pub struct Tracked {
+    /// What the journal is to remember.
+    pub seen: Vec<(String, Sent)>,
+    /// The series that go with all their counts, each once for each build of its file.
+    pub whole: Vec<(String, SeriesVersion)>,
+}
+
 /// A file's profile of one series, or all that it has without any.
 struct Unit<'a> {
     series: Option<u64>,
@@ -93,6 +111,7 @@ enum Verdict<'a> {
 pub struct Tracker<'a> {
     files: &'a BTreeMap<String, Sent>,
     batches: &'a BTreeMap<String, Batch>,
+    held: &'a HashMap<u64, Vec<Held>>,
     by_hash: HashMap<&'a str, Vec<(&'a str, &'a Sent)>>,
     by_identity: HashMap<Identity, Vec<(&'a str, &'a Sent)>>,
     latest_of_series: HashMap<u64, &'a Contents>,
@@ -102,7 +121,8 @@ pub struct Tracker<'a> {
     batch: &'a str,
     /// The hash and the place of each series that has something new.
     claimed: Mutex<HashMap<u64, (String, String)>>,
-    seen: Mutex<Vec<(String, (String, Sent))>>,
+    /// By the file's label.
+    tracked: Mutex<Vec<(String, Tracked)>>,
 }
 
 impl<'a> Tracker<'a> {
@@ -110,6 +130,7 @@ impl<'a> Tracker<'a> {
     pub(super) fn new(
         files: &'a BTreeMap<String, Sent>,
         batches: &'a BTreeMap<String, Batch>,
+        held: &'a HashMap<u64, Vec<Held>>,
         data: PathBuf,
         mut answers: Answers,
         (batch, destination): (&'a str, &'a Destination),
@@ -118,8 +139,10 @@ impl<'a> Tracker<'a> {
             answers.rewritten.get_or_insert(Rewritten::Grown);
             answers.equal.get_or_insert(Equal::Copy);
         }
+        answers.again |= destination.shard.is_some();
         let mut tracker = Self {
             files,
+            held,
             batches,
             by_hash: HashMap::new(),
             by_identity: HashMap::new(),
@@ -129,7 +152,7 @@ impl<'a> Tracker<'a> {
             destination,
             batch,
             claimed: Mutex::default(),
-            seen: Mutex::default(),
+            tracked: Mutex::default(),
         };
         for (path, sent) in files {
             for hash in sent.hashes() {
@@ -160,6 +183,7 @@ impl<'a> Tracker<'a> {
         let here = self.files.get(&name);
         let units = units(file);
         let (mut now, mut earlier, mut old) = (Vec::new(), Vec::new(), None);
+        let mut whole = Vec::new();
         for unit in &units {
             let verdict = match unit.series {
                 Some(series) => self.judge_series(&name, series, unit, file)?,
@@ -167,7 +191,10 @@ impl<'a> Tracker<'a> {
             };
             match verdict {
                 Some(Verdict::Old(sent)) => old = Some(sent),
-                Some(Verdict::From(start)) => now.push(&unit.bytes[start..]),
+                Some(Verdict::From(start)) => {
+                    now.push(&unit.bytes[start..]);
+                    whole.extend(unit.version());
+                }
                 Some(Verdict::Over(bytes)) => {
                     now.push(&unit.bytes);
                     earlier.extend(bytes);
@@ -192,11 +219,17 @@ impl<'a> Tracker<'a> {
         former.retain(|hash| units.iter().all(|unit| unit.hash != *hash));
         former.drain(..former.len().saturating_sub(FORMER_KEPT));
         let sent = Sent { time: SystemTime::now(), stamp, weight, batch, contents, former };
-        self.seen.lock().expect("no panic").push((file.label.into(), (name, sent)));
+        let builds = match &fate {
+            Some(Fate::Merged(counted)) => &counted.builds[..],
+            _ => &[],
+        };
+        let whole = whole.iter().flat_map(|&it| builds.iter().map(move |id| (id.to_string(), it)));
+        let tracked = Tracked { seen: vec![(name, sent)], whole: whole.collect() };
+        self.tracked.lock().expect("no panic").push((file.label.into(), tracked));
         Ok(fate)
     }
 
-    /// `None` if another input has the same.
+    /// `None` if another input has the same, or another machine has sent it.
     fn judge_series(
         &self,
         name: &str,
@@ -220,10 +253,14 @@ impl<'a> Tracker<'a> {
         }
         let Some(&latest) = self.latest_of_series.get(&series).filter(|_| !self.answers.again)
         else {
-            return Ok(Some(Verdict::From(0)));
+            return self.judge_held(series, unit);
         };
         let here = self.files.get(name).and_then(|sent| sent.contents_of(Some(series)));
         let base = here.unwrap_or(latest);
+        if base.snapshot.is_none() {
+            let doubt = "it has changed since it was sent, and was missing for over a week";
+            return self.rewritten(doubt, file, || self.load(base)).map(Some);
+        }
         let old = self.load(base)?;
         let doubt = if base.hash != latest.hash {
             "it has changed, and so has a copy of it that was sent since"
@@ -233,6 +270,41 @@ impl<'a> Tracker<'a> {
             return Ok(Some(Verdict::Over(old)));
         };
         self.rewritten(doubt, file, || Ok(old)).map(Some)
+    }
+
+    /// For a series that this journal has not sent. `None` if it is to be left out.
+    fn judge_held(&self, series: u64, unit: &Unit) -> Result<Option<Verdict<'a>>> {
+        let is_equal = |held: &Held| Some(held.version) == unit.version();
+        let is_for_here = |Held { destination: other, .. }: &Held| {
+            (&other.build, &other.labels) == (&self.destination.build, &self.destination.labels)
+        };
+        let holders = self.held.get(&series).into_iter().flatten();
+        let Some(held) = holders.max_by_key(|it| (!it.pending, is_equal(it), is_for_here(it)))
+        else {
+            return Ok(Some(Verdict::From(0)));
+        };
+        let (Answers { rewritten, equal, only_new, .. }, upload) = (self.answers, held.upload);
+        match (is_equal(held), equal) {
+            (true, Some(Equal::New)) => Ok(Some(Verdict::From(0))),
+            (false, _) if rewritten == Some(Rewritten::New) => Ok(Some(Verdict::From(0))),
+            (true, Some(Equal::Copy)) => Ok(None),
+            (true, None) if held.pending => bail!(
+                "another machine began to send it, and has not finished; run this again once it \
+                 has, or count the file here with --equal new, or leave it out with --equal copy"
+            ),
+            (true, None) if is_for_here(held) || only_new => Ok(None),
+            (true, None) => bail!(
+                "another machine sent it in upload {upload}, with {}; send all of the inputs here \
+                 too with --again, or leave such files out with --only-new",
+                held.destination
+            ),
+            (false, _) if only_new => Ok(None),
+            (false, _) => bail!(
+                "another machine sent it with other counts in upload {upload}, and the two may \
+                 share some; count all of it with --rewritten new, or leave it out with --only-new. \
+                 To send only what such files gain, keep the journal with them (--journal)"
+            ),
+        }
     }
 
     fn judge_bytes(
@@ -373,10 +445,22 @@ impl<'a> Tracker<'a> {
 
     /// The files to remember, whose snapshots are now safely stored. A file that was merged may
     /// yet have lost to others, so `counts` is asked of each by its label.
-    pub fn finish(self, counts: impl Fn(&str) -> bool) -> Result<Vec<(String, Sent)>> {
+    pub fn finish(self, counts: impl Fn(&str) -> bool) -> Result<Tracked> {
         self.snapshots.finish()?;
-        let seen = self.seen.into_inner().expect("no panic").into_iter();
-        Ok(seen.filter_map(|(label, file)| counts(&label).then_some(file)).collect())
+        let mut all = Tracked { seen: Vec::new(), whole: Vec::new() };
+        let files = self.tracked.into_inner().expect("no panic").into_iter();
+        for (_, Tracked { seen, whole }) in files.filter(|(label, _)| counts(label)) {
+            all.seen.extend(seen);
+            all.whole.extend(whole);
+        }
+        Ok(all)
+    }
+}
+
+impl Unit<'_> {
+    fn version(&self) -> Option<SeriesVersion> {
+        let digest = u64::from_str_radix(self.hash.get(..16)?, 16).ok()?;
+        Some(SeriesVersion::new(self.series?, digest))
     }
 }
 

@@ -47,13 +47,15 @@ pub fn router(
         .route("/uploads/{upload}", get(routes::describe_upload));
     let upload = Router::new()
         .route("/uploads", post(routes::upload))
-        .route("/uploads/presign", post(routes::presign));
+        .route("/uploads/presign", post(routes::presign))
+        .route("/series", post(routes::register_series));
     let read = Router::new()
         .route("/metrics", get(routes::metrics))
         .route("/uploads", get(routes::uploads))
         .route("/builds", get(routes::builds))
         .route("/builds/{build}", get(routes::account))
         .route("/builds/{build}/profile", get(routes::build_profile))
+        .route("/builds/{build}/source", get(routes::source))
         .route("/builds/{build}/pin", post(routes::pin_build))
         .route("/builds/{build}/top", get(routes::top))
         .route("/builds/{build}/diff/{new}", get(routes::diff))

@@ -9,6 +9,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::{Extension, Json};
 use profmill_analyzer::Cause;
 use profmill_analyzer::report::{Diff, Top};
+use serde::de::DeserializeOwned;
 
 use super::app::{App, blocking};
 use super::body::Received;
@@ -16,6 +17,7 @@ use super::extract::{InPath, Query};
 use crate::api::*;
 use crate::download::{Delivery, Download};
 use crate::error::{Error, Result, refusal};
+use crate::limits::MAX_LAMBDA_BODY_BYTES;
 use crate::metrics::Metric;
 use crate::names::{BuildKey, DownloadId, UploadId};
 use crate::selection::Selection;
@@ -25,9 +27,6 @@ const OPENAPI: &str = include_str!("../../openapi.json");
 
 /// Anyone may ask for the health, and must not be able to make each request one to the store.
 const HEALTH_LASTS: Duration = Duration::from_secs(5);
-
-/// Room for the keys of a bundle's builds.
-const PRESIGN_BODY_BYTES: usize = 1 << 20;
 
 type Shared = State<Arc<App>>;
 type Caller = Extension<Sender>;
@@ -101,11 +100,29 @@ pub(super) async fn presign(
         let reason = "this service takes uploads of any size at /v1/uploads";
         return Err(Error::NotFound(reason.into()));
     }
-    let bad = |error: &dyn std::fmt::Display| Error::BadRequest(format!("in the body: {error}"));
-    let body = axum::body::to_bytes(body, PRESIGN_BODY_BYTES).await.map_err(|error| bad(&error))?;
-    let file = serde_json::from_slice(&body).map_err(|error| bad(&error))?;
+    let file = read_json(body).await?;
     blocking(move || app.service.presign(envelope(&sender, &query, &headers), &file).map(Json))
         .await
+}
+
+pub(super) async fn register_series(
+    State(app): Shared,
+    Extension(sender): Caller,
+    Query(query): Query<UploadQuery>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Json<Holders>> {
+    let request = read_json(body).await?;
+    blocking(move || {
+        app.service.register_series(envelope(&sender, &query, &headers), &request).map(Json)
+    })
+    .await
+}
+
+async fn read_json<T: DeserializeOwned>(body: Body) -> Result<T> {
+    let bad = |error: &dyn std::fmt::Display| Error::BadRequest(format!("in the body: {error}"));
+    let body = axum::body::to_bytes(body, MAX_LAMBDA_BODY_BYTES as usize).await;
+    serde_json::from_slice(&body.map_err(|error| bad(&error))?).map_err(|error| bad(&error))
 }
 
 fn envelope<'a>(
@@ -221,6 +238,16 @@ pub(super) async fn labelled_profile(
     .await
 }
 
+pub(super) async fn source(
+    State(app): Shared,
+    Extension(caller): Caller,
+    InPath(build): InPath<BuildKey>,
+    Query(query): Query<SourceQuery>,
+    delivery: Delivery,
+) -> Result<Download> {
+    blocking(move || app.service.source(&caller, &build, &query, &delivery)).await
+}
+
 pub(super) async fn pin_build(
     State(app): Shared,
     Extension(caller): Caller,
@@ -264,20 +291,20 @@ pub(super) async fn unpin(
 fn respond((download, contents): (Download, Contents)) -> Result<Response> {
     let about = [(CONTENTS, serde_json::to_string(&contents).map_err(anyhow::Error::from)?)];
     // The tag is weak because it stands for the file both plain and gzipped.
-    let caching = [
-        (ETAG, format!("W/\"{}\"", contents.id)),
-        (CACHE_CONTROL, "private, no-cache".into()),
-        (VARY, "accept-encoding".into()),
-    ];
-    Ok(match download {
-        Download::Plain(bytes) => (about, caching, bytes).into_response(),
-        Download::Gzipped(bytes) => {
-            (about, caching, [(CONTENT_ENCODING, "gzip")], bytes).into_response()
+    let tag = [(ETAG, format!("W/\"{}\"", contents.id))];
+    // A presigned URL expires, so the way to it must not be kept.
+    let caching = (!matches!(download, Download::Elsewhere(_)))
+        .then_some([(CACHE_CONTROL, "private, no-cache"), (VARY, "accept-encoding")]);
+    Ok((about, tag, caching, download).into_response())
+}
+
+impl IntoResponse for Download {
+    fn into_response(self) -> Response {
+        match self {
+            Self::Plain(bytes) => bytes.into_response(),
+            Self::Gzipped(bytes) => ([(CONTENT_ENCODING, "gzip")], bytes).into_response(),
+            Self::Unchanged => StatusCode::NOT_MODIFIED.into_response(),
+            Self::Elsewhere(url) => Redirect::temporary(&url).into_response(),
         }
-        Download::Unchanged => (StatusCode::NOT_MODIFIED, about, caching).into_response(),
-        Download::Elsewhere(url) => {
-            let [tag, ..] = caching;
-            (about, [tag], Redirect::temporary(&url)).into_response()
-        }
-    })
+    }
 }

@@ -155,7 +155,7 @@ fn presigned_uploads_are_checked_from_a_batch() {
     assert_eq!(put(&large(1)), 200);
     stack.run(&format!(
         "profmill merge by-hand by-command --by-build-id -o each
-         for build in {A} {B}; do profmill download $build | cmp - each/$build.profdata; done
+         for build in {A} {B}; do profmill download $build --allow-rejected | cmp - each/$build.profdata; done
          for coding in --compressed --no-compressed; do
            curl -sfL $coding -H \"Authorization: Bearer $PROFMILL_TOKEN\" $PROFMILL_URL/v1/builds/{B}/profile |
              cmp - each/{B}.profdata
