@@ -30,6 +30,8 @@ enum Command {
     Show(commands::show::Args),
     /// Measure how alike two profiles are
     Overlap(commands::overlap::Args),
+    /// Order functions for the linker, so that a program starts with fewer page faults
+    Order(commands::order::Args),
     /// List the hottest functions
     Top(commands::top::Args),
     /// List what got hotter or colder, and what only one profile reaches
@@ -71,6 +73,7 @@ fn run() -> anyhow::Result<()> {
         Command::Merge(args) => args.run(),
         Command::Show(args) => args.run(),
         Command::Overlap(args) => args.run(),
+        Command::Order(args) => args.run(),
         Command::Top(args) => args.run(),
         Command::Diff(args) => args.run(),
         Command::Check(args) => args.run(),

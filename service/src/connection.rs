@@ -11,7 +11,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
 /// A client for `url`. It follows no redirect, so a token goes nowhere but where it is sent.
-pub(crate) fn client_for(url: &Url) -> reqwest::Result<reqwest::blocking::Client> {
+pub fn client_for(url: &Url) -> reqwest::Result<reqwest::blocking::Client> {
     use_ring_for_tls();
     let mut builder = reqwest::blocking::Client::builder().redirect(Policy::none());
     if url.host_str().is_some_and(is_loopback) {

@@ -55,6 +55,7 @@ mod upload;
 mod uploads;
 
 pub use check::build_key;
+pub use connection::client_for;
 pub use download::{Delivery, Download};
 pub use error::{Error, Result};
 pub use log::{log, printable};

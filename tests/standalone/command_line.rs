@@ -71,13 +71,11 @@ fn what_is_not_supported_is_refused_by_name() {
     let sandbox = two_runs();
     for (line, name) in [
         ("merge runs -o out -memprof-version=3", "--memprof-version"),
-        ("merge runs -o out --debuginfod", "--debuginfod"),
         ("merge runs -o out -frobnicate", "--frobnicate"),
         ("merge runs -o out --sparse=maybe", "maybe"),
         ("merge --weighted-input=0,runs -o out", "WEIGHT"),
         ("show --memory runs/a.profraw", "memory profiles"),
         ("show --show-format=yaml runs/a.profraw", "yaml"),
-        ("order runs/a.profraw", "order"),
     ] {
         sandbox.fails(&format!("profmill {line}"), &[name]);
     }
@@ -187,4 +185,33 @@ fn a_hundred_thousand_inputs_on_any_number_of_threads() {
             .sum::<u128>(),
         1_100_000
     );
+}
+
+#[test]
+fn under_llvms_names_scripts_find_a_version() {
+    let sandbox = Sandbox::default();
+    for line in ["llvm-cov --version", "llvm-cov export -version", "llvm-profdata --version"] {
+        let script =
+            format!("ln -sf \"$(which profmill)\" {}; ./{line}", line.split(' ').next().unwrap());
+        let version = sandbox.run(&script).stdout;
+        assert!(
+            version.starts_with("LLVM version 22.1.0\n") && version.contains("profmill"),
+            "{version}"
+        );
+    }
+}
+
+#[test]
+fn a_merge_of_runs_from_before_and_after_an_edit_says_so() {
+    let sandbox = Sandbox::default();
+    let version = |hash, count| profmill_analyzer::Function { hash, ..function("parse", &[count]) };
+    sandbox.write("before", raw(1, &[function("main", &[1]), version(1, 5)]));
+    sandbox.write("after", raw(2, &[function("main", &[1]), version(2, 5)]));
+    sandbox.write("unused", raw(3, &[version(0, 0)]));
+    sandbox.write("namesakes", raw(4, &[version(1, 5), version(2, 5)]));
+    let merge = |inputs| sandbox.run(&format!("profmill merge {inputs} -o out"));
+    merge("before after").says(&["1 function ran in more than one version (parse)", "an edit"]);
+    for inputs in ["before before", "before unused", "namesakes", "before after -q"] {
+        assert!(!merge(inputs).stderr.contains("an edit"), "{inputs}");
+    }
 }

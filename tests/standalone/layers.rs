@@ -163,7 +163,7 @@ fn only_the_commands_for_the_service_and_the_viewer_name_them() {
     for file in ["io", "watch", "args"].iter().flat_map(|folder| files_under(&source.join(folder)))
     {
         let text = fs::read_to_string(&file).unwrap();
-        let is_client = file.ends_with("args/remote.rs");
+        let is_client = file.ends_with("args/remote.rs") || file.ends_with("io/debuginfod.rs");
         assert!(is_client || !text.contains("profmill_service"), "{}", file.display());
         assert!(!text.contains("profmill_viewer"), "{}", file.display());
     }

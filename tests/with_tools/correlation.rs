@@ -70,3 +70,18 @@ fn correlation_gives_the_records_of_an_ordinary_build() {
         assert_eq!(correlated, ordinary, "clang {release}");
     }
 }
+
+#[test]
+fn debug_information_is_listed_as_llvm_lists_it() {
+    for dwarf in ["-gdwarf-4", "-gdwarf-5 -O1"] {
+        let sandbox = shapes(&format!(
+            "mkdir src; cp shapes.cpp src; echo '#include \"src/shapes.cpp\"' > shapes.cpp
+             clang++-22 {dwarf} -fprofile-generate -mllvm -disable-vp -mllvm -profile-correlate=debug-info"
+        ));
+        for options in ["--show-format=yaml", "--detailed-summary --show-prof-sym-list"] {
+            let show =
+                |tool| sandbox.run(&format!("{tool} show --debug-info program {options}")).stdout;
+            assert_eq!(show("profmill"), show("llvm-profdata-22"));
+        }
+    }
+}

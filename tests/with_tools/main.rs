@@ -1,12 +1,15 @@
 //! Suites that judge profmill by real compilers and LLVM's own tools.
 
+mod build_ids;
 mod builds;
 mod clones;
 mod compilers;
 mod correlation;
 mod coverage;
 mod formats;
+mod order;
 mod reports;
+mod sample_overlap;
 mod testing;
 mod watch;
 

@@ -4,16 +4,17 @@
 
 use std::borrow::Cow;
 
-use gimli::{AttributeValue, DwTag, EndianSlice, Operation, RunTimeEndian, UnitRef};
+use gimli::{AttributeValue, DwTag, EndianSlice, Operation, RunTimeEndian, UnitOffset, UnitRef};
 use object::{Object, ObjectSection};
 
 use crate::binary::{Binary, damaged};
 use crate::error::Result;
+use crate::support::inflation::Inflation;
 use crate::symbols::name::Name;
 
 const DW_TAG_LLVM_ANNOTATION: DwTag = DwTag(0x6000);
 
-type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
+pub(super) type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
 type Entry<'a> = gimli::DebuggingInformationEntry<Slice<'a>>;
 
 /// One function's counters.
@@ -34,6 +35,21 @@ struct Variable<'a> {
 }
 
 pub(crate) fn probes(binary: &Binary) -> Result<Vec<Probe>> {
+    let mut probes = Vec::new();
+    each_probe(binary, &mut |Probe { name, hash, address, num_counters }, _, inflation| {
+        inflation.hold(1, name.len())?;
+        probes.push(Probe { name: Name::new(name.to_vec()), hash, address, num_counters });
+        Ok(())
+    })?;
+    Ok(probes)
+}
+
+/// The entry of the function that a probe is in.
+pub(super) type Owner<'u, 'a> = (UnitRef<'u, Slice<'a>>, UnitOffset);
+
+type Visit<'v> = dyn FnMut(Probe<&[u8]>, Owner, &mut Inflation) -> Result<()> + 'v;
+
+pub(super) fn each_probe(binary: &Binary, visit: &mut Visit) -> Result<()> {
     let mut inflation = binary.1;
     let sections = gimli::DwarfSections::load(|id| {
         let Some(section) = binary.0.section_by_name(id.name()) else { return Ok(Cow::default()) };
@@ -44,28 +60,27 @@ pub(crate) fn probes(binary: &Binary) -> Result<Vec<Probe>> {
     let endian =
         if binary.0.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };
     let dwarf = sections.borrow(|bytes| EndianSlice::new(bytes, endian));
-    let mut probes = Vec::new();
     let mut headers = dwarf.units();
     while let Some(header) = headers.next().map_err(damaged)? {
         let unit = dwarf.unit(header).map_err(damaged)?;
-        read_unit(unit.unit_ref(&dwarf), &mut probes).map_err(damaged)?;
+        let unit = unit.unit_ref(&dwarf);
+        for (probe, owner) in read_unit(unit).map_err(damaged)? {
+            visit(probe, (unit, owner), &mut inflation)?;
+        }
     }
-    let named = |Probe { name, hash, address, num_counters }: Probe<&[u8]>| {
-        inflation.hold(1, name.len())?;
-        Ok(Probe { name: Name::new(name.to_vec()), hash, address, num_counters })
-    };
-    probes.into_iter().map(named).collect()
+    Ok(())
 }
 
+type OwnedProbe<'a> = (Probe<&'a [u8]>, UnitOffset);
+
 /// Annotations are the children of their variable, so they directly follow it.
-fn read_unit<'a>(
-    unit: UnitRef<'_, Slice<'a>>,
-    probes: &mut Vec<Probe<&'a [u8]>>,
-) -> gimli::Result<()> {
-    let mut variable = Variable::default();
+fn read_unit<'a>(unit: UnitRef<'_, Slice<'a>>) -> gimli::Result<Vec<OwnedProbe<'a>>> {
+    let (mut probes, mut variable, mut ancestors) = (Vec::new(), Variable::default(), Vec::new());
     let mut entries = unit.entries();
     while let Some(entry) = entries.next_dfs()? {
         if entry.tag() != DW_TAG_LLVM_ANNOTATION {
+            ancestors.truncate(entry.depth().try_into().unwrap_or(0));
+            ancestors.push(entry.offset());
             let location = entry.attr_value(gimli::DW_AT_location);
             let location = location.and_then(|location| location.exprloc_value());
             variable = Variable { location, ..Variable::default() };
@@ -81,10 +96,11 @@ fn read_unit<'a>(
             && let Some(address) = address(location, unit)?
         {
             let num_counters = u32::try_from(count).unwrap_or(u32::MAX);
-            probes.push(Probe { name, hash, address, num_counters });
+            let owner = ancestors[ancestors.len().saturating_sub(2)];
+            probes.push((Probe { name, hash, address, num_counters }, owner));
         }
     }
-    Ok(())
+    Ok(probes)
 }
 
 impl<'a> Variable<'a> {

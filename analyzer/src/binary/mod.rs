@@ -3,6 +3,7 @@
 pub mod build_id;
 pub mod device;
 pub mod dwarf;
+pub mod probe_list;
 
 use foldhash::HashSet;
 use itertools::Itertools;

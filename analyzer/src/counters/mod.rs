@@ -3,6 +3,7 @@
 mod builds;
 pub mod indexed;
 pub(crate) mod merge;
+pub(crate) mod order;
 pub(crate) mod overlap;
 pub(crate) mod profile;
 pub(crate) mod raw;

@@ -237,6 +237,18 @@ impl Profile {
         self.functions.retain(|_| keep.next() == Some(true));
     }
 
+    /// The names of the functions that ran with more than one control flow, as they do when runs
+    /// from before and after an edit are merged. The functions must be sorted.
+    pub fn ran_in_several_versions(&self) -> Vec<&Name> {
+        let has_several = |namesakes: &&[Function]| {
+            let ran_in = |pass| {
+                namesakes.iter().filter(move |it| it.is_in_pass(self.flags, pass) && it.ran())
+            };
+            namesakes.len() > 1 && [false, true].into_iter().any(|pass| ran_in(pass).count() > 1)
+        };
+        self.by_name().filter(has_several).map(|namesakes| &namesakes[0].name).collect()
+    }
+
     /// The runs of functions that share a name.
     pub(crate) fn by_name(&self) -> impl Iterator<Item = &[Function]> {
         self.functions.chunk_by(|a, b| a.name.md5() == b.name.md5() && a.name == b.name)

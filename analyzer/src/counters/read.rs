@@ -1,7 +1,5 @@
-use std::sync::Arc;
-
 use super::profile::ProfileFile;
-use super::raw::correlate::Correlator;
+use super::raw::correlate::Correlators;
 use super::{indexed, raw, text};
 use crate::account::format::Format;
 use crate::error::Result;
@@ -11,7 +9,7 @@ use crate::support::inflation::Inflation;
 pub(crate) fn read(
     format: Format,
     bytes: &[u8],
-    correlators: Arc<[Correlator]>,
+    correlators: Correlators,
     inflation: &mut Inflation,
 ) -> Result<ProfileFile> {
     let (profile, version) = match format {

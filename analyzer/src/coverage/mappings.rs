@@ -3,10 +3,11 @@
 //!
 //! LLVM's `CoverageMappingReader.cpp` defines the sections.
 
-use std::io::{Read, Seek};
+use std::io::{self, Read, Seek};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use bstr::ByteSlice;
 use bytes::Bytes;
 use foldhash::HashMap;
 use indexmap::{IndexMap, IndexSet};
@@ -19,7 +20,7 @@ use super::expressions::Term;
 use super::paths;
 use super::sections::{self, CoverageSections};
 use crate::binary::build_id::BuildId;
-use crate::error::{Result, bail, error};
+use crate::error::{Error, Result, bail, error};
 use crate::limits::MAX_PATH_BYTES;
 use crate::support::cursor::Cursor;
 use crate::support::inflation::Inflation;
@@ -73,6 +74,8 @@ pub(super) enum Provenance {
 #[derive(Default)]
 pub struct Mapping {
     ids: Vec<BuildId>,
+    has_counters: bool,
+    has_files: bool,
     /// Those that the binaries before it did not have.
     records: Vec<Record>,
     /// The indices of the rest.
@@ -116,10 +119,40 @@ impl Mappings {
     /// It is damaged or past a limit. One that has no mapping is an error with [`crate::Cause::NoMapping`], and a universal binary
     /// without [`Self::architecture`] one with [`crate::Cause::NeedsBinary`].
     pub fn read(&self, binary: impl Read + Seek) -> Result<Mapping> {
-        let cache = ReadCache::new(binary);
-        let objects = sections::find(&cache, self.architecture.as_deref())?;
-        if objects.iter().all(|object| object.file_lists.is_empty()) {
-            let cause = if objects.iter().any(|object| object.has_counters) {
+        self.read_with(binary, |_| Err::<io::Empty, _>(io::ErrorKind::Unsupported.into()))
+    }
+
+    /// As [`Self::read`], and takes a thin archive too, whose members `open` gives by their paths.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Self::read`], or a member cannot be opened.
+    pub fn read_with<Member: Read + Seek>(
+        &self,
+        binary: impl Read + Seek,
+        open: impl Fn(&[u8]) -> io::Result<Member>,
+    ) -> Result<Mapping> {
+        let (cache, mut mapping) = (ReadCache::new(binary), Mapping::default());
+        match sections::thin_members(&cache)? {
+            None => self.read_file(&cache, &mut mapping)?,
+            Some(members) => {
+                for path in members {
+                    let member = open(path).map_err(|cause| Error::unreadable(&cause));
+                    let read = member.map(ReadCache::new).and_then(|member| {
+                        let is_object = sections::is_object(&member);
+                        if is_object { self.read_file(&member, &mut mapping) } else { Ok(()) }
+                    });
+                    read.map_err(|error| {
+                        Error::new(
+                            error.cause(),
+                            format!("its member {}: {error}", path.escape_bytes()),
+                        )
+                    })?;
+                }
+            }
+        }
+        if !mapping.has_files {
+            let cause = if mapping.has_counters {
                 "it has counters but no coverage mapping: it was stripped, or needs"
             } else {
                 "it has no coverage mapping: build it with -fprofile-instr-generate and"
@@ -129,13 +162,20 @@ impl Mappings {
                 "{cause} -fcoverage-mapping -fprofile-update=atomic (for rustc, -Cinstrument-coverage)"
             );
         }
-        let mut mapping = Mapping::default();
-        let inflation = &mut Inflation::of_size((&cache).len().unwrap_or_default());
-        for object in objects {
-            self.read_object(&object, &mut mapping, inflation)?;
+        Ok(mapping)
+    }
+
+    fn read_file(&self, file: &ReadCache<impl Read + Seek>, mapping: &mut Mapping) -> Result<()> {
+        let inflation = &mut Inflation::of_size(file.len().unwrap_or_default());
+        for object in sections::find(file, self.architecture.as_deref())? {
+            mapping.has_counters |= object.has_counters;
+            if !object.file_lists.is_empty() {
+                mapping.has_files = true;
+                self.read_object(&object, mapping, inflation)?;
+            }
             mapping.checksums.extend(object.checksums);
         }
-        Ok(mapping)
+        Ok(())
     }
 
     /// Adds a binary, which messages call `label`. Where binaries disagree, the first counts.
@@ -198,9 +238,9 @@ impl Mappings {
     }
 
     /// Says in which binary and function `error` is.
-    pub(super) fn blame(&self, record: &Record, error: &crate::Error) -> crate::Error {
+    pub(super) fn blame(&self, record: &Record, error: &Error) -> Error {
         let (binary, name) = (&self.binaries[record.binary].label, &record.name);
-        crate::Error::new(error.cause(), format!("{binary}: the mapping of {name}: {error}"))
+        Error::new(error.cause(), format!("{binary}: the mapping of {name}: {error}"))
     }
 
     fn read_object(
@@ -350,10 +390,10 @@ fn each_entry<'a>(
     Ok(())
 }
 
-fn in_mapping(error: crate::Error) -> crate::Error {
-    crate::Error::new(error.cause(), format!("its coverage mapping: {error}"))
+fn in_mapping(error: Error) -> Error {
+    Error::new(error.cause(), format!("its coverage mapping: {error}"))
 }
 
-fn damaged(problem: &str) -> crate::Error {
+fn damaged(problem: &str) -> Error {
     error!(Damaged, "its coverage mapping is damaged: {problem}")
 }

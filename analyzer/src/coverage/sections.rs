@@ -6,7 +6,7 @@ use std::io::{Read, Seek};
 use itertools::Itertools;
 use object::read::archive::ArchiveFile;
 use object::read::macho::{FatArch, MachOFatFile};
-use object::{Architecture, FileKind, Object, ObjectKind, ReadCache, ReadRef, macho};
+use object::{Architecture, FileKind, Object, ObjectKind, ReadCache, ReadRef, archive, macho};
 use profmill_layout::ByteOrder;
 use wasmparser::{KnownCustom, Parser, Payload};
 
@@ -62,18 +62,31 @@ pub(super) fn find<'a, R: Read + Seek>(
     }
     let archive = ArchiveFile::parse(data).map_err(damaged)?;
     if archive.is_thin() {
-        bail!(Unsupported, "it is a thin archive, which holds no code: name its objects instead");
+        bail!(Unsupported, "it is a thin archive inside another file");
     }
     let mut found = Vec::new();
     for member in archive.members() {
         let (start, size) = member.map_err(damaged)?.file_range();
         let member = cache.range(offset.saturating_add(start), size);
-        // An archive may hold other things, such as bitcode and rustc's metadata.
-        if member.read_bytes_at(0, size.min(64)).is_ok_and(may_have_mapping) {
+        if is_object(member) {
             found.push(of_object(member)?);
         }
     }
     Ok(found)
+}
+
+/// The paths of the members of a thin archive, or `None` for any other file.
+pub(super) fn thin_members<'a>(file: impl ReadRef<'a>) -> Result<Option<Vec<&'a [u8]>>> {
+    if file.read_bytes_at(0, 8) != Ok(&archive::THIN_MAGIC) {
+        return Ok(None);
+    }
+    let members = ArchiveFile::parse(file).map_err(damaged)?.members();
+    members.map_ok(|member| member.name()).try_collect().map(Some).map_err(damaged)
+}
+
+/// An archive may hold other things, such as bitcode and rustc's metadata.
+pub(super) fn is_object<'a>(member: impl ReadRef<'a>) -> bool {
+    member.len().and_then(|size| member.read_bytes_at(0, size.min(64))).is_ok_and(may_have_mapping)
 }
 
 type UniversalSlice = (&'static str, (u64, u64));

@@ -2,14 +2,13 @@
 
 use std::borrow::Cow;
 use std::io::{BufReader, Read};
-use std::sync::Arc;
 
 use super::buffer::read_error;
 use super::identify::{Content, HEAD_BYTES, identify};
 use crate::account::format::Format;
 use crate::account::kind::Family;
 use crate::counters::profile::ProfileFile;
-use crate::counters::raw::correlate::Correlator;
+use crate::counters::raw::correlate::Correlators;
 use crate::error::{Result, bail};
 use crate::limits::check_input_size;
 use crate::samples::{SampleFormat, Samples};
@@ -93,7 +92,7 @@ pub fn open<'a>(stored: &'a [u8], families: &[Family]) -> Result<Option<(Cow<'a,
 /// # Errors
 ///
 /// It is empty, damaged, past the [`limits`](crate::limits), or some other sort of file.
-pub fn read(stored: &[u8], correlators: impl Into<Arc<[Correlator]>>) -> Result<ProfileFile> {
+pub fn read(stored: &[u8], correlators: impl Into<Correlators>) -> Result<ProfileFile> {
     let Some((plain, format)) = open(stored, &[Family::Counters])? else {
         bail!(
             Truncated,

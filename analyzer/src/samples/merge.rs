@@ -77,13 +77,10 @@ impl SampleMerger {
         inflation: &mut Inflation,
     ) -> Result<Fate> {
         let (mut samples, own_format) = super::read(format, bytes, inflation)?;
-        let Some(first) = samples.functions.first() else { return Ok(Fate::Empty) };
-        let kind = SampleKind {
-            context_sensitive: first.symbol.is_context(),
-            pseudo_probes: first.checksum.is_some(),
-            md5_names: samples.notes.has_md5_names,
-            for_gcc: own_format.gcc_version().is_some(),
-        };
+        if samples.functions.is_empty() {
+            return Ok(Fate::Empty);
+        }
+        let kind = SampleKind { for_gcc: own_format.gcc_version().is_some(), ..samples.kind() };
         if samples.functions.iter().any(|it| it.symbol.is_context() != kind.context_sensitive) {
             bail!(
                 Incompatible,

@@ -26,6 +26,7 @@ mod gcc_read;
 mod gcc_write;
 mod merge;
 mod model;
+mod overlap;
 mod show;
 mod summary;
 mod text_read;
@@ -40,6 +41,7 @@ pub(crate) use gcc_read::starts_as_profile as starts_as_gcc_profile;
 pub use merge::SampleMerge;
 pub(crate) use merge::SampleMerger;
 pub use model::{Body, Inlined, Line, Location, Notes, Samples, Symbol, Target};
+pub use overlap::{SampleOverlapOptions, overlap};
 pub use show::{SamplesJson, show};
 pub use summary::SampleSummary;
 pub(crate) use text_read::{

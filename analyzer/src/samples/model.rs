@@ -1,8 +1,10 @@
-use crate::support::short_sort::ShortSort;
 use std::cmp::{Ordering, Reverse};
 use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
+
+use crate::account::kind::SampleKind;
+use crate::support::short_sort::ShortSort;
 
 /// A sample profile. Every list in it is sorted and has no repeats.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -253,6 +255,17 @@ pub(super) fn at(targets: &[Target], location: Location) -> &[Target] {
 }
 
 impl Samples {
+    /// How it locates and names its samples, whatever format it was in.
+    pub(super) fn kind(&self) -> SampleKind {
+        let first = self.functions.first();
+        SampleKind {
+            context_sensitive: first.is_some_and(|function| function.symbol.is_context()),
+            pseudo_probes: first.is_some_and(|function| function.checksum.is_some()),
+            md5_names: self.notes.has_md5_names,
+            for_gcc: false,
+        }
+    }
+
     pub(super) fn normalize(&mut self) {
         sum_equal(&mut self.functions, |a, b| a.key().cmp(&b.key()), Body::absorb);
         self.functions.iter_mut().for_each(Body::normalize);

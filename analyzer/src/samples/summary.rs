@@ -66,6 +66,11 @@ impl SampleSummary {
         }
     }
 
+    /// The fewest samples that make a line hot.
+    pub(super) fn hot_threshold(&self) -> u64 {
+        self.cutoffs.iter().find(|cutoff| cutoff.share == HOT_CUTOFF).map_or(0, |it| it.min_count)
+    }
+
     /// Prints it as `llvm-profdata show --sample --detailed-summary` does.
     ///
     /// # Errors
@@ -92,11 +97,7 @@ impl SampleSummary {
         limit: usize,
         out: &mut impl Write,
     ) -> io::Result<()> {
-        let least = self
-            .cutoffs
-            .iter()
-            .find(|cutoff| cutoff.share == HOT_CUTOFF)
-            .map_or(0, |it| it.min_count);
+        let least = self.hot_threshold();
         let all = samples.by_total();
         let hot = Vec::from_iter(
             all.iter().map(|&it| (it, max_count(it))).filter(|&(_, max)| max >= least),
@@ -115,25 +116,38 @@ impl SampleSummary {
             out,
             "{hot_total} out of {total} profile counts ({share:.2}%) are from hot functions."
         )?;
-        write_row(["Total sample (%)", "Max sample", "Entry sample", "Function name"], out)?;
+        write_row(
+            ["Total sample (%)", "Max sample", "Entry sample", "Function name"],
+            COLUMNS,
+            out,
+        )?;
         hot.iter().take(limit).try_for_each(|&(function, max)| {
             let samples = format!("{} ({:.2}%)", function.total, percent(function.total, total));
             let name = context::bare(&function.symbol).to_str_lossy();
-            write_row([&samples, &max.to_string(), &entry_count(function).to_string(), &name], out)
+            write_row(
+                [samples, max.to_string(), entry_count(function).to_string(), name.into()],
+                COLUMNS,
+                out,
+            )
         })
     }
 }
 
-fn write_row(cells: [&str; 4], out: &mut impl Write) -> io::Result<()> {
+/// Writes each cell from its column on, and at least a space after the one before.
+pub(super) fn write_row(
+    cells: impl IntoIterator<Item: AsRef<str>>,
+    columns: impl IntoIterator<Item = usize>,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let mut line = String::new();
-    for (cell, column) in cells.into_iter().zip(COLUMNS) {
-        line += &" ".repeat(column.saturating_sub(line.len()).max(1));
-        line += cell;
+    for (cell, column) in cells.into_iter().zip(columns) {
+        line += &" ".repeat(column.saturating_sub(line.len()).max(usize::from(column > 0)));
+        line += cell.as_ref();
     }
     writeln!(out, "{line}")
 }
 
-fn max_count(function: &Body) -> u64 {
+pub(super) fn max_count(function: &Body) -> u64 {
     let mut max = 0;
     function.visit(&mut |body| max = body.lines.iter().map(|line| line.count).fold(max, u64::max));
     max

@@ -9,14 +9,21 @@ use bstr::ByteSlice;
 use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, Command, Parser};
 
-use crate::io::own_name::is_llvm_cov;
+use crate::io::own_name::{is_llvm_cov, is_llvm_profdata};
 use crate::io::text_file;
 
 const MAX_RESPONSE_FILE_DEPTH: usize = 8;
 const MAX_RESPONSE_FILES: usize = 10_000;
 
+/// Scripts look for `LLVM version N.N.N`, or take the first number, to learn which flags they may use.
+const LLVM_VERSION: &str = concat!(
+    "version 22.1.0\n  Its commands are provided by profmill ",
+    env!("CARGO_PKG_VERSION"),
+    "."
+);
+
 /// The parts of llvm-profdata that profmill does not have, with the options that belong to each.
-const UNSUPPORTED: [(&str, &[&str]); 6] = [
+const UNSUPPORTED: [(&str, &[&str]); 4] = [
     (
         "memory profiles (MemProf) are",
         &[
@@ -28,7 +35,6 @@ const UNSUPPORTED: [(&str, &[&str]); 6] = [
             "memprof-random-hotness-seed",
         ],
     ),
-    ("finding binaries by build ID is", &["debuginfod", "debug-file-directory", "correlate"]),
     (
         "adjusting a profile by a sample profile is",
         &[
@@ -52,18 +58,17 @@ const UNSUPPORTED: [(&str, &[&str]); 6] = [
             "fs-discriminator-pass",
         ],
     ),
-    ("the overlap of sample profiles is", &["similarity-cutoff"]),
 ];
 
 pub fn parse<T: Parser>(mut words: impl Iterator<Item = OsString>) -> Result<T> {
     let program = words.next();
     let mut expanded = Vec::from_iter(is_llvm_cov().then(|| "cov".into()));
     expand_response_files(words.collect(), 0, &mut 0, &mut expanded)?;
-    ensure!(
-        expanded.first().is_none_or(|word| word != "order"),
-        "`order` is not supported: use llvm-profdata"
-    );
-
+    let asks_version = expanded.iter().any(|word| word == "--version" || word == "-version");
+    if asks_version && (is_llvm_cov() || is_llvm_profdata()) {
+        // clap answers with an error that holds the text.
+        Command::new("LLVM").version(LLVM_VERSION).try_get_matches_from(["", "--version"])?;
+    }
     ensure!(
         !expanded.starts_with(&["cov".into(), "gcov".into()]),
         "`gcov` is not supported: use llvm-cov"

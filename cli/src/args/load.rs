@@ -11,6 +11,7 @@ use profmill_analyzer::{
 
 use super::correlation::CorrelationArgs;
 use super::tolerance::ToleranceArgs;
+use crate::io::binary_search::BinarySearch;
 use crate::io::feed::feed;
 use crate::io::messages::{self, some_of};
 use crate::io::own_name::is_llvm_profdata;
@@ -68,7 +69,7 @@ impl LoadArgs {
     /// The options that these arguments set; the rest are defaults.
     pub fn options(&self) -> Result<MergeOptions> {
         let counters = CounterOptions {
-            correlators: self.correlation.correlators()?.into(),
+            correlators: self.correlation.correlators()?,
             drop_corrupt_records: self.drop_corrupt_records,
             ..CounterOptions::default()
         };
@@ -79,6 +80,10 @@ impl LoadArgs {
         let adds = self.repeats == Some(RepeatChoice::Add);
         let repeats = if adds { Repeats::Add } else { Repeats::LeaveOut };
         Intake::new(Rules { families, purpose, repeats })
+    }
+
+    pub fn binary_search(&self) -> Result<Option<BinarySearch>> {
+        self.correlation.binary_search()
     }
 
     pub fn tolerance(&self) -> &ToleranceArgs {

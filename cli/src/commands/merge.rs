@@ -126,14 +126,16 @@ impl Args {
             merge.fold_clones();
         }
         let account = merge.account(inputs);
-        let staged = self.load.judge_for_writing(&account).and_then(|()| self.stage(merge));
+        let staged =
+            self.load.judge_for_writing(&account).and_then(|()| self.stage(merge, &account));
         self.publish(staged, &account)
     }
 
     /// The results are never freed: doing that piece by piece takes as long as writing them.
-    fn stage(&self, merge: Merge) -> Result<Vec<(Staged, Written)>> {
+    fn stage(&self, merge: Merge, account: &Account) -> Result<Vec<(Staged, Written)>> {
         if !self.by_build_id {
             let merged = Box::leak(Box::new(self.selection.only_result(merge, self.families())?));
+            self.note_edits(merged, account);
             return Ok(vec![self.encoding.stage(merged, &self.output)?]);
         }
         std::fs::create_dir_all(&self.output)
@@ -144,6 +146,26 @@ impl Args {
             self.encoding.stage(merged, &self.output.join(name))
         };
         merge.results.leak().par_iter_mut().map(stage).collect()
+    }
+
+    /// Within one build, functions of one name are only namesakes.
+    fn note_edits(&self, merged: &Merged, account: &Account) {
+        let mut builds = account.merged().flat_map(|(_, counted)| &counted.builds);
+        let first = builds.next();
+        let Merged::Counters(merge) = merged else { return };
+        if self.quiet || builds.all(|build| Some(build) == first) {
+            return;
+        }
+        let edited = merge.profile.ran_in_several_versions();
+        if !edited.is_empty() {
+            messages::status(format_args!(
+                "{} ran in more than one version ({}): the inputs are from before and after an \
+                 edit, or from different programs. A compiler uses only the counts of the version \
+                 that it compiles; --binary takes one build alone",
+                messages::count(edited.len(), "function"),
+                messages::some_of(&edited)
+            ));
+        }
     }
 
     fn publish(&self, staged: Result<Vec<(Staged, Written)>>, account: &Account) -> Result<()> {

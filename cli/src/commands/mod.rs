@@ -9,6 +9,7 @@ pub mod download;
 pub mod flags;
 pub mod jit;
 pub mod merge;
+pub mod order;
 pub mod overlap;
 pub mod run;
 pub mod serve;

@@ -1,15 +1,16 @@
 use std::cell::LazyCell;
+use std::collections::BTreeSet;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use profmill_analyzer::input::{Content, sniff};
 use profmill_analyzer::samples::{self, SampleSummary, SamplesJson};
 use profmill_analyzer::{
-    Family, MergeOptions, ShowJson, ShowOptions, read_samples, show, show_indexed,
+    Family, MergeOptions, ProbeList, ShowJson, ShowOptions, read_samples, show, show_indexed,
 };
 
-use crate::args::correlation::CorrelationArgs;
+use crate::args::correlation::{CorrelationArgs, read_binary};
 use crate::args::single;
 use crate::io::own_name::is_llvm_profdata;
 use crate::io::read::{self, STDIO};
@@ -18,7 +19,8 @@ use crate::io::{messages, output};
 #[derive(clap::Args)]
 pub struct Args {
     /// An instrumentation or sample profile, or a folder or archive to merge; `-` is stdin
-    profile: PathBuf,
+    #[arg(required_unless_present = "debug_info")]
+    profile: Option<PathBuf>,
 
     /// The file to write; `-` is stdout
     #[arg(long, short, value_name = "FILE", default_value = STDIO)]
@@ -28,8 +30,8 @@ pub struct Args {
     #[arg(long, env = "PROFMILL_JSON")]
     json: bool,
 
-    /// `json` is the same as --json
-    #[arg(long, value_name = "FORMAT", value_parser = ["text", "json"])]
+    /// `json` is the same as --json; `yaml` lists the functions of --debug-info, without a profile
+    #[arg(long, value_name = "FORMAT", value_parser = ["text", "json", "yaml"])]
     show_format: Option<String>,
 
     /// List every function
@@ -122,14 +124,56 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
+        match &self.profile {
+            Some(profile) => self.show_profile(profile),
+            None => self.show_debug_info(),
+        }
+    }
+
+    fn is_json(&self) -> bool {
+        self.show_format.as_ref().map_or(self.json, |format| format == "json")
+    }
+
+    fn is_yaml(&self) -> bool {
+        self.show_format.as_deref() == Some("yaml")
+    }
+
+    fn show_debug_info(&self) -> Result<()> {
+        ensure!(!self.is_json(), "--debug-info alone is shown as text or with --show-format=yaml");
+        let [file] = &self.correlation.debug_files()?[..] else {
+            bail!("give one binary with --debug-info, or a profile")
+        };
+        ensure!(!output::is_same_file(file, &self.output), "the output would overwrite the binary");
+        let probes = read_binary(file, ProbeList::read)?;
+        output::write(&self.output, |out| {
+            if self.is_yaml() {
+                return probes.write_yaml(out);
+            }
+            if self.show_prof_sym_list {
+                BTreeSet::from_iter(probes.names())
+                    .iter()
+                    .try_for_each(|name| writeln!(out, "{name}"))?;
+            }
+            if self.detailed_summary {
+                writeln!(out, "Counters section size: {:#x} bytes", probes.counters_size())?;
+            }
+            writeln!(out, "Found {} functions", probes.names().len())
+        })
+    }
+
+    fn show_profile(&self, profile: &Path) -> Result<()> {
         ensure!(
-            !output::is_same_file(&self.profile, &self.output),
+            !self.is_yaml(),
+            "--show-format=yaml is for --debug-info alone; a profile has --json"
+        );
+        ensure!(
+            !output::is_same_file(profile, &self.output),
             "the output would overwrite the profile"
         );
         if self.all_functions && self.function.is_some() {
             messages::warning("--function adds nothing to --all-functions");
         }
-        let json = self.show_format.as_ref().map_or(self.json, |format| format == "json");
+        let json = self.is_json();
         let options = ShowOptions {
             all_functions: self.all_functions,
             function: self.function.clone().filter(|part| !part.is_empty()),
@@ -150,7 +194,7 @@ impl Args {
             profile_version: self.profile_version,
             temporal_profile_traces: self.temporal_profile_traces,
         };
-        let indexed = read::open_indexed(&self.profile).filter(|_| !self.sample);
+        let indexed = read::open_indexed(profile).filter(|_| !self.sample);
         if !json && let Some((file, size)) = indexed {
             let mut read = Ok(());
             let staged = output::stage(&self.output, |out| {
@@ -159,21 +203,21 @@ impl Args {
                     Ok(())
                 })
             });
-            read.with_context(|| self.profile.display().to_string())?;
+            read.with_context(|| profile.display().to_string())?;
             return staged?.publish();
         }
         let file = if indexed.is_some() {
-            single::profile(&self.profile)?
+            single::profile(profile)?
         } else {
             let mut merging = MergeOptions::default();
-            merging.counters.correlators = self.correlation.correlators()?.into();
-            let bytes = single::bytes(&self.profile, self.families(), &merging)?;
+            merging.counters.correlators = self.correlation.correlators()?;
+            let bytes = single::bytes(profile, self.families(), &merging)?;
             let is_sampled = matches!(sniff("", &bytes[..]), Ok(Content::Profile(format)) if format.family() == Family::Samples);
             if self.sample || is_sampled && self.families().contains(&Family::Samples) {
-                return self.show_samples(&bytes, json);
+                return self.show_samples(profile, &bytes);
             }
             let file = profmill_analyzer::read(&bytes, merging.counters.correlators);
-            file.with_context(|| self.profile.display().to_string())?
+            file.with_context(|| profile.display().to_string())?
         };
         if json {
             output::write_json(&self.output, &ShowJson::new(&file, &options))
@@ -190,11 +234,10 @@ impl Args {
         }
     }
 
-    fn show_samples(&self, bytes: &[u8], json: bool) -> Result<()> {
-        let (samples, _) =
-            read_samples(bytes).with_context(|| self.profile.display().to_string())?;
+    fn show_samples(&self, profile: &Path, bytes: &[u8]) -> Result<()> {
+        let (samples, _) = read_samples(bytes).with_context(|| profile.display().to_string())?;
         let only = self.function.as_deref().filter(|_| !self.all_functions);
-        if json {
+        if self.is_json() {
             output::write_json(&self.output, &SamplesJson::new(&samples, only))
         } else {
             output::write(&self.output, |out| {

@@ -12,6 +12,7 @@ use regex::Regex;
 
 use crate::args::inputs::InputArgs;
 use crate::args::load::LoadArgs;
+use crate::io::binary_search::Wanted;
 use crate::io::folders::{Search, walk};
 use crate::io::messages::{self, count, some_of};
 use crate::io::output;
@@ -95,7 +96,7 @@ enum Sort {
 }
 
 fn hide_if_for_counters(arg: clap::Arg) -> clap::Arg {
-    let names = ["binary_file", "debug_info", "drop_corrupt_records"];
+    let names = ["binary_file", "debug_info", "correlate", "drop_corrupt_records"];
     if names.contains(&arg.get_id().as_str()) { arg.hide(true) } else { arg }
 }
 
@@ -160,6 +161,13 @@ impl Args {
         let mut symbols = Vec::new();
         for path in &self.binary {
             symbols.extend(given_symbols(path, times)?);
+        }
+        if let Some(search) = self.load.binary_search()? {
+            for (id, _) in times.binaries() {
+                if !symbols.iter().any(|known| known.id() == id) {
+                    symbols.extend(search.find(id, Wanted::DebugInfo, read_symbols)?);
+                }
+            }
         }
         let has_run = |id: &BuildId| times.binaries().any(|(ran, _)| ran == id);
         let found =
@@ -263,19 +271,19 @@ fn given_symbols(path: &Path, times: &Times) -> Result<Vec<SymbolTable<'static>>
     Ok(found)
 }
 
-/// A binary's symbols if its ID is wanted, or else that ID. They last as long as the command.
+/// A binary's symbols if its ID is wanted, or else that ID.
 fn symbols_of(
     path: &Path,
     is_wanted: impl Fn(&BuildId) -> bool,
 ) -> Result<Result<SymbolTable<'static>, BuildId>> {
-    let read = || {
-        let id = SymbolTable::read_id(File::open(path)?)?;
-        anyhow::Ok(if is_wanted(&id) {
-            Ok(SymbolTable::parse(fs::read(path)?.leak())?)
-        } else {
-            Err(id)
-        })
-    };
+    let read_id = || anyhow::Ok(SymbolTable::read_id(File::open(path)?)?);
+    let id = read_id().with_context(|| path.display().to_string())?;
+    Ok(if is_wanted(&id) { Ok(read_symbols(path)?) } else { Err(id) })
+}
+
+/// They last as long as the command.
+fn read_symbols(path: &Path) -> Result<SymbolTable<'static>> {
+    let read = || anyhow::Ok(SymbolTable::parse(fs::read(path)?.leak())?);
     read().with_context(|| path.display().to_string())
 }
 

@@ -41,8 +41,8 @@ pub fn advice(error: &Error) -> &'static str {
             "; `merge --instr`, `merge --sample` and `times` each take one of them"
         }
         Remedy::DropCorruptRecords => "; --drop-corrupt-records leaves out such functions alone",
-        Remedy::GiveBinary => "; give it with --binary-file or --debug-info",
-        Remedy::GiveDebugInfo => "; give it with --debug-info",
+        Remedy::GiveBinary => "; give it with --binary-file or --debug-info, or its folder with --debug-file-directory",
+        Remedy::GiveDebugInfo => "; give it with --debug-info, or its folder with --debug-file-directory",
         Remedy::NameTheBuild => "; `upload` takes a key for it with --build",
         Remedy::ReadAsCounters => "; `profmill top` and `merge` read those, without --sample",
         Remedy::ReadAsSamples => "; use --sample",

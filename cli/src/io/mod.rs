@@ -1,5 +1,7 @@
 //! Files, folders and the terminal.
 
+pub mod binary_search;
+pub mod debuginfod;
 pub mod feed;
 pub mod folders;
 pub mod messages;

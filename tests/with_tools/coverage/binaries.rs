@@ -9,7 +9,7 @@ fn objects_and_archives() {
     sandbox.run(&format!(
         "clang-22 {COVERAGE} -fcoverage-mcdc -c main.c decide.c; ar rc both.a main.o decide.o
          cp both.a mixed.a; echo 'int plain;' | clang-22 -xc -c - -o plain.o; ar r mixed.a plain.o main.c
-         ar rcT thin.a main.o"
+         mkdir lib; ar rcT lib/thin.a main.o plain.o decide.o main.c"
     ));
     for objects in ["main.o -object decide.o", "both.a", "program -object program"] {
         assert_eq!(
@@ -19,7 +19,8 @@ fn objects_and_archives() {
     }
     assert_eq!(sandbox.run("as/llvm-cov export --format lcov mixed.a runs").stdout, whole);
     assert_eq!(outline(&sandbox, "mixed.a runs"), outline(&sandbox, "program runs"));
-    sandbox.fails("profmill cov report thin.a runs", &["thin.a", "thin archive"]);
+    assert_eq!(sandbox.run("as/llvm-cov export --format lcov lib/thin.a runs").stdout, whole);
+    sandbox.fails("rm decide.o; profmill cov report lib/thin.a runs", &["thin.a", "decide.o"]);
 }
 
 /// The counters of a C function are the same on any target, so one profile serves them all.

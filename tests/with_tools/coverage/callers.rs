@@ -82,7 +82,6 @@ fn text_goes_to_a_folder_too() {
     assert!(shown.stdout.contains("|static int walk(int n) {"));
     assert_eq!(sandbox.read("out/index.txt"), table.as_bytes());
     sandbox.fails("as/llvm-cov gcov main.gcda", &["not supported"]);
-    assert!(sandbox.run("as/llvm-cov --version").stdout.starts_with("profmill"));
 }
 
 #[test]

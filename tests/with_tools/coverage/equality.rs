@@ -91,6 +91,10 @@ fn single_byte_counters() {
 #[test]
 fn each_option_means_what_it_does_in_llvm_cov() {
     let sandbox = c_program();
+    sandbox.write(
+        "allowed",
+        "# Note\nallowlist_fun:*:v?t[a-e]\n[other]\nallowlist_fun:*\n[llvm*]\nallowlist_fun:{unt,zz}*\nfun:main\n",
+    );
     for options in [
         "-summary-only",
         "-skip-functions -skip-expansions -skip-branches",
@@ -109,6 +113,7 @@ fn each_option_means_what_it_does_in_llvm_cov() {
         "show -show-regions -show-branches=percent -sources main.c",
         "show -binary-counters -show-branches count -use-color=0",
         "show -name=vote -name-regex '^wa|main:' -show-mcdc -show-expansions",
+        "show -name-allowlist=allowed",
         "show -line-coverage-lt=100 -region-coverage-gt 99",
     ] {
         assert!(!assert_same_text(&sandbox, &format!("{command} -object {INPUTS}")).is_empty());

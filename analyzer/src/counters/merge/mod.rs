@@ -35,7 +35,7 @@ use crate::binary::device::Device;
 use crate::counters::builds::builds_of;
 use crate::counters::indexed::{self, CheckedKeys, Origins};
 use crate::counters::profile::{Extras, Profile};
-use crate::counters::raw::correlate::Correlator;
+use crate::counters::raw::correlate::Correlators;
 use crate::counters::raw::{self, Context, Layout, Part, Run, RunSum};
 use crate::counters::text;
 use crate::counters::values::VALUE_BYTES;
@@ -49,7 +49,7 @@ use crate::symbols::name::Name;
 #[derive(Clone, Default)]
 pub struct CounterOptions {
     /// The binaries of any correlated inputs.
-    pub correlators: Arc<[Correlator]>,
+    pub correlators: Correlators,
     /// Leave out a function with a counter above 2^56, and not its whole input.
     pub drop_corrupt_records: bool,
     /// New names for functions.

@@ -2,6 +2,8 @@
 //!
 //! LLVM joins the two in `llvm/lib/ProfileData/InstrProfCorrelator.cpp`.
 
+use std::sync::Arc;
+
 use foldhash::HashSet;
 use object::ObjectSection;
 use profmill_layout::{Flags, RecordLayout};
@@ -9,7 +11,7 @@ use profmill_layout::{Flags, RecordLayout};
 use crate::binary::build_id::BuildId;
 use crate::binary::{Binary, SectionName, damaged, dwarf};
 use crate::counters::raw::{NameIndex, Part, Placement, Records};
-use crate::error::{Remedy, Result, bail, error};
+use crate::error::{Cause, Error, Remedy, Result, bail, error};
 use crate::support::inflation::Inflation;
 use crate::symbols::name::Name;
 use crate::symbols::name_section;
@@ -22,6 +24,15 @@ pub struct Correlator {
     counters_size: Option<u64>,
     source: Source,
 }
+
+/// Where the functions of correlated profiles come from.
+#[derive(Clone, Default)]
+pub struct Correlators {
+    given: Arc<[Correlator]>,
+    finder: Option<Arc<Finder>>,
+}
+
+type Finder = dyn Fn(&BuildId) -> Result<Option<Correlator>> + Send + Sync;
 
 enum Source {
     /// The records stay undecoded until a profile says which version they are.
@@ -76,6 +87,19 @@ impl Correlator {
             );
         }
         Self::new(&binary, Source::DebugInfo(probes))
+    }
+
+    /// Reads a binary that was built with either kind of `-profile-correlate`.
+    ///
+    /// # Errors
+    ///
+    /// It is no binary, is damaged, or was not built so.
+    pub fn from_either(bytes: &[u8]) -> Result<Self> {
+        if Binary::parse(bytes)?.section(SectionName::CORRELATED_RECORDS).is_some() {
+            Self::from_binary(bytes)
+        } else {
+            Self::from_debug_info(bytes)
+        }
     }
 
     fn new(binary: &Binary, source: Source) -> Result<Self> {
@@ -133,42 +157,61 @@ impl Correlator {
     }
 }
 
-/// The functions of `part` whose records were left in its binary.
-pub(crate) fn placements(
-    correlators: &[Correlator],
-    part: &Part,
-    ids: &[BuildId],
-) -> Result<Vec<Placement>> {
-    let mut matching = correlators.iter().filter(|correlator| correlator.wrote(part, ids));
-    let build = || ids.first().map(|id| format!(" (build ID {id})")).unwrap_or_default();
-    match (matching.next(), matching.next()) {
-        (Some(first), Some(second))
-            if ids.is_empty() || first.id.is_none() || second.id.is_none() =>
-        {
-            bail!(
-                NeedsBinary,
-                "several of the binaries given could have written it; link them with -Wl,--build-id"
-            )
+impl From<Vec<Correlator>> for Correlators {
+    fn from(given: Vec<Correlator>) -> Self {
+        Self { given: given.into(), finder: None }
+    }
+}
+
+impl Correlators {
+    /// Has `finder` look for the binary of each build that none of these is of. An error with
+    /// [`Cause::NeedsBinary`] says that the binary has no records, which only some profiles need.
+    pub fn with_finder(
+        self,
+        finder: impl Fn(&BuildId) -> Result<Option<Correlator>> + Send + Sync + 'static,
+    ) -> Self {
+        Self { finder: Some(Arc::new(finder)), ..self }
+    }
+
+    /// The functions of `part` whose records were left in its binary.
+    pub(crate) fn placements(&self, part: &Part, ids: &[BuildId]) -> Result<Vec<Placement>> {
+        let mut matching = self.given.iter().filter(|correlator| correlator.wrote(part, ids));
+        match (matching.next(), matching.next()) {
+            (Some(first), Some(second))
+                if ids.is_empty() || first.id.is_none() || second.id.is_none() =>
+            {
+                bail!(
+                    NeedsBinary,
+                    "several of the binaries given could have written it; link them with -Wl,--build-id"
+                )
+            }
+            (Some(correlator), _) => return correlator.placements(part),
+            (None, _) => {}
         }
-        (Some(correlator), _) => correlator.placements(part),
-        (None, _) if !part.is_correlated() => Ok(Vec::new()),
-        (None, _) if correlators.is_empty() => {
-            let error = error!(
-                NeedsBinary,
-                "it has counters but not their functions, which are in the binary{}",
-                build()
-            );
-            let debug_info = part.flags.has(Flags::DEBUG_INFO_CORRELATED);
-            Err(error.with_remedy(if debug_info {
-                Remedy::GiveDebugInfo
-            } else {
-                Remedy::GiveBinary
-            }))
+        // A profile with records of its own may be of a binary that has more.
+        let found = self.finder.as_ref().zip(ids.first()).map_or(Ok(None), |(find, id)| find(id));
+        match found {
+            Ok(Some(correlator)) => correlator.placements(part),
+            Err(error) if part.is_correlated() || error.cause() != Cause::NeedsBinary => Err(error),
+            _ if part.is_correlated() => Err(self.lack(part, ids)),
+            _ => Ok(Vec::new()),
         }
-        (None, _) => {
-            let error =
-                error!(NeedsBinary, "the binary that wrote it{} is not the one given", build());
-            Err(error.with_remedy(Remedy::GiveBinary))
-        }
+    }
+
+    fn lack(&self, part: &Part, ids: &[BuildId]) -> Error {
+        let build = ids.first().map(|id| format!(" (build ID {id})")).unwrap_or_default();
+        let problem = match () {
+            _ if self.finder.is_some() && ids.is_empty() => {
+                "it has no build ID to find its binary by".into()
+            }
+            _ if self.finder.is_some() => format!("the binary that wrote it{build} was not found"),
+            _ if !self.given.is_empty() => {
+                format!("the binary that wrote it{build} is not the one given")
+            }
+            _ => format!("it has counters but not their functions, which are in the binary{build}"),
+        };
+        let needs_debug_info = part.flags.has(Flags::DEBUG_INFO_CORRELATED);
+        let remedy = if needs_debug_info { Remedy::GiveDebugInfo } else { Remedy::GiveBinary };
+        Error::new(Cause::NeedsBinary, problem).with_remedy(remedy)
     }
 }

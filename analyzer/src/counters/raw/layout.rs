@@ -11,7 +11,7 @@ use crate::binary::build_id::BuildId;
 use crate::binary::device::Device;
 use crate::counters::builds::builds_of;
 use crate::counters::profile::{Extras, Function, Uniform};
-use crate::counters::raw::correlate::{self, Correlator};
+use crate::counters::raw::correlate::Correlators;
 use crate::error::{Result, bail};
 use crate::limits::MAX_COUNTER_SHARING;
 use crate::support::inflation::Inflation;
@@ -24,7 +24,7 @@ const LAYOUT_BYTES: usize = 1024;
 /// What decoding a layout may draw on besides the part itself.
 #[derive(Default)]
 pub(crate) struct Context {
-    pub correlators: Arc<[Correlator]>,
+    pub correlators: Correlators,
     pub chunks: ChunkCache,
 }
 
@@ -74,7 +74,7 @@ impl Layout {
             });
         }
         let own = functions.len();
-        functions.extend(correlate::placements(&context.correlators, part, &binary_ids)?);
+        functions.extend(context.correlators.placements(part, &binary_ids)?);
 
         let flags = part.flags.without(Flags::DEBUG_INFO_CORRELATED);
         let first_offset = functions.first().map_or(0, |first| first.counters_offset as usize);

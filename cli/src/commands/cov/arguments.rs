@@ -1,12 +1,15 @@
 //! What each of `cov`'s arguments turned out to be for.
 
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use profmill_analyzer::input::Content;
-use profmill_analyzer::{Account, Family, Merge, MergeOptions, Role};
+use profmill_analyzer::{Account, BuildId, Family, Merge, MergeOptions, Role};
 
+use super::binaries;
 use crate::args::load::{LoadArgs, Project};
+use crate::io::binary_search::{BinarySearch, Wanted, build_ids};
 use crate::io::project::ProjectFile;
 use crate::io::read;
 use crate::io::sources::{Source, list_paths};
@@ -76,6 +79,20 @@ impl Arguments {
             }
             self.folders
                 .extend(found.folders.into_iter().map(|it| Folder { may_be_source: false, ..it }));
+        }
+        Ok(())
+    }
+
+    /// Adds the binary of each build that ran, unless it was given.
+    pub fn find_binaries(&mut self, search: &BinarySearch) -> Result<()> {
+        let found = self.folders.iter().flat_map(|folder| &folder.files);
+        let given = self.binaries.iter().chain(found).filter(|file| file.role == Role::Binary);
+        let given: HashSet<BuildId> = given.flat_map(|file| build_ids(&file.path)).collect();
+        let ran: BTreeSet<&BuildId> =
+            self.account.merged().flat_map(|(_, it)| &it.builds).collect();
+        for id in ran.into_iter().filter(|id| !given.contains(id)) {
+            let path = search.find(id, Wanted::Executable, binaries::with_mapping)?;
+            self.binaries.extend(path.map(|path| ProjectFile::named(Role::Binary, path)));
         }
         Ok(())
     }

@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
-use profmill_analyzer::coverage::{self, Mapping, Mappings};
+use anyhow::{Context, Result, bail};
+use bstr::ByteSlice;
+use profmill_analyzer::coverage::{Mapping, Mappings};
 use profmill_analyzer::{BuildId, Cause, Error};
 use rayon::prelude::*;
 
+use crate::io::binary_search::build_ids;
 use crate::io::messages;
 use crate::io::own_name::is_llvm_cov;
 use crate::io::project::ProjectFile;
@@ -28,9 +30,7 @@ pub fn read(
     let all: Vec<(usize, &ProjectFile)> =
         named.iter().chain(found.iter().copied()).enumerate().collect();
     for batch in all.chunks(rayon::current_num_threads().min(BINARIES_AT_ONCE)) {
-        let read = |(_, binary): &(usize, &ProjectFile)| {
-            mappings.read(File::open(&binary.path).map_err(|cause| Error::unreadable(&cause))?)
-        };
+        let read = |(_, binary): &(usize, &ProjectFile)| read_mapping(mappings, &binary.path);
         let results: Vec<_> = batch.par_iter().map(read).collect();
         for (&(index, ProjectFile { label, path, .. }), result) in batch.iter().zip(results) {
             let is_named = index < named.len();
@@ -68,6 +68,15 @@ pub fn read(
     last.map_or(Ok(mapped), |(_, problem)| bail!(problem))
 }
 
-pub fn build_ids(binary: &Path) -> Vec<BuildId> {
-    File::open(binary).map(coverage::build_ids).unwrap_or_default()
+/// `path`, unless its mapping is missing or was stripped.
+pub fn with_mapping(path: &Path) -> Result<PathBuf> {
+    read_mapping(&Mappings::default(), path).with_context(|| path.display().to_string())?;
+    Ok(path.to_owned())
+}
+
+fn read_mapping(mappings: &Mappings, path: &Path) -> Result<Mapping, Error> {
+    let file = File::open(path).map_err(|cause| Error::unreadable(&cause))?;
+    // A thin archive's members are files of their own, with paths that start from its folder.
+    mappings
+        .read_with(file, |member| File::open(path.with_file_name("").join(member.to_path_lossy())))
 }

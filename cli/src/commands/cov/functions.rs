@@ -2,8 +2,9 @@
 
 use bstr::ByteSlice;
 use profmill_analyzer::coverage::Function;
-use regex::bytes::Regex;
+use regex::bytes::{Regex, RegexSet};
 
+use super::allowlist;
 use super::gates::parse_percent;
 
 #[derive(clap::Args, Default)]
@@ -18,8 +19,9 @@ pub struct FunctionArgs {
     #[arg(long, value_name = "REGEX")]
     name_regex: Vec<Regex>,
 
-    #[arg(long, hide = true, value_parser = |_: &str| Err::<String, _>("it is not supported: use --name-regex"))]
-    name_allowlist: Option<String>,
+    /// Those whose mangled name matches an `allowlist_fun:PATTERN` line of this file
+    #[arg(long, value_name = "FILE", value_parser = allowlist::read)]
+    name_allowlist: Vec<RegexSet>,
 
     /// Those with less of their lines covered
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
@@ -44,7 +46,7 @@ impl FunctionArgs {
     }
 
     fn has_names(&self) -> bool {
-        !self.name.is_empty() || !self.name_regex.is_empty()
+        !self.name.is_empty() || !self.name_regex.is_empty() || !self.name_allowlist.is_empty()
     }
 
     fn has_bounds(&self) -> bool {
@@ -57,6 +59,7 @@ impl FunctionArgs {
         let is_named = || {
             self.name.iter().any(|part| function.name().contains_str(part))
                 || self.name_regex.iter().any(|pattern| pattern.is_match(function.name()))
+                || self.name_allowlist.iter().any(|list| list.is_match(function.name()))
         };
         let is_in_bounds = || {
             let totals = function.totals();

@@ -17,6 +17,7 @@ use super::outputs::Output;
 use super::recorded::TestArgs;
 use super::source_tree::to_bytes;
 use crate::args::load::LoadArgs;
+use crate::io::binary_search::build_ids;
 use crate::io::messages::{self, some_of};
 use crate::io::output::is_same_file;
 use crate::io::own_name::is_llvm_cov;
@@ -34,7 +35,7 @@ pub struct InputArgs {
     paths: Vec<PathBuf>,
 
     /// A binary, object or archive, or a folder of binaries
-    #[arg(long, visible_alias = "debug-file-directory", value_name = "BINARY")]
+    #[arg(long, value_name = "BINARY")]
     object: Vec<PathBuf>,
 
     /// A raw or indexed profile, or a folder of them
@@ -56,9 +57,6 @@ pub struct InputArgs {
     /// The folder that relative source paths start from, in place of the compiler's
     #[arg(long, value_name = "FOLDER")]
     compilation_dir: Option<PathBuf>,
-
-    #[arg(long, hide = true)]
-    debuginfod: bool,
 
     #[command(flatten)]
     tests: TestArgs,
@@ -84,7 +82,6 @@ impl InputArgs {
 
     /// `not_inputs` are passed over if a folder has them.
     pub fn gather(&self, scope: &Scope, not_inputs: &[&Path]) -> Result<Gathered> {
-        ensure!(!self.debuginfod, "--debuginfod is not supported: name a folder of binaries");
         self.load.threads();
         if self.tests.is_given() {
             return self.gather_tests();
@@ -149,6 +146,9 @@ impl InputArgs {
         if !self.instr_profile.is_empty() {
             arguments.set_profiles(&self.instr_profile, options, &self.load)?;
         }
+        if let Some(search) = self.load.binary_search()? {
+            arguments.find_binaries(&search)?;
+        }
         Ok(arguments)
     }
 
@@ -163,8 +163,7 @@ impl InputArgs {
         // llvm-cov takes from a folder only the binaries that ran.
         let is_wanted = |file: &&ProjectFile| {
             file.role == Role::Binary
-                && (!is_llvm_cov()
-                    || binaries::build_ids(&file.path).iter().any(|id| ran.contains(id)))
+                && (!is_llvm_cov() || build_ids(&file.path).iter().any(|id| ran.contains(id)))
         };
         let found: Vec<&ProjectFile> = files.filter(is_wanted).collect();
         let labels = binaries::read(&mut mappings, &arguments.binaries, &found, &ran)?;
@@ -188,6 +187,10 @@ impl InputArgs {
                 |folder: &&Folder| folder.files.iter().any(|file| file.role == Role::Binary);
             let searched = Vec::from_iter(
                 arguments.folders.iter().filter(has_binaries).map(|it| it.path.display()),
+            );
+            ensure!(
+                !searched.is_empty() || self.load.binary_search()?.is_none(),
+                "no binary was found that has a build ID of the profile and a coverage mapping"
             );
             ensure!(
                 !searched.is_empty(),

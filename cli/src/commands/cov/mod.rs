@@ -3,6 +3,7 @@
 //! Each subcommand gathers its inputs (`inputs.rs`), has them counted and judged (`analysis.rs`),
 //! and only writes the result in its own way.
 
+mod allowlist;
 mod analysis;
 mod arguments;
 mod binaries;
