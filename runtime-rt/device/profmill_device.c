@@ -6,6 +6,8 @@
 /* The linker would drop these from bitcode before it sees the calls. */
 #define PRIVATE __attribute__((used, retain, visibility("hidden")))
 
+#define IR_INSTRUMENTATION (1ull << 56)
+
 /* IR instrumentation defines this itself, with its flags. */
 PRIVATE __attribute__((weak)) const uint64_t __llvm_profile_raw_version = 11;
 
@@ -34,8 +36,11 @@ PRIVATE void __llvm_profile_instrument_gpu(uint64_t *counter, uint64_t *uniform,
     add(uniform, step);
 }
 
-/* Whether this block counts. One in 2^bits does. */
+/* Whether this block counts. For PGO, one in 2^bits does. clang asks for that in coverage builds
+   too, where code that only the other blocks reach would look as if it never ran. */
 PRIVATE int __llvm_profile_sampling_gpu(uint32_t bits) {
+  if (!(__llvm_profile_raw_version & IR_INSTRUMENTATION))
+    return 1;
   uint64_t row = (uint64_t)__gpu_block_id_z() * __gpu_num_blocks_y() + __gpu_block_id_y();
   uint64_t block = row * __gpu_num_blocks_x() + __gpu_block_id_x();
   return bits < 64 ? (block & ((1ull << bits) - 1)) == 0 : block == 0;

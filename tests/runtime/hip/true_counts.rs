@@ -13,7 +13,7 @@ fn rig(kind: &str, flags: &str) -> Rig {
 /// take a `select`. The last 40 fill no wave of 64, and the last 8 none of 32.
 #[test]
 fn counts_are_those_of_the_lanes() {
-    let rig = rig("-fprofile-instr-generate", EVERY_BLOCK);
+    let rig = rig("-fprofile-instr-generate", "");
     for (device, whole) in [(0, 960), (2, 992)] {
         rig.run(&format!("LANES=./lanes.so ./ours device {device} first 16"));
         let found = rig.functions("gfx");
@@ -25,8 +25,8 @@ fn counts_are_those_of_the_lanes() {
 }
 
 #[test]
-fn by_default_one_block_in_eight_counts() {
-    let rig = rig("-fprofile-instr-generate", "");
+fn for_pgo_one_block_in_eight_counts() {
+    let rig = rig("-fprofile-generate", "");
     // Blocks 0, 8 and 16, of which the last is past the bound.
     rig.run("LANES=./lanes.so ./ours first 20");
     assert_eq!(rig.functions("gfx")["first"].counters, [192, 128]);
