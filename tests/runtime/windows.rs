@@ -89,6 +89,26 @@ fn records_equal_those_of_linux() {
 }
 
 #[test]
+fn a_coverage_report_refuses_what_gnu_ld_left_of_a_mapping() {
+    for (linker, is_refused) in [(LLD, false), (GNU_LD, true)] {
+        let project =
+            Project::for_windows(&[&linker[..], &[FRONT_END, "-fcoverage-mapping"]].concat());
+        let objects = [project.compile("work.c"), project.compile("library.c")];
+        // GNU ld warns, and goes on.
+        let linked = project.clang().args(objects).args(project.runtime_flags()).output().unwrap();
+        assert!(linked.status.success(), "{linked:?}");
+        let report = ["cov", "report", "--empty-profile"];
+        let report = tools::profmill().args(report).arg(project.path("a.exe")).output().unwrap();
+        let names_the_cure = String::from_utf8_lossy(&report.stderr).contains("link it with lld");
+        assert_eq!(
+            [report.status.success(), names_the_cure],
+            [!is_refused, is_refused],
+            "{report:?}"
+        );
+    }
+}
+
+#[test]
 fn a_correlation_build_matches_its_binary() {
     let project =
         project(LLD, &[IR, "-mllvm", "-profile-correlate=binary", "-mllvm", "-disable-vp"]);

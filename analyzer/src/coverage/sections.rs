@@ -6,7 +6,10 @@ use std::io::{Read, Seek};
 use itertools::Itertools;
 use object::read::archive::ArchiveFile;
 use object::read::macho::{FatArch, MachOFatFile};
-use object::{Architecture, FileKind, Object, ObjectKind, ReadCache, ReadRef, archive, macho};
+use object::{
+    Architecture, BinaryFormat, FileKind, Object, ObjectKind, ObjectSection, ReadCache, ReadRef,
+    archive, macho,
+};
 use profmill_layout::ByteOrder;
 use wasmparser::{KnownCustom, Parser, Payload};
 
@@ -119,6 +122,11 @@ fn of_object<'a>(data: impl ReadRef<'a>) -> Result<CoverageSections<'a>> {
     }
     let binary = Binary::parse(data)?;
     let file_lists = binary.all(SectionName::FILE_LISTS)?;
+    // GNU ld drops most of the functions, and puts the mapping where Windows allows no section.
+    let addresses = binary.0.sections().map(|section| section.address());
+    if binary.0.format() == BinaryFormat::Pe && !file_lists.is_empty() && !addresses.is_sorted() {
+        bail!(Damaged, "GNU ld has dropped most of its coverage mapping: link it with lld");
+    }
     let checksums = (!file_lists.is_empty()).then(|| checksums::of_binary(&binary, data));
     let names = [SectionName::NAMES, SectionName::CORRELATED_NAMES].map(|name| binary.all(name));
     Ok(CoverageSections {
