@@ -30,6 +30,8 @@ enum Suite {
     WithTools,
     /// The runtime, on Linux and under Wine
     Runtime,
+    /// The links and the examples in the README and the docs
+    Manual,
     /// The unpacked package, and WebAssembly programs
     Package,
     /// The page in Chromium, and the npm package in Node
@@ -71,6 +73,11 @@ impl Suite {
             Self::Runtime => {
                 every_compiler(shell)?;
                 runtime::prepare_tests(shell)
+            }
+            Self::Manual => {
+                tools::debian(shell, &tools::llvm_packages(22))?;
+                crate::testing::prepare_tests(shell)?;
+                coverage::prepare_tests(shell)
             }
             Self::Package => {
                 tools::debian(shell, &tools::llvm_packages(22))?;

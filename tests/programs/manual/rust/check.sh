@@ -1,0 +1,2 @@
+#!/bin/sh
+cargo build && test "$(cargo run -- "2 * 3")" = 6
