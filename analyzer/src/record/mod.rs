@@ -28,6 +28,7 @@ mod model;
 mod naming;
 mod recorder;
 mod report;
+mod uncounted;
 mod who;
 
 pub use catalog::{Catalog, Program};

@@ -1,4 +1,3 @@
-use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
@@ -12,6 +11,7 @@ use crate::test::cargo::{Cargo, CargoArgs};
 use crate::test::cmake::{Cmake, CmakeArgs};
 use crate::test::hooks;
 use crate::test::project::Project;
+use crate::test::script::ScriptArgs;
 use crate::test::session::{Scope, Session, Tested};
 use crate::test::store::Store;
 use crate::test::suite::{Grain, Suite, ToolFailure};
@@ -22,9 +22,8 @@ pub struct Args {
     #[arg(value_name = "FILTER", conflicts_with = "command")]
     filters: Vec<String>,
 
-    /// A command that builds and runs the tests, in place of cargo or ctest
-    #[arg(value_name = "COMMAND", last = true)]
-    command: Vec<OsString>,
+    #[command(flatten)]
+    script: ScriptArgs,
 
     /// Run only the tests that the edits since the last run can affect, with new and failed ones
     #[arg(long)]
@@ -41,10 +40,6 @@ pub struct Args {
     /// What runs the tests [default: nextest if it is installed, else cargo; ctest for CMake]
     #[arg(long, value_name = "TOOL", env = "PROFMILL_RUNNER")]
     runner: Option<Runner>,
-
-    /// A program of COMMAND's outside the project, or a folder of them
-    #[arg(long, value_name = "BINARY", requires = "command")]
-    object: Vec<PathBuf>,
 
     /// In a script that is under `profmill test`: run COMMAND as the test of this name
     #[arg(long = "as", value_name = "NAME", requires = "command")]
@@ -71,7 +66,7 @@ impl Args {
     /// Ends with the status of the tool that failed, if one did.
     pub fn run(self) -> Result<()> {
         if let Some(name) = &self.name {
-            match hooks::run_as(name, &self.command)? {}
+            match hooks::run_as(name, &self.script.command)? {}
         }
         let (status, result) = match self.test() {
             Ok(None) => return Ok(()),
@@ -101,10 +96,8 @@ impl Args {
         let session =
             Session { project: &project, store: Store::lock(&project.folder)?, unwatched };
         let mut suite: Box<dyn Suite> = match (runner, &project.workspace) {
-            _ if !self.command.is_empty() => {
-                return session
-                    .run_script(&self.command, self.cargo.target.as_deref(), &self.object)
-                    .map(Some);
+            _ if !self.script.command.is_empty() => {
+                return session.run_script(&self.script, self.cargo.target.as_deref()).map(Some);
             }
             (Some(Runner::Ctest), _) => Box::new(Cmake::new(&project, &self.cmake, &self.filters)),
             (runner, workspace) => {
@@ -131,7 +124,7 @@ impl Args {
     /// have no effect.
     fn runner(&self, project: &Project) -> Result<Option<Runner>> {
         let is_plain_cmake = self.cmake == CmakeArgs::default();
-        if !self.command.is_empty() {
+        if !self.script.command.is_empty() {
             ensure!(
                 !self.changed,
                 "--changed cannot choose among the tests of a command: leave out one of the two"

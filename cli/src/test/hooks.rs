@@ -3,7 +3,7 @@
 //! As cargo's workspace wrapper, it adds the flags for counters to the workspace's own crates. As
 //! cargo's target runner, it gives each test its own profiles, and notes whether it passed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::env::consts::EXE_SUFFIX;
 use std::ffi::{OsStr, OsString};
@@ -30,14 +30,17 @@ pub const NEXT_RUNNER_VARIABLE: &str = "PROFMILL_NEXT_RUNNER";
 /// The symbol of the [`support_object`] that holds the pattern for programs with no environment.
 pub const PATTERN_SYMBOL: &str = "profmill_pattern";
 
+/// Without atomic updates, threads that race lose counts. Projects look for the `cfg`, which
+/// cargo-llvm-cov sets too.
+pub const COUNTING_FLAGS: [&str; 3] =
+    ["-Cinstrument-coverage", "-Cllvm-args=-instrprof-atomic-counter-update-all", "--cfg=coverage"];
+
 const PLAN: &str = "plan.json";
 
 /// What the runner needs to know.
 #[derive(Serialize, Deserialize)]
 pub struct Plan {
     pub writing: Writing,
-    /// The names of the test binaries that are known beforehand.
-    pub labels: BTreeMap<PathBuf, String>,
     /// The test binaries that are not to run.
     pub skipped: BTreeSet<PathBuf>,
 }
@@ -88,17 +91,21 @@ pub fn support_object(folder: &Path, target: Option<&OsStr>) -> PathBuf {
     folder.join(format!("support-{}.o", target.unwrap_or("host".as_ref()).display()))
 }
 
+/// Whether `flag` links in a [`support_object`], as those of an outer `profmill test` do.
+pub fn links_support_object(flag: &str) -> bool {
+    flag.contains("/hooks/") && flag.contains("/support-")
+}
+
 /// The flags that make rustc count.
 pub fn rustc_flags(support_object: &Path) -> Vec<String> {
-    // Without the second, threads that race lose counts.
-    let mut flags = ["-Cinstrument-coverage", "-Cllvm-args=-instrprof-atomic-counter-update-all"]
-        .map(String::from)
-        .to_vec();
+    let mut flags = COUNTING_FLAGS.map(String::from).to_vec();
     if support_object.exists() {
         flags.extend([
             "-Cllvm-args=-runtime-counter-relocation".into(),
             "-Clink-arg=-Wl,--build-id".into(),
             format!("-Clink-arg={}", support_object.display()),
+            // A static link takes from a library only what the objects before it need.
+            "-Clink-arg=-lc".into(),
             format!("-Clink-arg=-Wl,--defsym=__llvm_profile_filename={PATTERN_SYMBOL}"),
         ]);
     }
@@ -147,7 +154,8 @@ fn run_binary(words: Vec<OsString>) -> Result<Infallible> {
         attempt.pass()?;
         return become_command(&mut command);
     }
-    if !plan.labels.contains_key(&binary) {
+    let known = runs.label(&binary);
+    if known.is_none() {
         runs.note_binary(&binary)?;
     }
     if words.iter().any(|word| word == "--list") {
@@ -157,7 +165,7 @@ fn run_binary(words: Vec<OsString>) -> Result<Infallible> {
         std::process::exit(0);
     }
     let told = || std::env::var("NEXTEST_BINARY_ID").ok();
-    let label = plan.labels.get(&binary).cloned().or_else(told).unwrap_or_else(|| label.into());
+    let label = known.or_else(told).unwrap_or_else(|| label.into());
     // nextest starts a binary once for each test, with `--exact NAME`.
     let exact = words.windows(2).find(|pair| pair[0] == "--exact").map(|pair| pair[1].display());
     let name = match exact.filter(|_| std::env::var_os("NEXTEST").is_some()) {

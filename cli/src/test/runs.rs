@@ -2,11 +2,14 @@
 //!
 //! | In it | Holds |
 //! |---|---|
-//! | `profiles/KEY-PID-SIGNATURE.profraw` | What one process of the test with this key counted |
-//! | `names/KEY` | That test's name |
-//! | `tries/KEY-PID` | Nothing. It is there from a test's start until it passes |
-//! | `seen/KEY` | The path of a test binary that cargo started |
+//! | `tries/KEY` | The name of a test that has started, and a NUL once this try has passed |
+//! | `profiles/KEY-PID-SIGNATURE.profraw` | What one process of that try counted |
+//! | `labels/BINARY` | The name that the tests of a known test binary start with |
+//! | `seen/KEY` | The path of another test binary that cargo started |
+//!
+//! `cargo/linked_in.rs` writes there too.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -35,18 +38,21 @@ pub enum Writing {
     Continuous,
 }
 
+/// Ends the file of a try that has passed.
+const PASSED: &str = "\0";
+
 pub struct Runs(PathBuf);
 
 /// One try of a test. It counts as failed unless it is told otherwise.
 pub struct Try {
-    marker: PathBuf,
+    path: PathBuf,
     /// For [`PATTERN_VARIABLE`].
     pub pattern: OsString,
 }
 
 impl Runs {
     pub fn create(folder: PathBuf) -> Result<Self> {
-        for part in ["profiles", "names", "tries", "seen"] {
+        for part in ["tries", "profiles", "labels", "seen"] {
             fs::create_dir_all(folder.join(part)).with_context(|| folder.display().to_string())?;
         }
         Ok(Self(folder))
@@ -73,16 +79,31 @@ impl Runs {
     }
 
     pub fn start(&self, test: &str, writing: Writing) -> Result<Try> {
-        let key = key(test);
-        write_once(&self.0.join("names").join(&key), test)?;
-        let marker = self.0.join("tries").join(format!("{key}-{}", std::process::id()));
-        write_once(&marker, "")?;
-        Ok(Try { marker, pattern: pattern(&self.profiles(), &key, writing) })
+        let folder = self.0.join("tries");
+        let create = || -> Result<PathBuf> {
+            let (mut file, path) = tempfile::NamedTempFile::with_prefix_in("", &folder)?.keep()?;
+            file.write_all(test.as_bytes())?;
+            Ok(path)
+        };
+        let path = create().with_context(|| format!("cannot write in {}", folder.display()))?;
+        Ok(Try { pattern: pattern(&self.profiles(), field(&path, 0), writing), path })
+    }
+
+    pub fn set_label(&self, binary: &Path, label: &str) -> Result<()> {
+        write(&self.label_path(binary), label)
+    }
+
+    pub fn label(&self, binary: &Path) -> Option<String> {
+        fs::read_to_string(self.label_path(binary)).ok()
+    }
+
+    fn label_path(&self, binary: &Path) -> PathBuf {
+        self.0.join("labels").join(binary.file_name().unwrap_or_default())
     }
 
     pub fn note_binary(&self, binary: &Path) -> Result<()> {
         let path = binary.to_string_lossy();
-        write_once(&self.0.join("seen").join(key(&path)), &path)
+        write(&self.0.join("seen").join(format!("{:x}", xxh3_128(path.as_bytes()))), &path)
     }
 
     pub fn binaries(&self) -> Result<Vec<PathBuf>> {
@@ -92,27 +113,38 @@ impl Runs {
 
     /// The test that wrote `profile`.
     pub fn test_of(&self, profile: &Path) -> String {
-        let name = fs::read_to_string(self.0.join("names").join(field(profile, 0)));
-        name.unwrap_or_else(|_| OUTSIDE.into())
+        read_try(&self.0.join("tries").join(field(profile, 0))).map_or(OUTSIDE.into(), |it| it.0)
     }
 
     /// Each test that started, and how it ended.
-    pub fn verdicts(&self) -> Result<Vec<(String, Verdict)>> {
-        let paths = |part| -> io::Result<Vec<PathBuf>> {
-            fs::read_dir(self.0.join(part))?.map(|entry| Ok(entry?.path())).collect()
-        };
-        let failed = paths("tries")?;
-        let failed: std::collections::HashSet<&str> =
-            failed.iter().map(|it| field(it, 0)).collect();
-        let verdict = |path: &PathBuf| {
-            let has_failed = failed.contains(field(path, 0));
-            Ok((
-                fs::read_to_string(path)?,
-                if has_failed { Verdict::Failed } else { Verdict::Passed },
-            ))
-        };
-        paths("names")?.iter().map(verdict).collect()
+    pub fn verdicts(&self) -> Result<BTreeMap<String, Verdict>> {
+        let mut verdicts = BTreeMap::new();
+        for entry in fs::read_dir(self.0.join("tries"))? {
+            let (test, verdict) = read_try(&entry?.path())?;
+            let so_far = verdicts.entry(test).or_insert(verdict);
+            if verdict == Verdict::Failed {
+                *so_far = verdict;
+            }
+        }
+        Ok(verdicts)
     }
+
+    /// For a tool that says that some test failed. If each seemed to pass, it could be any.
+    pub fn blame_all_unless_one_failed(&self) -> Result<()> {
+        let verdicts = self.verdicts()?;
+        if verdicts.values().all(|&verdict| verdict == Verdict::Passed) {
+            verdicts.keys().try_for_each(|test| self.start(test, Writing::AtExit).map(drop))?;
+        }
+        Ok(())
+    }
+}
+
+fn read_try(path: &Path) -> io::Result<(String, Verdict)> {
+    let text = fs::read_to_string(path)?;
+    Ok(match text.strip_suffix(PASSED) {
+        Some(test) => (test.into(), Verdict::Passed),
+        None => (text, Verdict::Failed),
+    })
 }
 
 impl Try {
@@ -122,7 +154,8 @@ impl Try {
     }
 
     pub fn pass(self) -> Result<()> {
-        fs::remove_file(&self.marker).with_context(|| self.marker.display().to_string())
+        let mut file = File::options().append(true).open(&self.path)?;
+        file.write_all(PASSED.as_bytes()).with_context(|| self.path.display().to_string())
     }
 }
 
@@ -147,19 +180,11 @@ fn pattern(folder: &Path, key: &str, writing: Writing) -> OsString {
     folder.join(format!("{key}-%p-%m{continuous}.profraw")).into()
 }
 
-fn key(name: &str) -> String {
-    format!("{:032x}", xxh3_128(name.as_bytes()))
-}
-
 fn field(path: &Path, index: usize) -> &str {
     let name = path.file_name().and_then(|name| name.to_str());
     name.and_then(|name| name.split('-').nth(index)).unwrap_or_default()
 }
 
-fn write_once(path: &Path, text: &str) -> Result<()> {
-    match File::create_new(path) {
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
-        file => file.and_then(|mut file| file.write_all(text.as_bytes())),
-    }
-    .with_context(|| format!("cannot write {}", path.display()))
+fn write(path: &Path, text: &str) -> Result<()> {
+    fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
 }

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
-use std::fs::File;
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use profmill_analyzer::BuildId;
 use profmill_analyzer::coverage::build_ids;
-use profmill_analyzer::record::Recorder;
+use profmill_analyzer::record::{Catalog, Recorder};
 use rayon::prelude::*;
 use walkdir::{DirEntry, WalkDir};
 
@@ -18,26 +18,123 @@ use super::hooks::{self, Plan};
 use super::project::Project;
 use super::runs::{Runs, Writing};
 use super::{clang, suite};
+use crate::io::messages::some_of;
 use crate::io::read;
 
-pub fn run(
-    project: &Project,
-    words: &[OsString],
-    target: Option<&str>,
-    runs: &Runs,
-) -> Result<ExitStatus> {
-    let mut command = hooks::command_of(words.iter())?;
-    if project.workspace.is_some() {
-        let environment = Environment::new(&project.folder, target)?;
-        environment.apply_to(&mut command);
-        let (labels, skipped) = Default::default();
-        Plan { writing: environment.writing, labels, skipped }.write(runs)?;
-    } else {
-        set_clang_flags(&mut command);
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct ScriptArgs {
+    /// A command that builds and runs the tests, in place of cargo or ctest
+    #[arg(value_name = "COMMAND", last = true)]
+    pub command: Vec<OsString>,
+
+    /// A program of COMMAND's outside the project, or a folder of them
+    #[arg(long, value_name = "BINARY", requires = "command")]
+    object: Vec<PathBuf>,
+
+    /// An object file that COMMAND is meant to build without counters, or a folder of them
+    #[arg(long, value_name = "PATH", requires = "command")]
+    without_counters: Vec<PathBuf>,
+}
+
+impl ScriptArgs {
+    pub fn run(&self, project: &Project, target: Option<&str>, runs: &Runs) -> Result<ExitStatus> {
+        let mut command = hooks::command_of(self.command.iter())?;
+        if project.workspace.is_some() {
+            let environment = Environment::new(&project.folder, target)?;
+            environment.apply_to(&mut command);
+            Plan { writing: environment.writing, skipped: BTreeSet::new() }.write(runs)?;
+        } else {
+            set_clang_flags(&mut command);
+        }
+        // The command may run programs that were not built for continuous mode.
+        runs.hand_to(&mut command, Writing::AtExit);
+        suite::status_of(&mut command)
     }
-    // The command may run programs that were not built for continuous mode.
-    runs.hand_to(&mut command, Writing::AtExit);
-    suite::status_of(&mut command)
+
+    /// Fails if the build has objects without counters, as it does after an ordinary build.
+    pub fn check_objects(&self, project: &Project, catalog: &Catalog) -> Result<()> {
+        if project.workspace.is_some() {
+            return Ok(());
+        }
+        let meant: Vec<PathBuf> = self.without_counters.iter().flat_map(fs::canonicalize).collect();
+        let is_uncounted = catalog.is_uncounted();
+        let is_missed = |path: &PathBuf| {
+            is_object(path)
+                && !meant.iter().any(|it| path.starts_with(it))
+                && fs::read(path).is_ok_and(|bytes| is_uncounted(&bytes))
+        };
+        let shown =
+            |path: PathBuf| path.strip_prefix(&project.root).unwrap_or(&path).display().to_string();
+        let files = files_under(project, [&project.root], &[]);
+        let missed: Vec<String> = files.into_par_iter().filter(is_missed).map(shown).collect();
+        ensure!(
+            missed.is_empty(),
+            "the report would lack code that was compiled without counters, in {}: \
+             clean the build and run this again, or name what is meant to have none with --without-counters",
+            some_of(&missed)
+        );
+        Ok(())
+    }
+
+    /// The programs in the project and in each `--object` that the command built or ran.
+    ///
+    /// Cargo leaves old builds behind, so of its programs only those count that ran or that it started.
+    pub fn programs(
+        &self,
+        project: &Project,
+        runs: &Runs,
+        recorder: &Recorder,
+    ) -> Result<Vec<PathBuf>> {
+        let ran: HashSet<&BuildId> = recorder.builds().collect();
+        let own = if project.workspace.is_some() {
+            project.folder.join(TARGET)
+        } else {
+            project.root.clone()
+        };
+        let mut files =
+            files_under(project, self.object.iter().chain([&own]), &["incremental", "CMakeFiles"]);
+        files.retain(|path| !is_object(path));
+        let identify = |path: PathBuf| {
+            let file = read::is_binary(&path).then(|| File::open(&path).ok())??;
+            Some((build_ids(file).into_iter().next(), path))
+        };
+        let started = runs.binaries()?;
+        let mut seen = HashSet::new();
+        let is_wanted = |(id, path): &(Option<BuildId>, PathBuf)| {
+            let has_run = id.as_ref().is_some_and(|id| ran.contains(id));
+            let is_cargos = project.workspace.is_some() && path.starts_with(&own);
+            (has_run || !is_cargos || started.contains(path))
+                && id.clone().is_none_or(|id| seen.insert(id))
+        };
+        let found: Vec<_> = files.into_par_iter().filter_map(identify).collect();
+        let mut found: Vec<_> = found.into_iter().filter(is_wanted).collect();
+        // Where two programs disagree about a function, the first counts.
+        found.sort_by_key(|(id, _)| !id.as_ref().is_some_and(|id| ran.contains(id)));
+        Ok(found.into_iter().map(|(_, path)| path).collect())
+    }
+}
+
+/// The files under `folders`, but for those in ours, in hidden ones and in those that are `passed_over`.
+fn files_under<'a>(
+    project: &Project,
+    folders: impl IntoIterator<Item = &'a PathBuf>,
+    passed_over: &[&str],
+) -> BTreeSet<PathBuf> {
+    let is_searched = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        // libtool builds in `.libs`.
+        let is_hidden = name.starts_with('.') && name != ".libs";
+        entry.depth() == 0
+            || !(entry.path() == project.folder || is_hidden || passed_over.contains(&&*name))
+    };
+    let entries =
+        folders.into_iter().flat_map(|it| WalkDir::new(it).into_iter().filter_entry(is_searched));
+    entries.flatten().filter(|entry| entry.file_type().is_file()).map(DirEntry::into_path).collect()
+}
+
+fn is_object(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == "o" || it == "obj")
 }
 
 /// Sets the variables that make, configure, CMake and Meson read, unless the compiler is not clang.
@@ -60,52 +157,4 @@ fn set_clang_flags(command: &mut Command) {
         value.extend(std::env::var_os(variable).iter().flat_map(|own| [" ".as_ref(), &**own]));
         command.env(variable, value);
     }
-}
-
-/// The programs under `named` and in the project that the command built or ran.
-///
-/// Cargo leaves old builds behind, so of its programs only those count that ran or that it started.
-pub fn programs(
-    project: &Project,
-    named: &[PathBuf],
-    runs: &Runs,
-    recorder: &Recorder,
-) -> Result<Vec<PathBuf>> {
-    let ran: HashSet<&BuildId> = recorder.builds().collect();
-    let own = if project.workspace.is_some() {
-        project.folder.join(TARGET)
-    } else {
-        project.root.clone()
-    };
-    let is_searched = |entry: &DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        let is_passed_over =
-            name.starts_with('.') || ["incremental", "CMakeFiles"].contains(&&*name);
-        entry.depth() == 0 || !(entry.path() == project.folder || is_passed_over && name != ".libs")
-    };
-    let entries = named
-        .iter()
-        .chain([&own])
-        .flat_map(|it| WalkDir::new(it).into_iter().filter_entry(is_searched));
-    let is_object = |path: &PathBuf| path.extension().is_some_and(|it| it == "o" || it == "obj");
-    let files =
-        entries.flatten().filter(|entry| entry.file_type().is_file()).map(DirEntry::into_path);
-    let files: BTreeSet<PathBuf> = files.filter(|path| !is_object(path)).collect();
-    let identify = |path: PathBuf| {
-        let file = read::is_binary(&path).then(|| File::open(&path).ok())??;
-        Some((build_ids(file).into_iter().next(), path))
-    };
-    let started = runs.binaries()?;
-    let mut seen = HashSet::new();
-    let is_wanted = |(id, path): &(Option<BuildId>, PathBuf)| {
-        let has_run = id.as_ref().is_some_and(|id| ran.contains(id));
-        let is_cargos = project.workspace.is_some() && path.starts_with(&own);
-        (has_run || !is_cargos || started.contains(path))
-            && id.clone().is_none_or(|id| seen.insert(id))
-    };
-    let found: Vec<_> = files.into_par_iter().filter_map(identify).collect();
-    let mut found: Vec<_> = found.into_iter().filter(is_wanted).collect();
-    // Where two programs disagree about a function, the first counts.
-    found.sort_by_key(|(id, _)| !id.as_ref().is_some_and(|id| ran.contains(id)));
-    Ok(found.into_iter().map(|(_, path)| path).collect())
 }

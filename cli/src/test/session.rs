@@ -1,7 +1,6 @@
 //! One `profmill test`, from the build to the record.
 
 use std::collections::{BTreeSet, HashSet};
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 
@@ -15,7 +14,7 @@ use super::doc_tests::{self, DOC_TESTS};
 use super::harvest::{self, Harvest};
 use super::project::Project;
 use super::runs::{self, OUTSIDE};
-use super::script;
+use super::script::ScriptArgs;
 use super::store::{self, LastRecord, Store};
 use super::suite::{Build, Choice, Listed, Suite, ToolFailure};
 use crate::io::messages;
@@ -44,36 +43,42 @@ pub struct Tested {
 impl Session<'_> {
     /// The names of the tests that [`Self::run`] would run.
     pub fn list(&self, suite: &mut dyn Suite, scope: Scope) -> Result<BTreeSet<String>> {
-        let (mut baseline, build) = self.build(suite)?;
+        let (baseline, build) = self.build(suite)?;
         let listed = suite.list()?;
         let Some(earlier) = self.earlier(scope) else {
             return Ok(listed.into_iter().map(|it| it.name).collect());
         };
-        let catalog = store::catalog(&build.programs)?;
-        self.complete(&mut baseline, &build, &catalog, suite);
+        let (catalog, baseline) = self.describe(baseline, &build, suite)?;
         Ok(self.choose(&earlier, &baseline, &catalog, &listed, suite))
     }
 
     pub fn run(&self, suite: &mut dyn Suite, scope: Scope) -> Result<Tested> {
-        let (mut baseline, build) = self.build(suite)?;
+        let (earlier, built) = both(|| self.earlier(scope), || self.build(suite));
+        let ((baseline, build), suite) = (built?, &*suite);
         let next = self.store.begin()?;
-        let mut catalog = next.keep(&build.programs)?;
-        self.complete(&mut baseline, &build, &catalog, suite);
-        let earlier = self.earlier(scope);
-        let listed = if earlier.is_some() { suite.list()? } else { Vec::new() };
-        let chosen = earlier
-            .as_ref()
-            .map(|earlier| self.choose(earlier, &baseline, &catalog, &listed, suite));
-        let choice = chosen
-            .filter(|chosen| chosen.len() < listed.len())
-            .map(|chosen| Choice { listed: &listed, chosen });
-
-        let (status, harvest) = match &choice {
-            Some(choice) if choice.chosen.is_empty() => Default::default(),
-            _ => harvest::during(&next.runs, &runs::strays(&self.project.folder), || {
-                suite.run(choice.as_ref(), &next.runs)
-            })?,
+        next.keep(&build.programs)?;
+        let describe = || self.describe(baseline, &build, suite);
+        let run = |choice: Option<&Choice>| {
+            let strays = runs::strays(&self.project.folder);
+            harvest::during(&next.runs, &strays, || suite.run(choice, &next.runs))
         };
+
+        let (listed, mut choice);
+        let (described, ran) = if let Some(earlier) = &earlier {
+            let (described, list) = both(describe, || suite.list());
+            let (catalog, baseline) = described?;
+            listed = list?;
+            let chosen = self.choose(earlier, &baseline, &catalog, &listed, suite);
+            choice = Some(Choice { listed: &listed, chosen });
+            choice.take_if(|choice| choice.chosen.len() >= listed.len());
+            let is_idle = choice.as_ref().is_some_and(|choice| choice.chosen.is_empty());
+            let ran = if is_idle { Ok(Default::default()) } else { run(choice.as_ref()) };
+            (Ok((catalog, baseline)), ran)
+        } else {
+            choice = None;
+            both(describe, || run(None))
+        };
+        let ((mut catalog, mut baseline), (status, harvest)) = (described?, ran?);
         check(status, &harvest)?;
         let keeps_doc_tests =
             choice.as_ref().is_some_and(|choice| !choice.chosen.contains(DOC_TESTS));
@@ -86,7 +91,7 @@ impl Session<'_> {
         if let (Some(earlier), Some(choice)) = (&earlier, &choice) {
             let ran: HashSet<String> =
                 record.tests().iter().map(|test| test.name.clone()).collect();
-            let listed = listed.iter().map(|test| &test.name);
+            let listed = choice.listed.iter().map(|test| &test.name);
             let kept: HashSet<&String> =
                 listed.filter(|it| !choice.chosen.contains(*it) && !ran.contains(*it)).collect();
             record.keep_from(&earlier.record, |Test { name, .. }| {
@@ -99,31 +104,27 @@ impl Session<'_> {
         Ok(Tested { record, status })
     }
 
-    /// Runs a command of the user's. `objects` are further places to look for its programs.
-    pub fn run_script(
-        &self,
-        words: &[OsString],
-        target: Option<&str>,
-        objects: &[PathBuf],
-    ) -> Result<Tested> {
+    /// Runs a command of the user's.
+    pub fn run_script(&self, script: &ScriptArgs, target: Option<&str>) -> Result<Tested> {
         let next = self.store.begin()?;
         let strays = runs::strays(&self.project.folder);
-        let (status, harvest) = harvest::during(&next.runs, &strays, || {
-            script::run(self.project, words, target, &next.runs)
-        })?;
+        let (status, harvest) =
+            harvest::during(&next.runs, &strays, || script.run(self.project, target, &next.runs))?;
         check(status, &harvest)?;
         ensure!(
             harvest.profiles > 0,
             "the command ran no program with counters: build with clang's -fprofile-instr-generate \
              -fcoverage-mapping -fprofile-update=atomic, or have the build take CC and CFLAGS from the environment"
         );
-        let mut catalog =
-            next.keep(&script::programs(self.project, objects, &next.runs, &harvest.recorder)?)?;
+        let programs = script.programs(self.project, &next.runs, &harvest.recorder)?;
+        next.keep(&programs)?;
+        let mut catalog = store::catalog(&programs)?;
         ensure!(
             catalog.programs().iter().any(|program| program.is_mapped),
             "no program with a coverage mapping is in {}: name the programs or their folder with --object",
             self.project.root.display()
         );
+        script.check_objects(self.project, &catalog)?;
         let doc_tests = doc_tests::read(&next.runs)?;
         catalog.add_instantiations(
             doc_tests.iter().flat_map(TestRecord::functions).map(|it| &it.shape),
@@ -144,15 +145,17 @@ impl Session<'_> {
         Ok((baseline, build))
     }
 
-    fn complete(
+    /// Reads the programs of `build`, and adds to `baseline` what they were made from.
+    fn describe(
         &self,
-        baseline: &mut Baseline,
+        mut baseline: Baseline,
         build: &Build,
-        catalog: &Catalog,
         suite: &dyn Suite,
-    ) {
-        baseline.add_build(build, self.files_with_code(catalog));
+    ) -> Result<(Catalog, Baseline)> {
+        let catalog = store::catalog(&build.programs)?;
+        baseline.add_build(build, self.files_with_code(&catalog));
         baseline.add_generated(suite.generated());
+        Ok((catalog, baseline))
     }
 
     fn files_with_code(&self, catalog: &Catalog) -> Vec<PathBuf> {
@@ -187,6 +190,14 @@ impl Session<'_> {
             &Now { root: &self.project.root, catalog, baseline, listed, grain: suite.grain() },
         )
     }
+}
+
+/// Does `work` on another thread while this one waits for a `tool`.
+fn both<W: Send, T>(work: impl FnOnce() -> W + Send, tool: impl FnOnce() -> T) -> (W, T) {
+    std::thread::scope(|scope| {
+        let (worker, result) = (scope.spawn(work), tool());
+        (worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), result)
+    })
 }
 
 /// Fails if the run was cut short or never began, so that the last record stays.

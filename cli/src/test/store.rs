@@ -4,7 +4,7 @@
 //! one is the last run that ended. The programs, which `view` needs, are hard links: a later build
 //! replaces the files in the build folder, and leaves these as they were.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -105,9 +105,8 @@ impl Store {
 }
 
 impl NextRecord {
-    /// Keeps `programs` as they are now, and reads them.
-    pub fn keep(&self, programs: &[PathBuf]) -> Result<Catalog> {
-        let mut kept = HashMap::new();
+    /// Keeps `programs` as they are now.
+    pub fn keep(&self, programs: &[PathBuf]) -> Result<()> {
         for (index, program) in programs.iter().enumerate() {
             let link = kept_path(&self.folder, index, program);
             let keep = || {
@@ -115,17 +114,16 @@ impl NextRecord {
                 fs::hard_link(program, &link).or_else(|_| fs::copy(program, &link).map(drop))
             };
             keep().with_context(|| format!("cannot keep {}", program.display()))?;
-            kept.insert(program.display().to_string(), link);
         }
-        let mut catalog = Catalog::read(labels(programs), |path| File::open(&kept[path]))?;
-        catalog.note_sources(|path| fs::read(path.to_path_lossy()).ok());
-        Ok(catalog)
+        Ok(())
     }
 }
 
-/// Reads `programs` where they are.
+/// Reads `programs`, and notes the text that their source has now.
 pub fn catalog(programs: &[PathBuf]) -> Result<Catalog> {
-    Ok(Catalog::read(labels(programs), |path| File::open(path))?)
+    let mut catalog = Catalog::read(labels(programs), |path| File::open(path))?;
+    catalog.note_sources(|path| fs::read(path.to_path_lossy()).ok());
+    Ok(catalog)
 }
 
 impl LastRecord {

@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::runs::Runs;
 
 /// A project's tests, and the tools that build and run them.
-pub trait Suite {
+pub trait Suite: Sync {
     /// Builds with counters. It comes before the others.
     fn build(&mut self) -> Result<Build>;
 

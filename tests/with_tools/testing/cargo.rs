@@ -113,3 +113,36 @@ fn a_run_that_is_killed_leaves_the_last_record_whole() {
     assert_eq!(project.0.read("before.info"), project.0.read("after.info"));
     assert_eq!(project.0.read("before.info"), project.0.read("next.info"));
 }
+
+#[test]
+fn a_test_counts_as_failed_however_it_fails() {
+    let project = Project::copy_of("calc");
+    project.run(
+        r#"cat > tests/ends.rs <<'END'
+unsafe extern "C" { fn fork() -> i32; fn wait(status: usize) -> i32; }
+#[test] fn passes() { assert!(cfg!(coverage)) }
+#[test] fn aborts() { std::process::abort() }
+#[test] fn outlives_a_good_child() { unsafe { if fork() == 0 { std::process::exit(0) } wait(0) }; panic!() }
+#[test] fn is_flaky() { std::fs::File::create_new("../tried").unwrap_err(); }
+END
+        mkdir .config; printf '[profile.default]\nretries = 1\n' > .config/nextest.toml"#,
+    );
+    let failing =
+        ["aborts", "is_flaky", "outlives_a_good_child"].map(|it| format!("calc::ends {it}"));
+    // With a runner of the user's, ours starts each test. Without, the tests enrol themselves.
+    for runner in ["", "printf '[target.\"cfg(unix)\"]\nrunner = \"env\"' > .cargo/config.toml"] {
+        let script =
+            format!("mkdir -p .cargo; rm -f ../tried\n{runner}\nprofmill test --test ends");
+        assert_eq!(project.try_run(&script).code, Some(100));
+        assert_eq!(project.lines("profmill test --test ends --changed --list"), failing);
+    }
+
+    // nextest can also fail a test that has exited with 0.
+    project.run(
+        r#"rm .cargo/config.toml; printf '[profile.default]\nleak-timeout = { period = "100ms", result = "fail" }' > .config/nextest.toml
+        echo '#[test] fn leaks() { std::process::Command::new("timeout").args(["60", "sh", "-c", "until test -e ../over; do sleep 0.1; done"]).spawn().unwrap(); }' > tests/ends.rs"#,
+    );
+    let outcome = project.try_run("trap 'touch ../over' EXIT; profmill test --test ends");
+    assert_eq!(outcome.code, Some(100));
+    assert_eq!(project.lines("profmill test --test ends --changed --list"), ["calc::ends leaks"]);
+}

@@ -34,3 +34,17 @@ fn a_cargo_command_of_the_users_own_is_recorded_test_by_test() {
     assert_eq!(project.who("lib.rs:20-29"), ["calc tests::big", "calc::cli prints"]);
     assert_eq!([22, 24, 28].map(|line| project.count("all.info", "src/lib.rs", line)), [1, 0, 1]);
 }
+
+#[test]
+fn objects_that_an_ordinary_build_left_are_not_silently_missing() {
+    let project = Project::copy_of("shapes");
+    project.run(
+        r#"rm CMakeLists.txt
+        printf 'check: program\n\t./program square\nprogram: shapes.o checks/check.o\n\t$(CXX) $(LDFLAGS) $^ -o $@\n' > Makefile
+        make; mkdir release; cp shapes.o release; rm checks/check.o"#,
+    );
+    project.fails("profmill test -- make", &["shapes.o", "clean the build"]);
+    project.run("profmill test --without-counters shapes.o --without-counters release -- make");
+    project.run("rm shapes.o; profmill test -o ../all.info -- make");
+    assert_eq!(project.count("all.info", "shapes.cpp", 4), 1);
+}

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use profmill_analyzer::record::{Catalog, RecordFile, Recorder};
@@ -28,9 +28,10 @@ const TIMED_EDITS: usize = 5;
 const LLVM_COV: &str =
     "cargo llvm-cov nextest --tests --no-fail-fast --lcov --output-path target/theirs.info";
 
-/// The same build as ours, with its profiles written and not read.
+/// The same build and the same settings of nextest as ours, with the profiles written and not read.
 const BARE_TESTS: &str = "rm -rf target/bare; LLVM_PROFILE_FILE=$PWD/target/bare/%p-%m.profraw \
-    CARGO_TARGET_DIR=$PWD/target/profmill/target RUSTC_WORKSPACE_WRAPPER=$PWD/target/profmill/hooks/profmill-rustc \
+    NEXTEST_DOUBLE_SPAWN=0 CARGO_TARGET_DIR=$PWD/target/profmill/target \
+    RUSTC_WORKSPACE_WRAPPER=$(ls -t $PWD/target/profmill/hooks/*/profmill-rustc | head -1) \
     cargo nextest run --tests";
 
 /// One project, ready to run things in.
@@ -93,20 +94,28 @@ fn after_an_edit(checkout: &Checkout, name: &str) -> Result<()> {
     checkout.time(LLVM_COV)?;
     checkout.as_subject(|subject| {
         subject.record();
-        let (mut random, mut pairs) = (fastrand::Rng::with_seed(1), Vec::new());
-        while pairs.len() < TIMED_EDITS {
+        let (mut random, mut rounds) = (fastrand::Rng::with_seed(1), Vec::new());
+        while rounds.len() < TIMED_EDITS {
             // An edit that does not compile, or that breaks tests, would time something else.
-            let time =
-                || Ok((checkout.time(&checkout.test("--changed"))?, checkout.time(LLVM_COV)?));
-            let pair: Result<_> = subject.with_edit(&subject.random_edit(&mut random), time);
-            pairs.extend(pair);
+            let time = || {
+                let (changed, start) = (checkout.test("--changed"), SystemTime::now());
+                let ours = checkout.time(&changed)?;
+                Ok((ours, checkout.last_link()?.duration_since(start)?, checkout.time(LLVM_COV)?))
+            };
+            let timed: Result<_> = subject.with_edit(&subject.random_edit(&mut random), time);
+            rounds.extend(timed);
         }
-        let (mut ours, mut theirs): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
-        let [ours, theirs] =
-            [&mut ours, &mut theirs].map(|all| *all.select_nth_unstable(TIMED_EDITS / 2).1);
+        let (ours, theirs) = (median(&rounds, |it| it.0), median(&rounds, |it| it.2));
+        let building = milliseconds(median(&rounds, |it| it.1));
         print_row(&format!("{name}, beside cargo-llvm-cov"), theirs, ours, 4.0);
+        println!("| {name}, the part of that before cargo has linked the tests | | {building} |");
     });
     Ok(())
+}
+
+fn median<Round, T: Ord + Copy>(rounds: &[Round], figure: impl Fn(&Round) -> T) -> T {
+    let mut figures: Vec<T> = rounds.iter().map(figure).collect();
+    *figures.select_nth_unstable(rounds.len() / 2).1
 }
 
 fn recording(checkout: &Checkout, name: &str) -> Result<()> {
@@ -185,7 +194,11 @@ fn prove(checkout: &Checkout, name: &str, edits: usize) -> Result<()> {
             ensure!(changed == whole, "{edit}: the report differs from a whole run's");
             selected.push(trial.selected.len());
             breaking += usize::from(!trial.failed.is_empty());
-            identical += usize::from(trial.reports[0] == trial.reports[1]);
+            let [changed, whole] = trial.reports.each_ref().map(|lcov| lcov.lines());
+            match changed.zip(whole).find(|(one, other)| one != other) {
+                Some((changed, whole)) => println!("  counts differ, first at {changed} for {whole}"),
+                None => identical += 1,
+            }
         }
         selected.sort_unstable();
         println!(
@@ -232,6 +245,12 @@ impl<'a> Checkout<'a> {
     fn last_record(&self) -> Result<Vec<u8>> {
         let folders = self.bench.shell.read_dir(self.folder.join(self.project.records()))?;
         Ok(fs::read(folders.last().context("there is no record")?.join("tests.record"))?)
+    }
+
+    fn last_link(&self) -> Result<SystemTime> {
+        let built =
+            self.bench.shell.read_dir(self.folder.join("target/profmill/target/debug/deps"))?;
+        built.iter().flat_map(|file| file.metadata()?.modified()).max().context("nothing was built")
     }
 
     /// The best time of each script. A first build is slower than the rest, and so does not count.

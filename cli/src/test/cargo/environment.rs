@@ -7,9 +7,11 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use cargo_config2::Config;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::test::hooks::{
-    self, NEXT_RUNNER_VARIABLE, NEXT_WRAPPER_VARIABLE, PATTERN_SYMBOL, RUNNER, WRAPPER,
+    self, COUNTING_FLAGS, NEXT_RUNNER_VARIABLE, NEXT_WRAPPER_VARIABLE, PATTERN_SYMBOL, RUNNER,
+    WRAPPER,
 };
 use crate::test::runs::{self, DISCARD, PATTERN_VARIABLE, Writing};
 use crate::test::suite;
@@ -19,6 +21,10 @@ pub const TARGET: &str = "target";
 
 pub struct Environment {
     variables: Vec<(String, OsString)>,
+    /// Makes cargo start each test binary through our runner.
+    runner: (String, OsString),
+    /// Whether nextest needs no runner of ours: see `linked_in.rs`.
+    tests_enrol_themselves: bool,
     pub writing: Writing,
     /// The user's own flags, runner and wrapper, to notice when they change.
     pub own_settings: String,
@@ -35,13 +41,16 @@ impl Environment {
             [target] => (Some(OsStr::new(target)), &**target),
             _ => bail!("cargo's configuration has several targets: choose one with --target"),
         };
-        let hooks = folder.join("hooks");
+        let support = support_source(&runs::strays(folder));
+        // Cargo builds the workspace again for a wrapper at another path, and for no other change of ours.
+        let edition = xxh3_64(format!("{support}{COUNTING_FLAGS:?}").as_bytes());
+        let hooks = folder.join(format!("hooks/{edition:016x}"));
         hooks::install(&hooks).with_context(|| hooks.display().to_string())?;
         let object = hooks::support_object(&hooks, target);
         let writing =
             if triple.contains("-linux-") { Writing::Continuous } else { Writing::AtExit };
         if writing == Writing::Continuous {
-            compile_support(&config, &object, target, &runs::strays(folder))?;
+            compile_support(&config, &support, &object, target)?;
         }
 
         // Under another `profmill test`, the user's wrapper and runner are that one's hooks.
@@ -51,8 +60,12 @@ impl Environment {
             runner.into_iter().flat_map(|it| [it.path.into()].into_iter().chain(it.args)).collect();
         let mut doc_flags = config.rustdocflags(triple)?.unwrap_or_default();
         let flags = config.rustflags(triple)?.unwrap_or_default().flags;
+        // A runner or a sanitizer may fail a test after it has exited with 0.
+        let tests_enrol_themselves = triple.contains("-linux-gnu")
+            && runner.is_empty()
+            && !flags.iter().any(|flag| flag.contains("sanitizer"));
         let own_settings = format!("{:?}", (flags, &doc_flags.flags, &wrapper, &runner));
-        doc_flags.flags.retain(|flag| !flag.contains("hooks/support-"));
+        doc_flags.flags.retain(|flag| !hooks::links_support_object(flag));
         doc_flags.flags.extend(hooks::rustc_flags(&object));
 
         let mut variables: Vec<(String, OsString)> = Vec::new();
@@ -70,48 +83,53 @@ impl Environment {
         // Cargo splits this variable at spaces, so a path with one must be found by its name.
         let runner_variable =
             format!("CARGO_TARGET_{}_RUNNER", triple.to_uppercase().replace(['-', '.'], "_"));
-        if hooks.to_string_lossy().contains(char::is_whitespace) {
+        let runner = if hooks.to_string_lossy().contains(char::is_whitespace) {
             set("PATH", &std::env::join_paths([hooks].into_iter().chain(suite::search_path()))?);
-            set(&runner_variable, &RUNNER);
+            (runner_variable, RUNNER.into())
         } else {
-            set(&runner_variable, &hooks::path(&hooks, RUNNER));
-        }
+            (runner_variable, hooks::path(&hooks, RUNNER).into())
+        };
         let mut folders =
             suite::search_path().into_iter().chain(config.cargo_home().map(|it| it.join("bin")));
         let has_nextest = folders.any(|folder| hooks::path(&folder, "cargo-nextest").is_file());
-        Ok(Self { variables, writing, own_settings, has_nextest })
+        Ok(Self { variables, runner, tests_enrol_themselves, writing, own_settings, has_nextest })
     }
 
     pub fn apply_to(&self, command: &mut Command) {
-        command.envs(self.variables.iter().map(|(name, value)| (name, value)));
+        command.envs(self.variables.iter().chain([&self.runner]).cloned());
+    }
+
+    pub fn apply_to_nextest(&self, command: &mut Command) {
+        let runner = Some(&self.runner).filter(|_| !self.tests_enrol_themselves);
+        command.envs(self.variables.iter().chain(runner).cloned());
     }
 }
 
-/// Makes an object with two symbols. One is the pattern for a program that was started without our
-/// variable, which would otherwise write into its current folder. The other is what continuous mode
-/// needs, and what a test binary with no function of its own would lack.
-fn compile_support(
-    config: &Config,
-    object: &Path,
-    target: Option<&OsStr>,
-    strays: &Path,
-) -> Result<()> {
+/// `linked_in.rs`, and the pattern for a program that was started without our variable, which would
+/// otherwise write into its current folder.
+fn support_source(strays: &Path) -> String {
     let mut pattern = runs::outside(strays, Writing::Continuous).into_encoded_bytes();
     pattern.push(0);
-    let text = format!(
-        "#![no_std]\n\
-         #[no_mangle] pub static {PATTERN_SYMBOL}: [u8; {}] = {pattern:?};\n\
-         #[no_mangle] pub static mut __llvm_profile_counter_bias: i64 = 0;\n",
-        pattern.len()
-    );
-    let source = object.with_extension("rs");
-    if object.exists() && fs::read(&source).is_ok_and(|old| old == text.as_bytes()) {
+    let (code, size) = (include_str!("linked_in.rs"), pattern.len());
+    format!("{code}#[no_mangle] pub static {PATTERN_SYMBOL}: [u8; {size}] = {pattern:?};\n")
+}
+
+fn compile_support(
+    config: &Config,
+    text: &str,
+    object: &Path,
+    target: Option<&OsStr>,
+) -> Result<()> {
+    if object.exists() {
         return Ok(());
     }
-    _ = fs::remove_file(object);
+    let (source, unfinished) = (object.with_extension("rs"), object.with_extension("part"));
     fs::write(&source, text)?;
     let mut rustc = Command::from(config.rustc());
     rustc.args(["--crate-name=support", "--crate-type=lib", "--edition=2021", "--emit=obj"]);
+    // With these, it needs nothing of Rust's own library.
+    rustc.args(["-O", "-Cpanic=abort"]);
     rustc.args(target.iter().flat_map(|target| ["--target".as_ref(), *target]));
-    suite::run_aside(rustc.arg(&source).arg("-o").arg(object))
+    suite::run_aside(rustc.arg(&source).arg("-o").arg(&unfinished))?;
+    Ok(fs::rename(unfinished, object)?)
 }

@@ -20,6 +20,11 @@ use super::suite::{self, Build, Choice, Grain, Listed, Suite};
 /// Past this many bytes of filters, the command line could be too long, and all tests run.
 const MOST_FILTER_BYTES: usize = 1 << 20;
 
+const DOUBLE_SPAWN: &str = "NEXTEST_DOUBLE_SPAWN";
+
+/// nextest's exit code when tests have failed.
+const TESTS_FAILED: i32 = 100;
+
 #[derive(clap::Args, Default, PartialEq)]
 #[group(skip)]
 #[command(next_help_heading = "Cargo")]
@@ -161,7 +166,11 @@ impl<'a> Cargo<'a> {
     fn nextest(&self, task: &str) -> Command {
         let mut command = project::cargo();
         command.args(["nextest", task, "--cargo-quiet"]).args(self.args.words("cargo-profile"));
-        self.environment.apply_to(command.args(self.filters));
+        self.environment.apply_to_nextest(command.args(self.filters));
+        // nextest starts each test through a copy of itself, which guards against Ctrl-Z alone.
+        if std::env::var_os(DOUBLE_SPAWN).is_none() && std::fs::File::open("/dev/tty").is_err() {
+            command.env(DOUBLE_SPAWN, "0");
+        }
         command
     }
 
@@ -224,16 +233,20 @@ impl Suite for Cargo<'_> {
 
     fn run(&self, only: Option<&Choice>, runs: &Runs) -> Result<ExitStatus> {
         let is_chosen = |name: &str| only.is_none_or(|choice| choice.chosen.contains(name));
-        let (labels, writing) = (self.artifacts.labels.clone(), self.environment.writing);
+        let (labels, writing) = (&self.artifacts.labels, self.environment.writing);
+        labels.iter().try_for_each(|(binary, label)| runs.set_label(binary, label))?;
         let skipped =
             labels.iter().filter(|(_, label)| self.grain == Grain::Binary && !is_chosen(label));
         let skipped = skipped.map(|(binary, _)| binary.clone()).collect();
-        Plan { writing, labels, skipped }.write(runs)?;
+        Plan { writing, skipped }.write(runs)?;
 
         let mut status = ExitStatus::default();
         if let Some(mut command) = self.binaries_command(only) {
             runs.hand_to(&mut command, writing);
             status = suite::status_of(&mut command)?;
+            if self.grain == Grain::Test && status.code() == Some(TESTS_FAILED) {
+                runs.blame_all_unless_one_failed()?;
+            }
         }
         if self.has_doc_tests() && is_chosen(DOC_TESTS) && status.code().is_some() {
             // One that does not compile never reaches the runner, so cargo's status is the verdict.
