@@ -1,4 +1,4 @@
-//! Numbers and lists as messages word them.
+//! Numbers, lists and names as messages word them.
 
 use std::fmt::Display;
 
@@ -17,4 +17,9 @@ pub fn some_of<T: Display>(items: &[T]) -> String {
         0 => listed.join(", "),
         more => format!("{} and {more} more", listed.join(", ")),
     }
+}
+
+/// `bytes` as text, with control characters replaced so that a name cannot act on a terminal.
+pub fn printable(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).replace(char::is_control, "\u{fffd}")
 }

@@ -24,7 +24,7 @@ const OWN_MEGABYTES: u64 = 192;
 #[derive(Parser)]
 struct Args {
     #[arg(long, env = "PROFMILL_ROLE")]
-    role: Role,
+    role: Handler,
 
     /// s3://BUCKET
     #[arg(long, env = "PROFMILL_STORE")]
@@ -46,7 +46,7 @@ struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Role {
+enum Handler {
     /// Answers the Function URL
     Api,
     /// Takes the queue's batches and the schedule's sweeps
@@ -62,7 +62,7 @@ async fn main() -> Result<(), Error> {
     let store = Arc::new(S3::open(&args.store, &[])?);
     let service = Arc::new(Service::new(store.clone(), settings));
     match args.role {
-        Role::Api => {
+        Handler::Api => {
             let access = Access::new(args.access, Reach::OtherMachines)?;
             let bucket = tokio::task::spawn_blocking(move || origin(&store)).await??;
             let page = || profmill_viewer::router("/", Host::service(Some(bucket)));
@@ -70,7 +70,7 @@ async fn main() -> Result<(), Error> {
             // The bucket itself tells the queue of each upload.
             api::run(http::router(service, access, pages, |_| ())).await
         }
-        Role::Worker => {
+        Handler::Worker => {
             let handle = async |event| {
                 let service = service.clone();
                 let answer = tokio::task::spawn_blocking(move || worker::handle(&service, event));

@@ -34,7 +34,7 @@ struct Sighting {
 }
 
 /// One request's work.
-struct Listing<'a> {
+struct BuildLister<'a> {
     service: &'a Service,
     index: Index<'a>,
     filter: Filter<'a>,
@@ -43,7 +43,7 @@ struct Listing<'a> {
 }
 
 #[derive(PartialEq)]
-enum Detail {
+enum BuildDetail {
     Row,
     Account,
 }
@@ -63,7 +63,7 @@ impl Service {
             None => listing.newest(query.after.as_deref(), limit)?,
         };
         let rows = threads::map(self.small_readers(), &found, |build| {
-            Ok::<_, Error>(listing.account(build, Detail::Row)?.map(|account| {
+            Ok::<_, Error>(listing.account(build, BuildDetail::Row)?.map(|account| {
                 let mut row = account.summary;
                 row.labels.drain(..row.labels.len().saturating_sub(MAX_LABELS_PER_UPLOAD));
                 row
@@ -82,12 +82,22 @@ impl Service {
     ) -> Result<BuildAccount> {
         let repository = query.repository.as_deref();
         let filter = Filter { caller, build: None, labels: &query.label, repository };
-        let account = self.listing(filter, &query.refs)?.account(build, Detail::Account)?;
+        let account = self.listing(filter, &query.refs)?.account(build, BuildDetail::Account)?;
         account.ok_or_else(|| no_such_build(build))
     }
 
-    fn listing<'a>(&'a self, filter: Filter<'a>, refs: &'a [RefPattern]) -> Result<Listing<'a>> {
-        Ok(Listing { service: self, index: self.index()?, filter, refs, deadline: self.deadline() })
+    fn listing<'a>(
+        &'a self,
+        filter: Filter<'a>,
+        refs: &'a [RefPattern],
+    ) -> Result<BuildLister<'a>> {
+        Ok(BuildLister {
+            service: self,
+            index: self.index()?,
+            filter,
+            refs,
+            deadline: self.deadline(),
+        })
     }
 
     fn starting_with(
@@ -123,7 +133,7 @@ impl Service {
     }
 }
 
-impl Listing<'_> {
+impl BuildLister<'_> {
     /// A cursor is the serial of the last upload that was looked at. If the page ended within
     /// that upload's builds, it also has a dot and the position of the next of those.
     fn newest(
@@ -182,7 +192,7 @@ impl Listing<'_> {
         }
     }
 
-    fn account(&self, build: &BuildKey, detail: Detail) -> Result<Option<BuildAccount>> {
+    fn account(&self, build: &BuildKey, detail: BuildDetail) -> Result<Option<BuildAccount>> {
         let (mut records, mut pending) = (Vec::new(), 0);
         for record in self.index.all(Filter { build: Some(build), ..self.filter })? {
             if matches!(record.state, State::Awaited { .. }) {
@@ -206,7 +216,7 @@ impl Listing<'_> {
 
         let (trusted, untrusted) =
             self.service.split_by_trust(records, self.filter.caller, self.refs);
-        let wants_facts = detail == Detail::Account || kind == Some(StoredKind::Lines);
+        let wants_facts = detail == BuildDetail::Account || kind == Some(StoredKind::Lines);
         let facts = if wants_facts { self.facts(build, &trusted)? } else { None };
         let has_source = trusted.iter().any(|record| record.is_source());
         let base = trusted.iter().rev().find_map(|record| record.base.clone());

@@ -13,11 +13,11 @@ const FOR_A_SUM: u64 = 4;
 const FOR_A_READER: u64 = 2;
 
 pub(crate) struct Memory {
-    small: Share,
-    large: Share,
+    small: MemoryPool,
+    large: MemoryPool,
 }
 
-struct Share {
+struct MemoryPool {
     size: u64,
     taken: Mutex<u64>,
     freed: Condvar,
@@ -25,7 +25,7 @@ struct Share {
 
 /// Gives its bytes back when it is dropped.
 pub(crate) struct Reservation<'a> {
-    share: &'a Share,
+    share: &'a MemoryPool,
     bytes: u64,
     /// How many profiles the job may read at once.
     pub readers: usize,
@@ -33,7 +33,7 @@ pub(crate) struct Reservation<'a> {
 
 impl Memory {
     pub fn new(bytes: u64) -> Self {
-        let share = |size| Share { size, taken: Mutex::new(0), freed: Condvar::new() };
+        let share = |size| MemoryPool { size, taken: Mutex::new(0), freed: Condvar::new() };
         Self { small: share(bytes / 8), large: share(bytes - bytes / 8) }
     }
 

@@ -35,7 +35,7 @@ struct Registration {
 }
 
 #[derive(PartialEq)]
-enum Standing {
+enum UploadStanding {
     Pending,
     Arrived,
     /// It was deleted or rejected.
@@ -97,9 +97,9 @@ impl Service {
                 let series = Vec::from_iter(old.holder.series.iter().filter(is_wanted).copied());
                 if !series.is_empty() && self.is_in_downloads_of(&old, new) {
                     let standing = self.standing(old.holder.upload)?;
-                    let pending = standing == Standing::Pending;
+                    let pending = standing == UploadStanding::Pending;
                     // A journal that asks again was killed before it had made that upload.
-                    if standing == Standing::Gone || pending && old.journal == new.journal {
+                    if standing == UploadStanding::Gone || pending && old.journal == new.journal {
                         continue;
                     }
                     if !despite.contains(&old.holder.upload) {
@@ -130,16 +130,16 @@ impl Service {
         old.git_ref == new.git_ref || old.git_ref.as_deref().is_some_and(is_trusted)
     }
 
-    fn standing(&self, upload: UploadId) -> anyhow::Result<Standing> {
+    fn standing(&self, upload: UploadId) -> anyhow::Result<UploadStanding> {
         Ok(match self.read(&keys::record(upload))? {
-            None | Some(Slot { was_used: false, .. }) => Standing::Pending,
-            Some(Slot { record: None, .. }) => Standing::Gone,
+            None | Some(Slot { was_used: false, .. }) => UploadStanding::Pending,
+            Some(Slot { record: None, .. }) => UploadStanding::Gone,
             Some(Slot { record: Some(record), .. }) => match record.state {
-                State::Stored => Standing::Arrived,
-                State::Rejected { .. } => Standing::Gone,
+                State::Stored => UploadStanding::Arrived,
+                State::Rejected { .. } => UploadStanding::Gone,
                 State::Awaited { .. } => match self.store.size(&keys::inbox(record.serial()))? {
-                    Some(_) => Standing::Arrived,
-                    None => Standing::Pending,
+                    Some(_) => UploadStanding::Arrived,
+                    None => UploadStanding::Pending,
                 },
             },
         })

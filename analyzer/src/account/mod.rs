@@ -14,6 +14,7 @@ use self::kind::{Family, Kind};
 use crate::binary::build_id::BuildId;
 use crate::error::{Cause, Error};
 use crate::symbols::name::Name;
+use crate::words::count;
 
 /// How many inputs met each fate. It displays as a phrase for a summary line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -100,8 +101,7 @@ impl Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let plural = if self.total() == 1 { "" } else { "s" };
-        write!(formatter, "{} of {} input{plural}", self.merged, self.total())?;
+        write!(formatter, "{} of {}", self.merged, count(self.total(), "input"))?;
         let others = self.not_merged().into_iter().filter(|(count, _)| *count > 0);
         match Vec::from_iter(others.map(|(count, what)| format!("{count} {what}"))).join(", ") {
             others if others.is_empty() => Ok(()),

@@ -15,7 +15,7 @@ use crate::symbols::name::Name;
 const DW_TAG_LLVM_ANNOTATION: DwTag = DwTag(0x6000);
 
 pub(super) type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
-type Entry<'a> = gimli::DebuggingInformationEntry<Slice<'a>>;
+type DwarfEntry<'a> = gimli::DebuggingInformationEntry<Slice<'a>>;
 
 /// One function's counters.
 pub(crate) struct Probe<N = Name> {
@@ -47,9 +47,9 @@ pub(crate) fn probes(binary: &Binary) -> Result<Vec<Probe>> {
 /// The entry of the function that a probe is in.
 pub(super) type Owner<'u, 'a> = (UnitRef<'u, Slice<'a>>, UnitOffset);
 
-type Visit<'v> = dyn FnMut(Probe<&[u8]>, Owner, &mut Inflation) -> Result<()> + 'v;
+type ProbeVisitor<'v> = dyn FnMut(Probe<&[u8]>, Owner, &mut Inflation) -> Result<()> + 'v;
 
-pub(super) fn each_probe(binary: &Binary, visit: &mut Visit) -> Result<()> {
+pub(super) fn each_probe(binary: &Binary, visit: &mut ProbeVisitor) -> Result<()> {
     let mut inflation = binary.1;
     let sections = gimli::DwarfSections::load(|id| {
         let Some(section) = binary.0.section_by_name(id.name()) else { return Ok(Cow::default()) };
@@ -104,7 +104,11 @@ fn read_unit<'a>(unit: UnitRef<'_, Slice<'a>>) -> gimli::Result<Vec<OwnedProbe<'
 }
 
 impl<'a> Variable<'a> {
-    fn annotate(&mut self, entry: &Entry<'a>, unit: UnitRef<'_, Slice<'a>>) -> gimli::Result<()> {
+    fn annotate(
+        &mut self,
+        entry: &DwarfEntry<'a>,
+        unit: UnitRef<'_, Slice<'a>>,
+    ) -> gimli::Result<()> {
         let key = entry.attr_value(gimli::DW_AT_name);
         let Some((key, value)) = key.zip(entry.attr_value(gimli::DW_AT_const_value)) else {
             return Ok(());

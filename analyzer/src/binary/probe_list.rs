@@ -15,11 +15,11 @@ const MOST_ENTRIES: usize = 3;
 
 /// The functions of a binary that was built with `-profile-correlate=debug-info`.
 pub struct ProbeList {
-    functions: Vec<Listed>,
+    functions: Vec<ListedProbe>,
     counters_size: u64,
 }
 
-struct Listed {
+struct ListedProbe {
     name: String,
     hash: u64,
     counter_offset: u64,
@@ -56,7 +56,7 @@ impl ProbeList {
                 1,
                 probe.name.len() + texts.into_iter().flatten().map(String::len).sum::<usize>(),
             )?;
-            functions.push(Listed {
+            functions.push(ListedProbe {
                 name: String::from_utf8_lossy(probe.name).into_owned(),
                 hash: probe.hash,
                 counter_offset,
@@ -91,7 +91,8 @@ impl ProbeList {
     /// `out` fails.
     pub fn write_yaml(&self, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "---\nProbes:")?;
-        for Listed { name, hash, counter_offset, num_counters, declaration } in &self.functions {
+        for ListedProbe { name, hash, counter_offset, num_counters, declaration } in &self.functions
+        {
             writeln!(out, "  - Function Name:   {}", scalar(name))?;
             if let Some(name) =
                 declaration.linkage_name.as_ref().or(declaration.plain_name.as_ref())

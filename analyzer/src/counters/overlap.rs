@@ -27,7 +27,7 @@ pub struct OverlapOptions {
 }
 
 /// One figure for the counters, then one for each kind of value site.
-type Figures = [f64; 4];
+type ByCountKind = [f64; 4];
 
 const LABELS: [&str; 4] = ["Edge", "IndirectCall", "MemOP", "VTable"];
 
@@ -35,13 +35,13 @@ const LABELS: [&str; 4] = ["Edge", "IndirectCall", "MemOP", "VTable"];
 #[derive(Default)]
 struct Portion {
     entries: usize,
-    shares: Figures,
+    shares: ByCountKind,
 }
 
 #[derive(Default)]
-struct Comparison {
-    base: Figures,
-    test: Figures,
+struct ProfileOverlap {
+    base: ByCountKind,
+    test: ByCountKind,
     overlap: Portion,
     mismatch: Portion,
     unique: Portion,
@@ -63,7 +63,8 @@ pub fn overlap(
         || Side::new(base, options, &added_up[0]),
         || Side::new(test, options, &added_up[1]),
     );
-    let mut program = Comparison { base: base.sums, test: test.sums, ..Comparison::default() };
+    let mut program =
+        ProfileOverlap { base: base.sums, test: test.sums, ..ProfileOverlap::default() };
     for (path, sums) in [(base_path, program.base), (test_path, program.test)] {
         if sums[0] < 1.0 {
             return writeln!(out, "Sum of edge counts for profile {path} is 0.");
@@ -86,7 +87,7 @@ pub fn overlap(
             let reaches = |cutoff| function.counters.iter().any(|&count| count >= cutoff);
             if named || options.value_cutoff.is_some_and(reaches) {
                 let base = sums([counterpart]);
-                let mut own = Comparison { base, test: own_sums, ..Comparison::default() };
+                let mut own = ProfileOverlap { base, test: own_sums, ..ProfileOverlap::default() };
                 own.overlap = Portion {
                     entries: function.counters.len(),
                     shares: score(counterpart, function, &own),
@@ -117,7 +118,7 @@ pub fn overlap(
 struct Side<'a> {
     functions: Vec<&'a Function>,
     by_name_and_hash: HashMap<(u64, u64), &'a Function>,
-    sums: Figures,
+    sums: ByCountKind,
 }
 
 impl<'a> Side<'a> {
@@ -147,8 +148,8 @@ fn shape(function: &Function) -> (usize, [u32; 3]) {
     (function.counts().len(), ValueKind::ALL.map(|kind| function.sites(kind).count))
 }
 
-fn sums<'a>(functions: impl IntoIterator<Item = &'a Function>) -> Figures {
-    let mut sums = Figures::default();
+fn sums<'a>(functions: impl IntoIterator<Item = &'a Function>) -> ByCountKind {
+    let mut sums = ByCountKind::default();
     for function in functions {
         sums[0] += function.total() as f64;
         for (sum, sites) in sums[1..].iter_mut().zip(&function.extras().sites) {
@@ -158,12 +159,12 @@ fn sums<'a>(functions: impl IntoIterator<Item = &'a Function>) -> Figures {
     sums
 }
 
-fn ratios(parts: Figures, wholes: Figures) -> Figures {
+fn ratios(parts: ByCountKind, wholes: ByCountKind) -> ByCountKind {
     std::array::from_fn(|index| parts[index] / wholes[index].max(1.0))
 }
 
 /// The share that two functions of one shape have in common, out of the sums in `of`.
-fn score(base: &Function, test: &Function, of: &Comparison) -> Figures {
+fn score(base: &Function, test: &Function, of: &ProfileOverlap) -> ByCountKind {
     let common = |index: usize, a: u64, b: u64| {
         (a as f64 / of.base[index].max(1.0)).min(b as f64 / of.test[index].max(1.0))
     };
@@ -185,13 +186,13 @@ fn score(base: &Function, test: &Function, of: &Comparison) -> Figures {
 }
 
 impl Portion {
-    fn add(&mut self, shares: Figures) {
+    fn add(&mut self, shares: ByCountKind) {
         self.entries += 1;
         self.shares.iter_mut().zip(shares).for_each(|(sum, share)| *sum += share);
     }
 }
 
-impl Comparison {
+impl ProfileOverlap {
     fn write(&self, entries: &str, out: &mut impl Write) -> io::Result<()> {
         let Self { base, test, overlap, mismatch, unique } = self;
         writeln!(out, "  # of {entries} overlap: {}", overlap.entries)?;

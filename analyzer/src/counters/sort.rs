@@ -18,7 +18,7 @@ const LONG_PREFIX: usize = 64 * KEY_BYTES;
 const MANY_NAMES: usize = 4096;
 
 #[derive(Clone, Copy)]
-struct Entry<'a> {
+struct SortEntry<'a> {
     key: (u64, u64),
     name: &'a [u8],
     function: &'a Function,
@@ -29,9 +29,9 @@ pub(crate) fn sort_by_name(
     functions: &mut Vec<Function>,
     tie: impl Fn(&Function, &Function) -> Ordering + Sync,
 ) {
-    let mut entries: Vec<Entry> = functions
+    let mut entries: Vec<SortEntry> = functions
         .iter()
-        .map(|function| Entry { key: (0, 0), name: function.name.as_bytes(), function })
+        .map(|function| SortEntry { key: (0, 0), name: function.name.as_bytes(), function })
         .collect();
     sort_from(0, &mut entries, &tie);
     let order: Vec<usize> =
@@ -45,17 +45,19 @@ pub(crate) fn sort_by_name(
 /// Sorts entries whose names agree in their first `depth` bytes.
 fn sort_from(
     depth: usize,
-    entries: &mut [Entry],
+    entries: &mut [SortEntry],
     tie: &(impl Fn(&Function, &Function) -> Ordering + Sync),
 ) {
     if entries.len() < FEW_NAMES || depth >= LONG_PREFIX {
-        let compare =
-            |a: &Entry, b: &Entry| a.name.cmp(b.name).then_with(|| tie(a.function, b.function));
+        let compare = |a: &SortEntry, b: &SortEntry| {
+            a.name.cmp(b.name).then_with(|| tie(a.function, b.function))
+        };
         return entries.sort_unstable_by(compare);
     }
-    let set_key = |entry: &mut Entry| entry.key = key(entry.name.get(depth..).unwrap_or_default());
-    let same_key = |a: &Entry, b: &Entry| a.key == b.key;
-    let sort_ties = |ties: &mut [Entry]| sort_from(depth + KEY_BYTES, ties, tie);
+    let set_key =
+        |entry: &mut SortEntry| entry.key = key(entry.name.get(depth..).unwrap_or_default());
+    let same_key = |a: &SortEntry, b: &SortEntry| a.key == b.key;
+    let sort_ties = |ties: &mut [SortEntry]| sort_from(depth + KEY_BYTES, ties, tie);
     if entries.len() < MANY_NAMES {
         entries.iter_mut().for_each(set_key);
         entries.sort_unstable_by_key(|entry| entry.key);

@@ -72,7 +72,7 @@ pub struct Listing<'a> {
     pub(super) name: &'a NameFunction<'a>,
     pub(super) tests: Option<&'a dyn TestsByLine>,
     read: &'a ReadSource<'a>,
-    sources: Vec<OnceLock<Result<Source, SourceProblem>>>,
+    sources: Vec<OnceLock<Result<ListedSource, SourceProblem>>>,
 }
 
 impl<'a> Listing<'a> {
@@ -107,14 +107,14 @@ impl<'a> Listing<'a> {
         }
     }
 
-    pub(super) fn source(&self, index: usize) -> &Result<Source, SourceProblem> {
+    pub(super) fn source(&self, index: usize) -> &Result<ListedSource, SourceProblem> {
         let file = &self.coverage.files()[index];
         self.sources[index].get_or_init(|| {
             if file.is_changed {
                 return Err(SourceProblem::Changed);
             }
             let text = SourceText::new((self.read)(file).map_err(SourceProblem::Unreadable)?);
-            Ok(Source { text, language: Language::of(file.path()), colours: OnceLock::new() })
+            Ok(ListedSource { text, language: Language::of(file.path()), colours: OnceLock::new() })
         })
     }
 
@@ -150,13 +150,13 @@ pub(super) fn abbreviate(count: u64) -> String {
 }
 
 /// A file that is being listed.
-pub(super) struct Source {
+pub(super) struct ListedSource {
     pub text: SourceText,
     language: Option<Language>,
     colours: OnceLock<Colours>,
 }
 
-impl Source {
+impl ListedSource {
     pub fn colours(&self) -> &Colours {
         self.colours.get_or_init(|| Colours::new(&self.text, self.language))
     }
@@ -215,7 +215,7 @@ impl Coverage {
 }
 
 /// A stretch of a line that lies in one segment.
-pub(super) struct Piece<'a> {
+pub(super) struct LinePiece<'a> {
     pub text: &'a [u8],
     /// `None` for what goes on from the line before.
     pub segment: Option<&'a Segment>,
@@ -225,7 +225,7 @@ pub(super) struct Piece<'a> {
 
 impl<'a> Line<'a> {
     /// Cuts the line's `text` where its segments start, but never inside a character.
-    pub fn pieces(self, text: &'a [u8]) -> impl Iterator<Item = Piece<'a>> {
+    pub fn pieces(self, text: &'a [u8]) -> impl Iterator<Item = LinePiece<'a>> {
         let cut = move |segment: &Segment| {
             let at = (segment.start.column as usize).saturating_sub(1).min(text.len());
             at + text[at..].iter().take(3).take_while(|&&byte| byte & 0xc0 == 0x80).count()
@@ -239,7 +239,7 @@ impl<'a> Line<'a> {
                 .is_some_and(|own| own.count == Some(0) && (is_missed || !own.is_gap));
             let range = start..end.max(start);
             start = range.end;
-            Piece { text: &text[range], segment, is_missed }
+            LinePiece { text: &text[range], segment, is_missed }
         })
     }
 }

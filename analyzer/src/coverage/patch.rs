@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use super::paths::without_dots;
 use super::ranges::LineRanges;
 use crate::error::{Result, bail};
-use crate::support::lines::{decimal, unexpected};
+use crate::support::lines::{NumberedLine, decimal, unexpected};
 
 /// The changes to each file. Several commits in a row count as one change.
 #[derive(Debug, Default)]
@@ -23,8 +23,6 @@ pub(super) struct FileChange {
     /// By their numbers after it.
     pub added: LineRanges,
 }
-
-type NumberedLine<'a> = (usize, &'a [u8]);
 
 impl Patch {
     /// Reads a patch. An empty text changes nothing.

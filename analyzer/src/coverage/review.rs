@@ -10,6 +10,7 @@ use super::paths::is_absolute;
 use super::ranges::LineRanges;
 use super::selection::Selection;
 use super::share::{Share, Totals};
+use crate::words::printable;
 
 /// What a report is compared with. The default is nothing.
 #[derive(Default)]
@@ -119,7 +120,7 @@ impl Movement {
             files.push(FileMovement { name: file.name_text(), before, after, lost, gained });
         }
         files.extend(gone.into_iter().map(|(name, lines)| FileMovement {
-            name: name.to_str_lossy().replace(char::is_control, "\u{fffd}"),
+            name: printable(name),
             before: lines.totals().lines,
             after: Share::default(),
             lost: LineRanges::default(),

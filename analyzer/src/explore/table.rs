@@ -82,11 +82,11 @@ pub(super) struct FunctionTable {
     orders: [Vec<u32>; 4],
     scopes: [OnceCell<Scopes>; 3],
     /// Scrolling asks for page after page of one query.
-    last: RefCell<Option<(Query, Vec<Line>)>>,
+    last: RefCell<Option<(Query, Vec<VisibleRow>)>>,
 }
 
 #[derive(Clone, Copy)]
-struct Line {
+struct VisibleRow {
     rank: u32,
     clone: Option<u32>,
 }
@@ -113,7 +113,7 @@ impl FunctionTable {
         self.scopes[scoping as usize].get_or_init(|| Scopes::new(&self.names, scoping))
     }
 
-    fn lines(&self, query: &Query, ranking: &Ranking) -> Vec<Line> {
+    fn lines(&self, query: &Query, ranking: &Ranking) -> Vec<VisibleRow> {
         let mut matches = self.search.matches(&query.search);
         if let Some((scoping, name)) = &query.scope {
             let scopes = self.scopes(*scoping);
@@ -126,10 +126,10 @@ impl FunctionTable {
         let order = if query.reverse { Either::Left(order.rev()) } else { Either::Right(order) };
         let mut lines = Vec::new();
         for rank in order.filter(|&rank| matches[rank as usize]) {
-            lines.push(Line { rank, clone: None });
+            lines.push(VisibleRow { rank, clone: None });
             if query.expanded.contains(&rank) {
                 let clones = 0..ranking.groups[rank as usize].clones().len() as u32;
-                lines.extend(clones.map(|clone| Line { rank, clone: Some(clone) }));
+                lines.extend(clones.map(|clone| VisibleRow { rank, clone: Some(clone) }));
             }
         }
         lines
@@ -144,7 +144,7 @@ impl Explorer<'_> {
         last.take_if(|(answered, _)| *answered != query);
         let (_, lines) =
             last.get_or_insert_with(|| (query.clone(), table.lines(&query, &self.ranking)));
-        Page::of(lines, offset, limit, |&Line { rank, clone }| match clone {
+        Page::of(lines, offset, limit, |&VisibleRow { rank, clone }| match clone {
             None => self.row(rank),
             Some(clone) => self.clone_row(rank, clone),
         })

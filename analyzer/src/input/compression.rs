@@ -29,7 +29,7 @@ impl Compression {
 
     pub(super) fn decoder<'a>(self, stored: &'a mut dyn BufRead) -> Decoder<'a> {
         let (name, stream): (_, Box<dyn Read>) = match self {
-            Self::Gzip => ("gzip", Box::new(Members(Some(GzDecoder::new(stored))))),
+            Self::Gzip => ("gzip", Box::new(GzipMembers(Some(GzDecoder::new(stored))))),
             Self::Zstd => ("zstd", Box::new(Frames { stored, frame: None })),
         };
         Decoder { name, stream, failure: None }
@@ -76,9 +76,9 @@ fn has_more(stored: &mut dyn BufRead) -> io::Result<bool> {
 }
 
 /// All the members of a gzip file. The library's reader for those takes padding for a bad member.
-struct Members<'a>(Option<GzDecoder<&'a mut dyn BufRead>>);
+struct GzipMembers<'a>(Option<GzDecoder<&'a mut dyn BufRead>>);
 
-impl Read for Members<'_> {
+impl Read for GzipMembers<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while let Some(member) = &mut self.0 {
             let count = member.read(buffer)?;

@@ -30,13 +30,13 @@ pub(super) struct Claim {
 
 #[derive(Default)]
 pub(super) struct Findings {
-    folders: HashMap<String, Folder>,
+    folders: HashMap<String, FolderFindings>,
     /// Whether a profile was named, where binaries are wanted too.
     has_named_profile: bool,
 }
 
 #[derive(Default)]
-struct Folder {
+struct FolderFindings {
     families_with_runs: HashSet<Family>,
     has_binaries: bool,
     /// The paths of its profiles that are not packed.
@@ -102,12 +102,12 @@ impl Findings {
         self.folders.values_mut().for_each(|folder| folder.loose.clear());
     }
 
-    fn folder(&mut self, name: &str) -> &mut Folder {
+    fn folder(&mut self, name: &str) -> &mut FolderFindings {
         self.folders.entry(name.to_owned()).or_default()
     }
 }
 
-impl Folder {
+impl FolderFindings {
     fn check(&self, claim: &Claim) -> Result<(), Repeat> {
         if claim.maker == Maker::Merge && self.families_with_runs.contains(&claim.family) {
             return Err(Repeat::MergeBesideRuns);

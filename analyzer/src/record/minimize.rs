@@ -16,7 +16,7 @@ use crate::coverage::shape::Goal;
 use crate::error::Result;
 
 #[derive(PartialEq, Eq, Hash)]
-enum Covered<'a> {
+enum Reached<'a> {
     Code(Goal<'a>),
     /// A function's index, and a bit of its MC/DC bitmap.
     TestVector(usize, usize),
@@ -30,7 +30,7 @@ impl TestRecord {
     ///
     /// If a function's mapping is damaged.
     pub fn minimize(&self, is_counted: impl Fn(&[u8], u32) -> bool) -> Result<Vec<&Test>> {
-        let mut all: IndexSet<Covered, RandomState> = IndexSet::default();
+        let mut all: IndexSet<Reached, RandomState> = IndexSet::default();
         let mut sets: Vec<Vec<u32>> = vec![Vec::new(); self.tests().len()];
         for (index, RecordedFunction { shape, column, .. }) in self.functions.iter().enumerate() {
             let mut seen: HashMap<&[u8], Vec<u32>> = HashMap::default();
@@ -40,8 +40,8 @@ impl TestRecord {
                     let code = shape.goals(&counters, &is_counted)?;
                     let bits = 0..if code.is_empty() { 0 } else { bitmap.len() * 8 };
                     let vectors = bits.filter(|bit| bitmap[bit / 8] >> (bit % 8) & 1 == 1);
-                    let vectors = vectors.map(|bit| Covered::TestVector(index, bit));
-                    let covered = code.into_iter().map(Covered::Code).chain(vectors);
+                    let vectors = vectors.map(|bit| Reached::TestVector(index, bit));
+                    let covered = code.into_iter().map(Reached::Code).chain(vectors);
                     place.insert(covered.map(|it| all.insert_full(it).0 as u32).collect());
                 }
                 sets[test as usize].extend(&seen[counts]);

@@ -33,7 +33,7 @@ pub struct Recorder {
     tests: IndexMap<String, Taken, RandomState>,
     builds: IndexSet<BuildId, RandomState>,
     /// By the index of the build, since two programs may have different functions of one key.
-    columns: IndexMap<(usize, Key), Growing, RandomState>,
+    columns: IndexMap<(usize, Key), GrowingColumn, RandomState>,
     /// The latest first.
     layouts: VecDeque<Known>,
     context: Context,
@@ -48,7 +48,7 @@ struct Taken {
 }
 
 #[derive(Default)]
-struct Growing {
+struct GrowingColumn {
     column: Column,
     /// Its size when the entries of each test were last added up.
     sorted_size: usize,
@@ -85,7 +85,8 @@ impl Recorder {
             taken.builds.insert(build);
             let mut start = 0;
             for (key, end) in functions {
-                let Growing { column, sorted_size } = self.columns.entry((build, key)).or_default();
+                let GrowingColumn { column, sorted_size } =
+                    self.columns.entry((build, key)).or_default();
                 column.push(index, &counts[std::mem::replace(&mut start, end)..end]);
                 // A test may start a program thousands of times.
                 if column.as_bytes().len() > SMALL_COLUMN.max(4 * *sorted_size) {

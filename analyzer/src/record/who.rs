@@ -21,7 +21,7 @@ pub struct LineIndex<'a> {
 }
 
 /// What the tests counted in a stretch of one file.
-struct Stretch {
+struct StretchCounts {
     /// Code that a test did not run still hides the code around it, as a lambda does.
     unrun: Regions,
     /// Tests mostly count alike, so each function's distinct counts are worked out once.
@@ -43,7 +43,7 @@ impl TestRecord {
         lines: RangeInclusive<u32>,
     ) -> Result<Option<Vec<&Test>>> {
         let functions = self.functions.iter().filter(|it| it.shape.files().any(&is_wanted));
-        let stretch = Stretch::new(functions, &is_wanted, &lines)?;
+        let stretch = StretchCounts::new(functions, &is_wanted, &lines)?;
         let overlaps =
             |run: &RangeInclusive<u32>| run.start() <= lines.end() && run.end() >= lines.start();
         if !stretch.unrun.clone().lines().iter().any(|(run, _)| overlaps(run)) {
@@ -87,7 +87,7 @@ impl TestsByLine for LineIndex<'_> {
         let functions = self.functions.get(file.path()).into_iter().flatten().copied();
         let is_it = |path: &[u8]| self.located[path] == file.path();
         // A damaged mapping gives no report, and so no file to ask about.
-        let Ok(stretch) = Stretch::new(functions, is_it, &(1..=u32::MAX)) else {
+        let Ok(stretch) = StretchCounts::new(functions, is_it, &(1..=u32::MAX)) else {
             return BTreeMap::new();
         };
         let mut by_line: BTreeMap<u32, Vec<usize>> = BTreeMap::new();
@@ -104,7 +104,7 @@ impl TestsByLine for LineIndex<'_> {
     }
 }
 
-impl Stretch {
+impl StretchCounts {
     fn new<'a>(
         functions: impl Iterator<Item = &'a RecordedFunction>,
         is_wanted: impl Fn(&[u8]) -> bool,

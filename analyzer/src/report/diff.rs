@@ -73,7 +73,7 @@ pub struct Change {
 
 /// A [`Change`] before the cost of naming it is paid. Index 0 is the base, and 1 the new profile.
 #[derive(Clone, Copy)]
-struct Pair<'a>([Option<&'a Group<'a>>; 2]);
+struct UnnamedChange<'a>([Option<&'a Group<'a>>; 2]);
 
 impl Diff {
     /// The least change of share that is listed by default: a hundredth of a percent.
@@ -107,17 +107,17 @@ impl Diff {
             bail!(Incompatible, "{base_kind} counts cannot be compared with {new_kind} counts");
         }
         let mut unpaired = base.by_key();
-        let mut pairs: Vec<Pair> = new
+        let mut pairs: Vec<UnnamedChange> = new
             .groups
             .iter()
-            .map(|group| Pair([unpaired.remove(&group.key), Some(group)]))
+            .map(|group| UnnamedChange([unpaired.remove(&group.key), Some(group)]))
             .collect();
         let vanished = base.groups.iter().filter(|group| unpaired.contains_key(&group.key));
-        pairs.extend(vanished.map(|group| Pair([Some(group), None])));
+        pairs.extend(vanished.map(|group| UnnamedChange([Some(group), None])));
         drop(unpaired);
 
         let totals = [base.total, new.total];
-        let section = |size: &(dyn Fn(Pair) -> Option<f64> + Sync)| {
+        let section = |size: &(dyn Fn(UnnamedChange) -> Option<f64> + Sync)| {
             let numbered = pairs.par_iter().enumerate().with_min_len(PAIRS_PER_TASK);
             let sized: Vec<(f64, usize)> =
                 numbered.filter_map(|(index, &pair)| Some((size(pair)?, index))).collect();
@@ -160,7 +160,7 @@ impl Diff {
     }
 }
 
-impl Pair<'_> {
+impl UnnamedChange<'_> {
     fn in_both(self) -> bool {
         self.0.iter().all(Option::is_some)
     }

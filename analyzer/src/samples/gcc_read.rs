@@ -30,7 +30,7 @@ pub(super) fn read(bytes: &[u8], inflation: &mut Inflation) -> Result<(Samples, 
         );
     };
     cursor.u32("header")?;
-    let mut reader = Reader { cursor, format, symbols: Vec::new(), inflation };
+    let mut reader = GccReader { cursor, format, symbols: Vec::new(), inflation };
     if format == SampleFormat::Gcc3 {
         reader.expect(tag::SUMMARY, "the summary")?;
         reader.cursor.words(5, "the summary")?;
@@ -51,14 +51,14 @@ pub(super) fn read(bytes: &[u8], inflation: &mut Inflation) -> Result<(Samples, 
     Ok((Samples { functions, ..Samples::default() }, format))
 }
 
-struct Reader<'a> {
+struct GccReader<'a> {
     cursor: Cursor<'a>,
     format: SampleFormat,
     symbols: Vec<Symbol>,
     inflation: &'a mut Inflation,
 }
 
-impl Reader<'_> {
+impl GccReader<'_> {
     fn expect(&mut self, tag: u32, what: &str) -> Result<()> {
         if self.cursor.u32(what)? != tag {
             return Err(self.cursor.damaged(&format!("expected the tag of {what}")));

@@ -36,7 +36,7 @@ pub(super) fn write(samples: &Samples, version: u32, out: &mut impl Write) -> io
         .filter(|&symbol| *symbol != unnamed)
         .sorted_by(|a, b| b.cmp(a));
     let symbols: Vec<&Symbol> = [&unnamed].into_iter().chain(named).collect();
-    let mut file = File {
+    let mut file = GccWriter {
         version,
         bytes: GCC_MAGIC.to_vec(),
         indices: symbols.iter().copied().zip(0..).collect(),
@@ -79,13 +79,13 @@ pub(super) fn write(samples: &Samples, version: u32, out: &mut impl Write) -> io
     out.write_all(&file.bytes)
 }
 
-struct File<'a> {
+struct GccWriter<'a> {
     version: u32,
     bytes: Vec<u8>,
     indices: HashMap<&'a Symbol, u32>,
 }
 
-impl File<'_> {
+impl GccWriter<'_> {
     fn words(&mut self, words: impl IntoIterator<Item = u32>) {
         words.into_iter().for_each(|word| self.bytes.extend(word.to_le_bytes()));
     }

@@ -70,7 +70,7 @@ struct Compared<'a> {
 
 /// The comparison of two whole profiles.
 #[derive(Default)]
-struct Program {
+struct ProgramOverlap {
     samples: Pair<u128>,
     hot_thresholds: Pair<u64>,
     similarity: f64,
@@ -104,7 +104,7 @@ pub fn overlap(
         return Err(io::Error::other(format!("{one} and {other} profiles cannot be compared")));
     }
     let hot_thresholds = [base, test].map(|side| SampleSummary::of(side).hot_threshold());
-    let mut program = Program { samples, hot_thresholds, ..Program::default() };
+    let mut program = ProgramOverlap { samples, hot_thresholds, ..ProgramOverlap::default() };
     let functions = pairs(&base.functions, &test.functions, |function| &function.symbol);
     let compared = functions.map(|bodies| program.add(bodies));
     let mut listed = compared.filter(|function| options.selects(function)).collect_vec();
@@ -186,7 +186,7 @@ impl Lines {
     }
 }
 
-impl Program {
+impl ProgramOverlap {
     fn add<'a>(&mut self, bodies: Pair<Option<&'a Body>>) -> Compared<'a> {
         self.functions.add(bodies.map(|body| body.is_some()));
         self.hot_functions.add(self.are_hot(bodies.map(|body| body.map(max_count))));

@@ -6,6 +6,9 @@ use bstr::ByteSlice;
 
 use crate::error::{Error, error};
 
+/// A line of text, after its number.
+pub type NumberedLine<'a> = (usize, &'a [u8]);
+
 /// How many leading bytes must be printable in a file of text.
 const START_BYTES: usize = 64;
 
@@ -24,13 +27,13 @@ pub(crate) fn is_text(head: &[u8]) -> bool {
 
 /// The lines of `text` that say something, trimmed, with their numbers.
 /// Blank lines, `#` comments and byte-order marks are passed over.
-pub fn content_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
+pub fn content_lines(text: &[u8]) -> impl Iterator<Item = NumberedLine<'_>> {
     let lines = numbered_lines(text).map(|(number, line)| (number, line.trim_ascii_start()));
     lines.filter(|(_, line)| !line.is_empty() && !line.starts_with(b"#"))
 }
 
 /// Every line of `text` with its number, less any white space at its end.
-pub(crate) fn numbered_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
+pub(crate) fn numbered_lines(text: &[u8]) -> impl Iterator<Item = NumberedLine<'_>> {
     let ends =
         memchr::memchr2_iter(b'\n', b'\r', text).filter(|&at| !text[at..].starts_with(b"\r\n"));
     let mut start = 0;
@@ -90,7 +93,7 @@ pub(crate) fn decimal(text: &[u8]) -> Option<u64> {
 
 /// An error for a line that is not what the format has there.
 #[cold]
-pub(crate) fn unexpected((number, line): (usize, &[u8]), expected: &str) -> Error {
+pub(crate) fn unexpected((number, line): NumberedLine, expected: &str) -> Error {
     let start = String::from_utf8_lossy(&line[..line.len().min(60)]);
 
     error!(Damaged, "line {number}: expected {expected}, found {start:?}")

@@ -6,7 +6,7 @@
 
 /// What a suffix makes of a function.
 #[derive(Clone, Copy, PartialEq)]
-enum Effect {
+enum SuffixMeaning {
     /// A copy or a new name. Its calls are calls of the function.
     Copy,
     /// A part that was split off. Its calls come from the function itself.
@@ -14,15 +14,15 @@ enum Effect {
 }
 
 /// Each suffix, and whether a dot and a number follow it.
-const SUFFIXES: [(&str, bool, Effect); 8] = [
-    (".isra", true, Effect::Copy),
-    (".constprop", true, Effect::Copy),
-    (".lto_priv", true, Effect::Copy),
-    (".llvm", true, Effect::Copy),
-    (".specialized", true, Effect::Copy),
-    (".part", true, Effect::Piece),
-    (".cold", true, Effect::Piece),
-    (".cold", false, Effect::Piece),
+const SUFFIXES: [(&str, bool, SuffixMeaning); 8] = [
+    (".isra", true, SuffixMeaning::Copy),
+    (".constprop", true, SuffixMeaning::Copy),
+    (".lto_priv", true, SuffixMeaning::Copy),
+    (".llvm", true, SuffixMeaning::Copy),
+    (".specialized", true, SuffixMeaning::Copy),
+    (".part", true, SuffixMeaning::Piece),
+    (".cold", true, SuffixMeaning::Piece),
+    (".cold", false, SuffixMeaning::Piece),
 ];
 
 /// The function that a name is a clone of.
@@ -46,7 +46,7 @@ impl<'a> Origin<'a> {
     pub fn of(name: &'a [u8]) -> Self {
         let mut origin = Self::itself(name);
         while let Some((parent, effect)) = strip_one(origin.parent) {
-            origin = Self { parent, is_piece: origin.is_piece || effect == Effect::Piece };
+            origin = Self { parent, is_piece: origin.is_piece || effect == SuffixMeaning::Piece };
         }
         origin
     }
@@ -61,7 +61,7 @@ impl<'a> Origin<'a> {
     }
 }
 
-fn strip_one(name: &[u8]) -> Option<(&[u8], Effect)> {
+fn strip_one(name: &[u8]) -> Option<(&[u8], SuffixMeaning)> {
     let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
     let stem = if digits > 0 { name[..name.len() - digits].strip_suffix(b".")? } else { name };
     let mut candidates = SUFFIXES.iter().filter(|&&(_, numbered, _)| numbered == (digits > 0));

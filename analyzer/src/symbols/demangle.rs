@@ -6,6 +6,7 @@ use itertools::Itertools;
 use msvc_demangler::DemangleFlags;
 
 use crate::symbols::clones::Origin;
+use crate::words::printable;
 
 /// Longer names are left mangled: a few bytes can stand for very many, and MSVC stops here itself.
 const MAX_MSVC_BYTES: usize = 4096;
@@ -30,9 +31,8 @@ impl Demangled {
     /// assert_eq!(Demangled::new("_ZN6日本C1ERKS_".as_bytes()).name, "日本::日本(日本 const&)");
     /// ```
     pub fn new(name: &[u8]) -> Self {
-        let text = |bytes| String::from_utf8_lossy(bytes).replace(char::is_control, "\u{fffd}");
         let parent = Origin::of(name).parent;
-        let (whole, clone_suffix) = (text(parent), text(&name[parent.len()..]));
+        let (whole, clone_suffix) = (printable(parent), printable(&name[parent.len()..]));
         let (file, symbol) = split_file(&whole);
         // rustc's "file" is a codegen unit, which tells people nothing.
         let (name, file) = match rust(symbol) {

@@ -9,6 +9,7 @@ use serde::{Serialize, Serializer};
 use crate::support::cursor::array_at;
 use crate::support::print::Put;
 use crate::symbols::md5_lanes::md5_of_each;
+use crate::words::printable;
 
 /// The name of a function or vtable: bytes that need not be UTF-8. Clones share them.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -60,7 +61,7 @@ impl fmt::Debug for Name {
 /// Control characters are replaced, so that a name cannot act on a terminal.
 impl fmt::Display for Name {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(&self.to_text().replace(char::is_control, "\u{fffd}"))
+        formatter.pad(&printable(&self.bytes))
     }
 }
 

@@ -39,7 +39,7 @@ impl CallTree {
     /// What serializes as a file for speedscope. Each node is opened and closed once, so the
     /// file's size does not depend on the tree's depth.
     pub fn speedscope(&self) -> impl Serialize {
-        let frames = self.functions.iter().map(|function| Frame {
+        let frames = self.functions.iter().map(|function| SpeedscopeFrame {
             name: &function.label.demangled,
             file: &self.binaries[function.binary as usize].path,
         });
@@ -54,7 +54,7 @@ impl CallTree {
         Speedscope {
             schema: "https://www.speedscope.app/file-format-schema.json",
             exporter: "profmill",
-            shared: Shared { frames: frames.collect() },
+            shared: SpeedscopeFrames { frames: frames.collect() },
             profiles: [profile],
         }
     }
@@ -65,17 +65,17 @@ struct Speedscope<'a> {
     #[serde(rename = "$schema")]
     schema: &'static str,
     exporter: &'static str,
-    shared: Shared<'a>,
+    shared: SpeedscopeFrames<'a>,
     profiles: [Evented<'a>; 1],
 }
 
 #[derive(Serialize)]
-struct Shared<'a> {
-    frames: Vec<Frame<'a>>,
+struct SpeedscopeFrames<'a> {
+    frames: Vec<SpeedscopeFrame<'a>>,
 }
 
 #[derive(Serialize)]
-struct Frame<'a> {
+struct SpeedscopeFrame<'a> {
     name: &'a str,
     file: &'a str,
 }
@@ -92,7 +92,7 @@ struct Evented<'a> {
 }
 
 #[derive(Serialize)]
-struct Event {
+struct SpeedscopeEvent {
     r#type: char,
     frame: u32,
     at: u64,
@@ -107,11 +107,11 @@ impl Serialize for Events<'_> {
         serializer.collect_seq(std::iter::from_fn(|| {
             if let Some(node) = nodes.next_if(|node| node.depth as usize == open.len()) {
                 open.push(node);
-                return Some(Event { r#type: 'O', frame: node.function, at });
+                return Some(SpeedscopeEvent { r#type: 'O', frame: node.function, at });
             }
             let node = open.pop()?;
             at = at.saturating_add(node.figures.self_ns);
-            Some(Event { r#type: 'C', frame: node.function, at })
+            Some(SpeedscopeEvent { r#type: 'C', frame: node.function, at })
         }))
     }
 }

@@ -16,6 +16,7 @@ use super::symbols::SymbolTable;
 use crate::binary::build_id::BuildId;
 use crate::symbols::clones::Origin;
 use crate::symbols::label::Label;
+use crate::words::printable;
 
 /// Linux's `NAME_MAX`.
 const LONGEST_FILE_NAME: usize = 255;
@@ -100,7 +101,7 @@ type Address = (u32, u64);
 
 /// What the addresses of one function have in common.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Identity<'a> {
+struct TimedIdentity<'a> {
     binary: u32,
     name: Option<&'a [u8]>,
     /// Tells apart `static` functions of one name.
@@ -198,7 +199,7 @@ impl CallTree {
     }
 }
 
-impl Identity<'_> {
+impl TimedIdentity<'_> {
     fn function(&self, binaries: &[TimedBinary]) -> TimedFunction {
         let label = self.name.map(Label::new).unwrap_or_else(|| {
             let binary = &binaries[self.binary as usize];
@@ -220,7 +221,7 @@ type Meaning = (u32, bool);
 fn identify<'a>(
     addresses: &IndexSet<Address, RandomState>,
     symbol: impl Fn(Address) -> Option<(&'a [u8], Origin<'a>)>,
-) -> (Vec<Identity<'a>>, Vec<Meaning>) {
+) -> (Vec<TimedIdentity<'a>>, Vec<Meaning>) {
     let named = addresses.iter().map(|&address| (address, symbol(address))).collect_vec();
     // A clone joins its parent, unless several functions have that name.
     let mut originals: HashMap<_, Option<u64>> = HashMap::default();
@@ -234,7 +235,7 @@ fn identify<'a>(
         let offset = clone.map_or(own, |(_, origin)| {
             originals.get(&(binary, origin.parent)).copied().flatten().unwrap_or(0)
         });
-        Identity { binary, name: symbol.map(|(_, origin)| origin.parent), offset }
+        TimedIdentity { binary, name: symbol.map(|(_, origin)| origin.parent), offset }
     };
     let sorted = named.iter().map(identity).zip(0..).sorted_unstable();
     let (mut identities, mut meanings) = (Vec::new(), vec![(0, false); named.len()]);
@@ -291,8 +292,4 @@ fn join(times: &Times, meanings: impl Iterator<Item = Option<Meaning>>) -> (Vec<
 
 fn sum(numbers: impl Iterator<Item = u64>) -> u64 {
     numbers.fold(0, u64::saturating_add)
-}
-
-fn printable(path: &[u8]) -> String {
-    String::from_utf8_lossy(path).replace(char::is_control, "\u{fffd}")
 }

@@ -61,12 +61,12 @@ pub struct Written {
     path: String,
     build: Option<BuildId>,
     #[serde(flatten)]
-    contents: Contents,
+    contents: WrittenContents,
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Contents {
+enum WrittenContents {
     /// The version is `None` for text.
     Counters {
         functions: usize,
@@ -143,7 +143,7 @@ impl EncodingArgs {
 }
 
 fn stage(output: Output, build: Option<BuildId>, path: &Path) -> Result<(Staged, Written)> {
-    let counters = |profile: &Profile, indexed_version| Contents::Counters {
+    let counters = |profile: &Profile, indexed_version| WrittenContents::Counters {
         functions: profile.functions.len(),
         kind: profile.kind(),
         indexed_version,
@@ -169,9 +169,9 @@ fn stage(output: Output, build: Option<BuildId>, path: &Path) -> Result<(Staged,
                     "only extbinary can hold the inputs' {lost}: left out"
                 ));
             }
-            Contents::Samples { functions: samples.functions.len(), sample_format }
+            WrittenContents::Samples { functions: samples.functions.len(), sample_format }
         }
-        Output::Timers(times) => Contents::Timers { runs: times.runs() },
+        Output::Timers(times) => WrittenContents::Timers { runs: times.runs() },
     };
     let staged = output::stage(path, |out| output.write(out))?;
     Ok((staged, Written { path: path.display().to_string(), build, contents }))
@@ -180,23 +180,22 @@ fn stage(output: Output, build: Option<BuildId>, path: &Path) -> Result<(Staged,
 impl fmt::Display for Written {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let size = match self.contents {
-            Contents::Counters { functions, .. } | Contents::Samples { functions, .. } => {
-                count(functions, "function")
-            }
-            Contents::Timers { runs } => count(runs as usize, "run"),
+            WrittenContents::Counters { functions, .. }
+            | WrittenContents::Samples { functions, .. } => count(functions, "function"),
+            WrittenContents::Timers { runs } => count(runs as usize, "run"),
         };
         write!(formatter, "{}: {size}, ", self.path)?;
         match self.contents {
-            Contents::Counters { kind, indexed_version: Some(version), .. } => write!(
+            WrittenContents::Counters { kind, indexed_version: Some(version), .. } => write!(
                 formatter,
                 "{kind}, indexed {version} (LLVM {} and later)",
                 version.oldest_llvm()
             ),
-            Contents::Counters { kind, indexed_version: None, .. } => {
+            WrittenContents::Counters { kind, indexed_version: None, .. } => {
                 write!(formatter, "{kind}, text")
             }
-            Contents::Timers { .. } => write!(formatter, "timers"),
-            Contents::Samples { sample_format, .. } => match sample_format.gcc_version() {
+            WrittenContents::Timers { .. } => write!(formatter, "timers"),
+            WrittenContents::Samples { sample_format, .. } => match sample_format.gcc_version() {
                 Some(version) => write!(formatter, "samples, AutoFDO v{version}"),
                 None if sample_format.is_extensible() => write!(formatter, "samples, extbinary"),
                 None if sample_format == SampleFormat::Binary => {

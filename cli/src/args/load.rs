@@ -57,7 +57,7 @@ enum RepeatChoice {
 }
 
 /// What inputs that may be whole projects gave.
-pub struct Project {
+pub struct ProjectInputs {
     pub merge: Merge,
     pub account: Account,
     pub files: Vec<ProjectFile>,
@@ -110,7 +110,7 @@ impl LoadArgs {
         sources: &[Source],
         families: &'static [Family],
         options: &MergeOptions,
-    ) -> Result<Project> {
+    ) -> Result<ProjectInputs> {
         let intake = &mut self.intake(families, Purpose::Project);
         let start = || Ok(ProjectReceiver::new(Merger::new(options.clone())));
         let (receiver, fates) = feed(sources, intake, self.threads(), start)?;
@@ -120,7 +120,7 @@ impl LoadArgs {
         let has_counts = fates.iter().map(|inputs| inputs.iter().any(has_counts)).collect();
         let merge = merger.finish()?;
         let account = merge.account(fates.into_iter().flatten().collect());
-        Ok(Project { merge, account, files, has_counts })
+        Ok(ProjectInputs { merge, account, files, has_counts })
     }
 
     /// The number of threads, which the analyzer's own pool is also held to.

@@ -44,7 +44,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Verdict {
+struct CheckResult {
     passed: bool,
     failures: Vec<String>,
     against: Option<Match>,
@@ -94,7 +94,7 @@ impl Args {
                 percent(self.max_loss)
             ));
         }
-        let verdict = Verdict { passed: failures.is_empty(), failures, against, baseline };
+        let verdict = CheckResult { passed: failures.is_empty(), failures, against, baseline };
         // The verdict comes first: a closed pipe must not turn a failure into a pass.
         let printed = self.query.print(&verdict, |out| verdict.write_text(out));
         ensure!(verdict.passed, "{}: {}", self.profile.display(), verdict.failures.join("; "));
@@ -125,7 +125,7 @@ fn add_binaries(matcher: &mut Matcher, binaries: &[PathBuf], given: &Path) -> Re
     Ok(is_any_instrumented)
 }
 
-impl Verdict {
+impl CheckResult {
     fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
         if let Some(Match { matched_share, hot_functions, stale_functions, stale, causes }) =
             &self.against

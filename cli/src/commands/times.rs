@@ -35,7 +35,7 @@ pub struct Args {
 
     /// What to write
     #[arg(long, default_value = "table")]
-    format: Format,
+    format: TimesOutput,
 
     /// The same as --format json
     #[arg(long, env = "PROFMILL_JSON")]
@@ -74,7 +74,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
+enum TimesOutput {
     /// The functions with the most time
     Table,
     /// Every function, and the call tree
@@ -102,13 +102,16 @@ fn hide_if_for_counters(arg: clap::Arg) -> clap::Arg {
 
 impl Args {
     pub fn run(mut self) -> Result<()> {
-        let format =
-            if self.json && self.format == Format::Table { Format::Json } else { self.format };
+        let format = if self.json && self.format == TimesOutput::Table {
+            TimesOutput::Json
+        } else {
+            self.format
+        };
         let to_terminal = self.output.as_os_str() == STDIO && io::stdout().is_terminal();
-        ensure!(format != Format::Proftimes || !to_terminal, "give a file to write with -o");
+        ensure!(format != TimesOutput::Proftimes || !to_terminal, "give a file to write with -o");
         let mut sources = std::mem::take(&mut self.inputs).sources()?;
         let (times, account) = self.merge(&mut sources)?;
-        if format == Format::Proftimes {
+        if format == TimesOutput::Proftimes {
             output::write(&self.output, |out| out.write_all(&times.to_bytes()))?;
         } else {
             let tree = self.name(&times, &self.binaries_among(&sources, &account)?)?;
@@ -124,7 +127,7 @@ impl Args {
     fn merge(&self, sources: &mut Vec<Source>) -> Result<(Times, Account)> {
         let is_output =
             |path: &Path| self.output.is_file() && output::is_same_file(path, &self.output);
-        let is_merge = self.format == Format::Proftimes;
+        let is_merge = self.format == TimesOutput::Proftimes;
         if is_merge {
             self.load.settle_old_outputs(sources, is_output)?;
         }
@@ -194,20 +197,20 @@ impl Args {
         Ok(CallTree::new(times, &symbols, clones))
     }
 
-    fn write(&self, tree: &CallTree, format: Format) -> Result<()> {
+    fn write(&self, tree: &CallTree, format: TimesOutput) -> Result<()> {
         output::write(&self.output, |out| match format {
-            Format::Json => write_json(tree, out),
-            Format::Speedscope => write_json(&tree.speedscope(), out),
-            Format::Folded => tree.write_folded(out),
-            Format::Table | Format::Proftimes => self.write_table(tree, out),
+            TimesOutput::Json => write_json(tree, out),
+            TimesOutput::Speedscope => write_json(&tree.speedscope(), out),
+            TimesOutput::Folded => tree.write_folded(out),
+            TimesOutput::Table | TimesOutput::Proftimes => self.write_table(tree, out),
         })?;
-        if format == Format::Folded && tree.is_too_deep_for_folded_stacks() {
+        if format == TimesOutput::Folded && tree.is_too_deep_for_folded_stacks() {
             messages::warning(format_args!(
                 "stacks were cut at {MAX_FOLDED_STACK_DEPTH} functions, and keep their time; the other formats have them whole"
             ));
         }
         // The table has them in it.
-        tree.notes.iter().filter(|_| format != Format::Table).for_each(messages::warning);
+        tree.notes.iter().filter(|_| format != TimesOutput::Table).for_each(messages::warning);
         Ok(())
     }
 

@@ -38,14 +38,14 @@ const LONG_MISSING_KEPT: usize = 10_000;
 
 pub struct Journal {
     folder: PathBuf,
-    state: State,
+    state: JournalState,
     /// The name of this run's batch.
     batch: String,
     _lock: File,
 }
 
 #[derive(Serialize, Deserialize)]
-struct State {
+struct JournalState {
     format: u32,
     /// Tells this journal from those of other jobs.
     id: String,
@@ -99,7 +99,7 @@ impl Journal {
 
     fn open_in(folder: PathBuf) -> Result<Self> {
         #[derive(Deserialize)]
-        struct Head {
+        struct JournalFormat {
             format: u32,
         }
         fs::create_dir_all(folder.join(DATA))?;
@@ -109,12 +109,12 @@ impl Journal {
         }
         lock.lock()?;
         let state = match fs::read(folder.join(STATE)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => State::new(),
+            Err(error) if error.kind() == ErrorKind::NotFound => JournalState::new(),
             bytes => {
                 let bytes = bytes?;
-                match serde_json::from_slice::<Head>(&bytes)?.format {
+                match serde_json::from_slice::<JournalFormat>(&bytes)?.format {
                     FORMAT => serde_json::from_slice(&bytes)?,
-                    1 => State::migrated(serde_json::from_slice(&bytes)?, folder.join(DATA)),
+                    1 => JournalState::migrated(serde_json::from_slice(&bytes)?, folder.join(DATA)),
                     format => bail!("it has format {format}; use a newer profmill"),
                 }
             }
@@ -138,7 +138,7 @@ impl Journal {
         destination: &'a Destination,
         held: &'a HashMap<u64, Vec<Held>>,
     ) -> Tracker<'a> {
-        let (State { files, batches, .. }, data) = (&self.state, self.folder.join(DATA));
+        let (JournalState { files, batches, .. }, data) = (&self.state, self.folder.join(DATA));
         Tracker::new(files, batches, held, data, answers, (&self.batch, destination))
     }
 
@@ -193,7 +193,7 @@ impl Journal {
         parcels: Vec<Parcel>,
     ) -> Result<()> {
         let data = self.folder.join(DATA);
-        let State { files, batches, outbox, .. } = &mut self.state;
+        let JournalState { files, batches, outbox, .. } = &mut self.state;
         files.extend(seen);
         forget_long_missing(files);
         let keys = parcels.iter().map(|parcel| parcel.key.clone()).collect();
@@ -225,7 +225,7 @@ impl Journal {
     }
 
     fn delete_unused_data(&self) -> Result<()> {
-        let State { files, batches, outbox, .. } = &self.state;
+        let JournalState { files, batches, outbox, .. } = &self.state;
         let payloads = outbox.iter().flatten().map(|parcel| parcel.key.clone());
         let receipts = batches.values().flat_map(|batch| &batch.parcels);
         let snapshots = files.values().flat_map(|sent| &sent.contents).flat_map(|it| &it.snapshot);
@@ -243,7 +243,7 @@ impl Journal {
     }
 }
 
-impl State {
+impl JournalState {
     fn new() -> Self {
         let (files, batches, outbox) = Default::default();
         Self { format: FORMAT, id: random_name(), files, batches, outbox }

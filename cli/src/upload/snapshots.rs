@@ -29,11 +29,11 @@ pub struct Snapshot {
 pub struct Snapshots {
     folder: PathBuf,
     pack: String,
-    writing: Mutex<Writing>,
+    writing: Mutex<OpenPack>,
 }
 
 #[derive(Default)]
-struct Writing {
+struct OpenPack {
     file: Option<File>,
     /// By size, which is about the same for all the runs of one binary.
     bases: HashMap<usize, (Arc<[u8]>, Range<u64>)>,
@@ -66,7 +66,7 @@ impl Snapshots {
         Ok(base)
     }
 
-    fn append(&self, writing: &mut Writing, bytes: &[u8]) -> Result<Range<u64>> {
+    fn append(&self, writing: &mut OpenPack, bytes: &[u8]) -> Result<Range<u64>> {
         let path = self.folder.join(&self.pack);
         let mut append = || {
             let file = writing.file.take().map_or_else(|| File::create_new(&path), Ok)?;

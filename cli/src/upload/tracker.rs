@@ -99,7 +99,7 @@ struct Unit<'a> {
     hash: String,
 }
 
-enum Verdict<'a> {
+enum Novelty<'a> {
     /// It was sent as this file.
     Old(&'a Sent),
     /// All is new from this byte on.
@@ -190,12 +190,12 @@ impl<'a> Tracker<'a> {
                 None => self.judge_bytes(&name, stamp, unit, file)?,
             };
             match verdict {
-                Some(Verdict::Old(sent)) => old = Some(sent),
-                Some(Verdict::From(start)) => {
+                Some(Novelty::Old(sent)) => old = Some(sent),
+                Some(Novelty::From(start)) => {
                     now.push(&unit.bytes[start..]);
                     whole.extend(unit.version());
                 }
-                Some(Verdict::Over(bytes)) => {
+                Some(Novelty::Over(bytes)) => {
                     now.push(&unit.bytes);
                     earlier.extend(bytes);
                 }
@@ -236,11 +236,11 @@ impl<'a> Tracker<'a> {
         series: u64,
         unit: &Unit,
         file: &Found,
-    ) -> Result<Option<Verdict<'a>>> {
+    ) -> Result<Option<Novelty<'a>>> {
         let equal = self.by_hash.get(&*unit.hash).filter(|_| !self.answers.again);
         if let Some(equal) = equal {
             let latest = equal.iter().max_by_key(|(path, sent)| (*path == name, sent.time));
-            return Ok(latest.map(|(_, sent)| Verdict::Old(sent)));
+            return Ok(latest.map(|(_, sent)| Novelty::Old(sent)));
         }
         let claim = (unit.hash.clone(), name.to_owned());
         if let Some((hash, other)) = self.claimed.lock().expect("no panic").insert(series, claim) {
@@ -267,13 +267,13 @@ impl<'a> Tracker<'a> {
         } else if growth(&old, &unit.bytes) == Growth::Impossible {
             "it has lower counts than when it was sent: they were reset, or it is an older copy"
         } else {
-            return Ok(Some(Verdict::Over(old)));
+            return Ok(Some(Novelty::Over(old)));
         };
         self.rewritten(doubt, file, || Ok(old)).map(Some)
     }
 
     /// For a series that this journal has not sent. `None` if it is to be left out.
-    fn judge_held(&self, series: u64, unit: &Unit) -> Result<Option<Verdict<'a>>> {
+    fn judge_held(&self, series: u64, unit: &Unit) -> Result<Option<Novelty<'a>>> {
         let is_equal = |held: &Held| Some(held.version) == unit.version();
         let is_for_here = |Held { destination: other, .. }: &Held| {
             (&other.build, &other.labels) == (&self.destination.build, &self.destination.labels)
@@ -281,12 +281,12 @@ impl<'a> Tracker<'a> {
         let holders = self.held.get(&series).into_iter().flatten();
         let Some(held) = holders.max_by_key(|it| (!it.pending, is_equal(it), is_for_here(it)))
         else {
-            return Ok(Some(Verdict::From(0)));
+            return Ok(Some(Novelty::From(0)));
         };
         let (Answers { rewritten, equal, only_new, .. }, upload) = (self.answers, held.upload);
         match (is_equal(held), equal) {
-            (true, Some(Equal::New)) => Ok(Some(Verdict::From(0))),
-            (false, _) if rewritten == Some(Rewritten::New) => Ok(Some(Verdict::From(0))),
+            (true, Some(Equal::New)) => Ok(Some(Novelty::From(0))),
+            (false, _) if rewritten == Some(Rewritten::New) => Ok(Some(Novelty::From(0))),
             (true, Some(Equal::Copy)) => Ok(None),
             (true, None) if held.pending => bail!(
                 "another machine began to send it, and has not finished; run this again once it \
@@ -313,9 +313,9 @@ impl<'a> Tracker<'a> {
         stamp: Option<Stamp>,
         unit: &Unit,
         file: &Found,
-    ) -> Result<Option<Verdict<'a>>> {
+    ) -> Result<Option<Novelty<'a>>> {
         if self.answers.again {
-            return Ok(Some(Verdict::From(0)));
+            return Ok(Some(Novelty::From(0)));
         }
         let here = self.files.get(name);
         // Format 1 hashed a compressed file as it lay.
@@ -325,17 +325,17 @@ impl<'a> Tracker<'a> {
         {
             let is_another_job =
                 !self.is_for_here(sent) && stamp.is_some() && !has_time_of(stamp, sent);
-            return Ok(Some(if is_another_job { Verdict::From(0) } else { Verdict::Old(sent) }));
+            return Ok(Some(if is_another_job { Novelty::From(0) } else { Novelty::Old(sent) }));
         }
         let equal = self.by_hash.get(&*unit.hash).map_or(&[][..], Vec::as_slice);
         let is_its_origin =
             |(path, sent): &&(&str, &Sent)| has_time_of(stamp, sent) && has_left(path, sent);
         if let Some((_, sent)) = equal.iter().find(is_its_origin) {
-            return Ok(Some(Verdict::Old(sent)));
+            return Ok(Some(Novelty::Old(sent)));
         }
         if let Some((path, sent)) = equal.iter().find(|(_, sent)| self.is_for_here(sent)) {
             match self.answers.equal {
-                Some(Equal::Copy) => return Ok(Some(Verdict::Old(sent))),
+                Some(Equal::Copy) => return Ok(Some(Novelty::Old(sent))),
                 Some(Equal::New) => {}
                 None => bail!(
                     "it has the bytes of {path}, which was sent; say whether it is another run with \
@@ -350,24 +350,24 @@ impl<'a> Tracker<'a> {
         });
         match moved.or(here).and_then(|sent| sent.contents_of(None)) {
             Some(base) => self.judge_change(base, unit, file).map(Some),
-            None => Ok(Some(Verdict::From(0))),
+            None => Ok(Some(Novelty::From(0))),
         }
     }
 
-    fn judge_change(&self, base: &Contents, unit: &Unit, file: &Found) -> Result<Verdict<'a>> {
+    fn judge_change(&self, base: &Contents, unit: &Unit, file: &Found) -> Result<Novelty<'a>> {
         let start = unit.bytes.get(..base.size).filter(|start| hash(start) == base.hash);
         match (start, file.format) {
-            (Some(_), Format::Raw) => return Ok(Verdict::From(base.size)),
-            (Some([.., b'\n']), Format::SampleText) => return Ok(Verdict::From(base.size)),
+            (Some(_), Format::Raw) => return Ok(Novelty::From(base.size)),
+            (Some([.., b'\n']), Format::SampleText) => return Ok(Novelty::From(base.size)),
             // The rest alone would lack the lines that say what kind it is.
             (Some(start @ [.., b'\n']), Format::Text) | (Some(start), Format::Times) => {
-                return Ok(Verdict::Over(start.to_vec()));
+                return Ok(Novelty::Over(start.to_vec()));
             }
             _ => {}
         }
         let old = base.snapshot.as_ref().map(|_| self.load(base)).transpose()?;
         if old.as_ref().is_some_and(|old| growth(old, &unit.bytes) == Growth::Impossible) {
-            return Ok(Verdict::From(0));
+            return Ok(Novelty::From(0));
         }
         let doubt = "it was written again since it was sent, and may still hold those counts";
         self.rewritten(doubt, file, || {
@@ -380,15 +380,15 @@ impl<'a> Tracker<'a> {
         doubt: &str,
         file: &Found,
         old: impl FnOnce() -> Result<Vec<u8>>,
-    ) -> Result<Verdict<'a>> {
+    ) -> Result<Novelty<'a>> {
         match self.answers.rewritten {
-            Some(Rewritten::New) => Ok(Verdict::From(0)),
+            Some(Rewritten::New) => Ok(Novelty::From(0)),
             Some(Rewritten::Grown) if file.format.family() == Family::Samples => {
                 bail!(
                     "what was sent of a sample profile cannot be taken from it; write each to a new file"
                 )
             }
-            Some(Rewritten::Grown) => old().map(Verdict::Over),
+            Some(Rewritten::Grown) => old().map(Novelty::Over),
             None => bail!(
                 "{doubt}; count all of it with --rewritten new, or only what it has gained with \
                  --rewritten grown, as LLVM's %m and %c files need"

@@ -1,7 +1,7 @@
 //! What a watch must remember, in a hidden folder beside its output: the counts of the files that
 //! it has deleted, and what it left in the output.
 //!
-//! The file is one line of JSON, the [`Header`], and then a profile.
+//! The file is one line of JSON, the [`JournalHeader`], and then a profile.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -21,7 +21,7 @@ use crate::io::output::{self, Staged};
 const FORMAT_VERSION: u32 = 2;
 
 #[derive(Default, Serialize, Deserialize)]
-struct Header {
+struct JournalHeader {
     version: u32,
     /// The names of the last files that were counted, which may not have been deleted yet.
     #[serde(default)]
@@ -44,7 +44,7 @@ pub enum Legacy {
 pub struct Journal {
     path: PathBuf,
     output: PathBuf,
-    header: Header,
+    header: JournalHeader,
     pub deleted: Subtotal,
     _lock: File,
 }
@@ -58,7 +58,7 @@ impl Journal {
         let mut journal = Self {
             path: folder.join("journal"),
             output: output.into(),
-            header: Header::default(),
+            header: JournalHeader::default(),
             deleted: Subtotal::of(&Merge::default().into_one())?,
             _lock: lock(&folder)?,
         };
@@ -109,7 +109,7 @@ impl Journal {
     /// files, whose names are never reused.
     pub fn commit(&mut self, deleted: Subtotal, claimed: &[PathBuf], staged: Staged) -> Result<()> {
         let outputs = [Some(&*self.output), staged.path()].into_iter().flatten().map(digest);
-        let header = Header {
+        let header = JournalHeader {
             version: FORMAT_VERSION,
             counted: claimed.iter().map(|path| name(path)).collect(),
             outputs: outputs.filter_map(Result::transpose).collect::<Result<_>>()?,

@@ -28,14 +28,14 @@ const OPENAPI: &str = include_str!("../../openapi.json");
 /// Anyone may ask for the health, and must not be able to make each request one to the store.
 const HEALTH_LASTS: Duration = Duration::from_secs(5);
 
-type Shared = State<Arc<App>>;
+type SharedApp = State<Arc<App>>;
 type Caller = Extension<Sender>;
 
 pub(super) async fn openapi() -> impl IntoResponse {
     ([(CONTENT_TYPE, "application/json")], OPENAPI)
 }
 
-pub(super) async fn about(State(app): Shared) -> Result<Json<About>> {
+pub(super) async fn about(State(app): SharedApp) -> Result<Json<About>> {
     Ok(Json(About {
         version: env!("CARGO_PKG_VERSION").into(),
         store: app.service.open()?.into(),
@@ -44,7 +44,7 @@ pub(super) async fn about(State(app): Shared) -> Result<Json<About>> {
     }))
 }
 
-pub(super) async fn health(State(app): Shared) -> Result<impl IntoResponse> {
+pub(super) async fn health(State(app): SharedApp) -> Result<impl IntoResponse> {
     blocking(move || {
         let mut last = app.last_health.lock();
         let fresh = last.filter(|(time, _)| time.elapsed() < HEALTH_LASTS);
@@ -57,14 +57,14 @@ pub(super) async fn health(State(app): Shared) -> Result<impl IntoResponse> {
     .await
 }
 
-pub(super) async fn metrics(State(app): Shared) -> impl IntoResponse {
+pub(super) async fn metrics(State(app): SharedApp) -> impl IntoResponse {
     let metrics = &app.service.metrics;
     metrics.set(Metric::Reserved, app.service.memory.reserved() as f64);
     ([(CONTENT_TYPE, "text/plain; version=0.0.4")], metrics.to_text())
 }
 
 pub(super) async fn upload(
-    State(app): Shared,
+    State(app): SharedApp,
     Extension(sender): Caller,
     Query(query): Query<UploadQuery>,
     headers: HeaderMap,
@@ -90,7 +90,7 @@ pub(super) async fn upload(
 }
 
 pub(super) async fn presign(
-    State(app): Shared,
+    State(app): SharedApp,
     Extension(sender): Caller,
     Query(query): Query<UploadQuery>,
     headers: HeaderMap,
@@ -106,7 +106,7 @@ pub(super) async fn presign(
 }
 
 pub(super) async fn register_series(
-    State(app): Shared,
+    State(app): SharedApp,
     Extension(sender): Caller,
     Query(query): Query<UploadQuery>,
     headers: HeaderMap,
@@ -135,7 +135,7 @@ fn envelope<'a>(
 }
 
 pub(super) async fn uploads(
-    State(app): Shared,
+    State(app): SharedApp,
     Extension(caller): Caller,
     Query(query): Query<UploadsQuery>,
 ) -> Result<Json<UploadPage>> {
@@ -143,7 +143,7 @@ pub(super) async fn uploads(
 }
 
 pub(super) async fn describe_upload(
-    State(app): Shared,
+    State(app): SharedApp,
     Extension(caller): Caller,
     InPath(id): InPath<UploadId>,
 ) -> Result<Json<Upload>> {
@@ -151,7 +151,7 @@ pub(super) async fn describe_upload(
 }
 
 pub(super) async fn delete_uploads(
-    State(app): Shared,
+    State(app): SharedApp,
     Extension(caller): Caller,
     Query(query): Query<UploadsQuery>,
 ) -> Result<Json<UploadPage>> {
@@ -159,7 +159,7 @@ pub(super) async fn delete_uploads(
 }
 
 pub(super) async fn delete_upload(
-    State(app): Shared,
+    State(app): SharedApp,
     Extension(caller): Caller,
     InPath(id): InPath<UploadId>,
 ) -> Result<StatusCode> {
@@ -167,7 +167,7 @@ pub(super) async fn delete_upload(
 }
 
 pub(super) async fn builds(
-    State(app): Shared,
+    State(app): SharedApp,
     Extension(caller): Caller,
     Query(query): Query<BuildsQuery>,
 ) -> Result<Json<BuildPage>> {
@@ -175,7 +175,7 @@ pub(super) async fn builds(
 }
 
 pub(super) async fn account(
-    State(app): Shared,
+    State(app): SharedApp,
     Extension(caller): Caller,
     InPath(build): InPath<BuildKey>,
     Query(query): Query<AccountQuery>,
@@ -184,7 +184,7 @@ pub(super) async fn account(
 }
 
 pub(super) async fn delete_build(
-    State(app): Shared,
+    State(app): SharedApp,
     Extension(caller): Caller,
     InPath(build): InPath<BuildKey>,
     Query(query): Query<DeleteBuildQuery>,
@@ -194,7 +194,7 @@ pub(super) async fn delete_build(
 }
 
 pub(super) async fn top(
-    State(app): Shared,
+    State(app): SharedApp,
     Extension(caller): Caller,
     InPath(build): InPath<BuildKey>,
     Query(query): Query<ReportQuery>,
@@ -203,7 +203,7 @@ pub(super) async fn top(
 }
 
 pub(super) async fn diff(
-    State(app): Shared,
+    State(app): SharedApp,
     Extension(caller): Caller,
     InPath((base, new)): InPath<(BuildKey, BuildKey)>,
     Query(query): Query<ReportQuery>,
@@ -212,7 +212,7 @@ pub(super) async fn diff(
 }
 
 pub(super) async fn build_profile(
-    State(app): Shared,
+    State(app): SharedApp,
     Extension(caller): Caller,
     InPath(build): InPath<BuildKey>,
     Query(query): Query<DownloadQuery>,
@@ -226,7 +226,7 @@ pub(super) async fn build_profile(
 }
 
 pub(super) async fn labelled_profile(
-    State(app): Shared,
+    State(app): SharedApp,
     Extension(caller): Caller,
     Query(query): Query<DownloadQuery>,
     delivery: Delivery,
@@ -239,7 +239,7 @@ pub(super) async fn labelled_profile(
 }
 
 pub(super) async fn source(
-    State(app): Shared,
+    State(app): SharedApp,
     Extension(caller): Caller,
     InPath(build): InPath<BuildKey>,
     Query(query): Query<SourceQuery>,
@@ -249,7 +249,7 @@ pub(super) async fn source(
 }
 
 pub(super) async fn pin_build(
-    State(app): Shared,
+    State(app): SharedApp,
     Extension(caller): Caller,
     InPath(build): InPath<BuildKey>,
     Query(query): Query<DownloadQuery>,
@@ -261,7 +261,7 @@ pub(super) async fn pin_build(
 }
 
 pub(super) async fn pin_labelled(
-    State(app): Shared,
+    State(app): SharedApp,
     Extension(caller): Caller,
     Query(query): Query<DownloadQuery>,
 ) -> Result<Json<Contents>> {
@@ -272,7 +272,7 @@ pub(super) async fn pin_labelled(
 }
 
 pub(super) async fn pinned(
-    State(app): Shared,
+    State(app): SharedApp,
     Extension(caller): Caller,
     InPath(id): InPath<DownloadId>,
     delivery: Delivery,
@@ -281,7 +281,7 @@ pub(super) async fn pinned(
 }
 
 pub(super) async fn unpin(
-    State(app): Shared,
+    State(app): SharedApp,
     Extension(caller): Caller,
     InPath(id): InPath<DownloadId>,
 ) -> Result<StatusCode> {

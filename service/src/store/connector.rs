@@ -28,12 +28,12 @@ impl HttpConnector for Connector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
         let usual = ReqwestConnector::default().connect(options)?;
         let options = options.clone().with_read_timeout_disabled();
-        Ok(HttpClient::new(Client { usual, options, for_large_writes: Default::default() }))
+        Ok(HttpClient::new(StoreClient { usual, options, for_large_writes: Default::default() }))
     }
 }
 
 #[derive(Debug)]
-struct Client {
+struct StoreClient {
     usual: HttpClient,
     options: ClientOptions,
     /// Made when it is first needed, since loading certificates slows a function's start.
@@ -41,7 +41,7 @@ struct Client {
 }
 
 #[async_trait]
-impl HttpService for Client {
+impl HttpService for StoreClient {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let size = request.body().content_length();
         let response = if size > LARGE_WRITE_BYTES {

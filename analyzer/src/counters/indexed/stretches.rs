@@ -23,7 +23,7 @@ const BYTES_PER_THREAD: u64 = 16 << 20;
 /// It cannot be read, is damaged, or is past the [`limits`](crate::limits).
 pub fn read_in_parallel(source: impl Read + Seek + Send, size: u64) -> Result<ProfileFile> {
     let source = Mutex::new(source);
-    let from = |offset| Shared { source: &source, offset };
+    let from = |offset| SharedReader { source: &source, offset };
     // Reading from end to end has the last word on a file that cannot be divided, or is bad.
     let count = (size / BYTES_PER_THREAD).min(pool::current_num_threads() as u64);
     let divided = if count > 1 { read_stretches(&from, size, count) } else { None };
@@ -75,12 +75,12 @@ fn read_stretches<R: Read + Send>(
 }
 
 /// One of several readers of a file.
-struct Shared<'a, R> {
+struct SharedReader<'a, R> {
     source: &'a Mutex<R>,
     offset: u64,
 }
 
-impl<R: Read + Seek> Read for Shared<'_, R> {
+impl<R: Read + Seek> Read for SharedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut source = lock(self.source);
         source.seek(SeekFrom::Start(self.offset))?;
@@ -106,7 +106,7 @@ mod tests {
         let size = file.len() as u64;
         let divided = |file: &[u8], count| {
             let source = Mutex::new(Cursor::new(file));
-            read_stretches(&|offset| Shared { source: &source, offset }, size, count)
+            read_stretches(&|offset| SharedReader { source: &source, offset }, size, count)
                 .map(|file| file.profile)
         };
         let whole = |file: &[u8]| read(file, size).ok().map(|file| file.profile);

@@ -21,13 +21,13 @@ pub(super) struct LayoutCache(Mutex<Slots>);
 
 #[derive(Default)]
 struct Slots {
-    by_key: HashMap<u64, Vec<Slot>>,
+    by_key: HashMap<u64, Vec<CacheSlot>>,
     clock: u64,
     memory_size: usize,
     largest_input: usize,
 }
 
-struct Slot {
+struct CacheSlot {
     entry: Arc<Entry>,
     last_used: u64,
     memory_size: usize,
@@ -88,7 +88,7 @@ impl LayoutCache {
             decoding: Mutex::default(),
             sums: Mutex::default(),
         });
-        slots.by_key.entry(key).or_default().push(Slot {
+        slots.by_key.entry(key).or_default().push(CacheSlot {
             entry: entry.clone(),
             last_used,
             memory_size,
@@ -116,7 +116,7 @@ impl Slots {
     fn use_all(&mut self, key: u64) -> Vec<Arc<Entry>> {
         self.clock += 1;
         let slots = self.by_key.get_mut(&key).into_iter().flatten();
-        let mark_used = |slot: &mut Slot| {
+        let mark_used = |slot: &mut CacheSlot| {
             slot.last_used = self.clock;
             slot.entry.clone()
         };
@@ -133,8 +133,8 @@ impl Slots {
 
     fn shrink_to(&mut self, size: usize) -> Vec<Entry> {
         let with_key =
-            |(key, slots): (u64, Vec<Slot>)| slots.into_iter().map(move |slot| (key, slot));
-        let mut all: Vec<(u64, Slot)> = self.by_key.drain().flat_map(with_key).collect();
+            |(key, slots): (u64, Vec<CacheSlot>)| slots.into_iter().map(move |slot| (key, slot));
+        let mut all: Vec<(u64, CacheSlot)> = self.by_key.drain().flat_map(with_key).collect();
         all.short_sort_by_key(|(_, slot)| Reverse(slot.last_used));
         let mut evicted = Vec::new();
         while let Some((key, slot)) = all.pop() {

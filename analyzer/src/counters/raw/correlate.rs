@@ -22,19 +22,19 @@ pub struct Correlator {
     counters_start: u64,
     /// Unknown on Windows, where the section is padded.
     counters_size: Option<u64>,
-    source: Source,
+    source: RecordSource,
 }
 
 /// Where the functions of correlated profiles come from.
 #[derive(Clone, Default)]
 pub struct Correlators {
     given: Arc<[Correlator]>,
-    finder: Option<Arc<Finder>>,
+    finder: Option<Arc<CorrelatorSearch>>,
 }
 
-type Finder = dyn Fn(&BuildId) -> Result<Option<Correlator>> + Send + Sync;
+type CorrelatorSearch = dyn Fn(&BuildId) -> Result<Option<Correlator>> + Send + Sync;
 
-enum Source {
+enum RecordSource {
     /// The records stay undecoded until a profile says which version they are.
     Records {
         records: Vec<u8>,
@@ -60,7 +60,7 @@ impl Correlator {
                  built with -mllvm -profile-correlate=binary"
             ),
         };
-        let source = Source::Records {
+        let source = RecordSource::Records {
             records: data(SectionName::CORRELATED_RECORDS)?.to_vec(),
             names: name_section::decode(
                 data(SectionName::CORRELATED_NAMES)?,
@@ -86,7 +86,7 @@ impl Correlator {
                  built with -g -mllvm -profile-correlate=debug-info and without -gsplit-dwarf"
             );
         }
-        Self::new(&binary, Source::DebugInfo(probes))
+        Self::new(&binary, RecordSource::DebugInfo(probes))
     }
 
     /// Reads a binary that was built with either kind of `-profile-correlate`.
@@ -102,7 +102,7 @@ impl Correlator {
         }
     }
 
-    fn new(binary: &Binary, source: Source) -> Result<Self> {
+    fn new(binary: &Binary, source: RecordSource) -> Result<Self> {
         let counters_start = binary.section_start(SectionName::COUNTERS).ok_or_else(|| {
             error!(NeedsBinary, "it has no counter section: it is not instrumented")
         })?;
@@ -130,11 +130,13 @@ impl Correlator {
         };
         let mut functions = Vec::new();
         match &self.source {
-            Source::DebugInfo(probes) => functions.extend(probes.iter().filter_map(|probe| {
-                let offset = counters_offset(probe.address)?;
-                Some(Placement::new(probe.name.clone(), probe.hash, offset, probe.num_counters))
-            })),
-            Source::Records { records, names, bitmap_start } => {
+            RecordSource::DebugInfo(probes) => {
+                functions.extend(probes.iter().filter_map(|probe| {
+                    let offset = counters_offset(probe.address)?;
+                    Some(Placement::new(probe.name.clone(), probe.hash, offset, probe.num_counters))
+                }))
+            }
+            RecordSource::Records { records, names, bitmap_start } => {
                 let names = NameIndex::new([&names[..]].into_iter());
                 let records = Records::new(records, part.version, part.target);
                 for record in records.iter() {

@@ -9,18 +9,16 @@ use crate::counters::profile::{Extras, Function, Profile, Trace};
 use crate::counters::values::{SiteValue, Sites, VALUE_BYTES};
 use crate::error::{Result, error};
 use crate::support::inflation::Inflation;
-use crate::support::lines::{content_lines, decimal, unexpected};
+use crate::support::lines::{NumberedLine, content_lines, decimal, unexpected};
 use crate::symbols::name::{Name, NameArena, md5};
 use crate::symbols::name_section::SEPARATOR;
 
 const FRONT_END: &str = ":fe";
 const NOT_ENTRY_FIRST: &str = ":not_entry_first";
 
-type Line<'a> = (usize, &'a [u8]);
-
 #[cfg_attr(target_family = "wasm", inline(never))]
 pub(crate) fn read(text: &[u8], inflation: &mut Inflation) -> Result<Profile> {
-    let mut reader = Reader {
+    let mut reader = TextReader {
         lines: content_lines(text).peekable(),
         profile: Profile::default(),
         arena: NameArena::default(),
@@ -66,7 +64,7 @@ pub(crate) fn may_be_profile(head: &[u8]) -> bool {
         || lines.next().is_some_and(is_like_hash)
 }
 
-struct Reader<'a, Lines: Iterator<Item = Line<'a>>> {
+struct TextReader<'a, Lines: Iterator<Item = NumberedLine<'a>>> {
     lines: Peekable<Lines>,
     profile: Profile,
     arena: NameArena,
@@ -75,8 +73,8 @@ struct Reader<'a, Lines: Iterator<Item = Line<'a>>> {
     inflation: &'a mut Inflation,
 }
 
-impl<'a, Lines: Iterator<Item = Line<'a>>> Reader<'a, Lines> {
-    fn line(&mut self, expected: &str) -> Result<Line<'a>> {
+impl<'a, Lines: Iterator<Item = NumberedLine<'a>>> TextReader<'a, Lines> {
+    fn line(&mut self, expected: &str) -> Result<NumberedLine<'a>> {
         self.lines.next().ok_or_else(|| error!(Truncated, "truncated: it ends before {expected}"))
     }
 
@@ -120,7 +118,7 @@ impl<'a, Lines: Iterator<Item = Line<'a>>> Reader<'a, Lines> {
         Ok(())
     }
 
-    fn function(&mut self, line: Line<'a>) -> Result<Function> {
+    fn function(&mut self, line: NumberedLine<'a>) -> Result<Function> {
         if line.1.starts_with(b":") || line.1.contains(&0) {
             return Err(unexpected(line, "a function's name (headers go at the top, once)"));
         }

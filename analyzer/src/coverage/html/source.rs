@@ -10,7 +10,7 @@ use super::figures::{figure, summary};
 use super::line_tests::LineTests;
 use crate::coverage::group::whole_functions;
 use crate::coverage::lines::{BranchSide, FileLines};
-use crate::coverage::listing::{ByLine, Listing, Source};
+use crate::coverage::listing::{ByLine, ListedSource, Listing};
 use crate::coverage::model::{Branch, Decision, File, Function, Region, RegionKind, Span};
 use crate::coverage::ranges::LineRanges;
 use crate::coverage::segments::Line;
@@ -113,7 +113,7 @@ impl Listing<'_> {
 
     fn write_lines(
         &self,
-        source: &Source,
+        source: &ListedSource,
         view: &View,
         whole_file: Option<WholeFile>,
         out: &mut Formatter,
@@ -177,7 +177,7 @@ impl Listing<'_> {
     }
 
     /// The text of a line. A region that ran, but not as often as the line, says how often.
-    fn code(&self, source: &Source, number: u32, line: Line) -> Markup {
+    fn code(&self, source: &ListedSource, number: u32, line: Line) -> Markup {
         let (range, mut out) = (source.text.range(number).unwrap_or_default(), String::new());
         let (line_count, mut start) = (line.count(), range.start);
         for piece in line.pieces(&source.text.bytes[range]).filter(|piece| !piece.text.is_empty()) {

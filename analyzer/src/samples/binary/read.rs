@@ -41,7 +41,7 @@ pub(crate) fn read_extensible(
     let sections = sections(bytes)?;
     let inflated =
         sections.iter().map(|section| section.inflate(inflation)).collect::<Result<Vec<_>>>()?;
-    for (Section { kind, flags, stored }, inflated) in sections.into_iter().zip(&inflated) {
+    for (StoredSection { kind, flags, stored }, inflated) in sections.into_iter().zip(&inflated) {
         let mut cursor =
             inflated.as_ref().map_or(stored, |plain| Cursor::part(plain, ByteOrder::Little));
         let has = |flag: u64| flags & flag != 0;
@@ -105,13 +105,13 @@ pub(crate) fn read_extensible(
     Ok((samples, format))
 }
 
-struct Section<'a> {
+struct StoredSection<'a> {
     kind: u64,
     flags: u64,
     stored: Cursor<'a>,
 }
 
-impl Section<'_> {
+impl StoredSection<'_> {
     fn inflate(&self, inflation: &mut Inflation) -> Result<Option<Bytes>> {
         let mut cursor = self.stored.clone();
         if self.flags & flag::COMPRESSED == 0 || cursor.is_empty() || self.kind == section::OFFSETS
@@ -139,7 +139,7 @@ fn after_version(bytes: &[u8]) -> Result<Cursor<'_>> {
 }
 
 /// In the order in which they must be read, which is not that of their bytes.
-fn sections(bytes: &[u8]) -> Result<Vec<Section<'_>>> {
+fn sections(bytes: &[u8]) -> Result<Vec<StoredSection<'_>>> {
     let mut header = after_version(bytes)?;
     let count = header.u64("the number of sections")?;
     let mut table =
@@ -151,7 +151,7 @@ fn sections(bytes: &[u8]) -> Result<Vec<Section<'_>>> {
         check_flags(kind, flags)?;
         let mut file = Cursor::new(bytes, ByteOrder::Little);
         file.bytes(offset, "sections")?;
-        sections.push(Section { kind, flags, stored: file.nested(size, "a section")? });
+        sections.push(StoredSection { kind, flags, stored: file.nested(size, "a section")? });
         claimed = claimed.saturating_add(size);
     }
     if claimed != bytes.len() as u64 {

@@ -47,7 +47,7 @@ pub(crate) fn write_extensible(
     let (encoder, mut summary) = (encoder?, summary);
     summary.flags |= flag_if(encoder.has_vtables, flag::VTABLES);
     let [offsets, functions] = function_sections(samples, &encoder);
-    let mut symbol_list = Section::new(section::SYMBOL_LIST, 0);
+    let mut symbol_list = NewSection::new(section::SYMBOL_LIST, 0);
     strings(&mut symbol_list.bytes, samples.notes.symbol_list.iter().map(|name| &name[..]))?;
     // LLVM reads them in this order, and needs the offsets before the functions.
     let mut sections = [
@@ -60,13 +60,13 @@ pub(crate) fn write_extensible(
         metadata_section(samples, &encoder),
     ];
     if format == SampleFormat::CompressedExtBinary {
-        sections.par_iter_mut().try_for_each(Section::compress)?;
+        sections.par_iter_mut().try_for_each(NewSection::compress)?;
     }
 
     let mut start = header(EXTENSIBLE);
     start.extend((sections.len() as u64).to_le_bytes());
     let mut offset = (start.len() + sections.len() * ENTRY_BYTES) as u64;
-    for Section { kind, flags, bytes } in &sections {
+    for NewSection { kind, flags, bytes } in &sections {
         start.extend(
             [*kind, *flags, offset, bytes.len() as u64].map(u64::to_le_bytes).as_flattened(),
         );
@@ -76,13 +76,13 @@ pub(crate) fn write_extensible(
     sections.iter().try_for_each(|section| out.write_all(&section.bytes))
 }
 
-struct Section {
+struct NewSection {
     kind: u64,
     flags: u64,
     bytes: Vec<u8>,
 }
 
-impl Section {
+impl NewSection {
     fn new(kind: u64, flags: u64) -> Self {
         Self { kind, flags, bytes: Vec::new() }
     }
@@ -120,7 +120,7 @@ fn has_contexts(samples: &Samples) -> bool {
     samples.functions.iter().any(|function| function.symbol.is_context())
 }
 
-fn summary_section(samples: &Samples) -> Section {
+fn summary_section(samples: &Samples) -> NewSection {
     let notes = &samples.notes;
     let is_pre_inlined =
         notes.is_pre_inlined || samples.any_body(|body| body.attributes & SHOULD_BE_INLINED != 0);
@@ -128,15 +128,15 @@ fn summary_section(samples: &Samples) -> Section {
         | flag_if(notes.is_flow_sensitive, flag::FLOW_SENSITIVE)
         | flag_if(has_contexts(samples), flag::FULL_CONTEXTS)
         | flag_if(is_pre_inlined, flag::PRE_INLINED);
-    let mut section = Section::new(section::SUMMARY, flags);
+    let mut section = NewSection::new(section::SUMMARY, flags);
     summary(&mut section.bytes, samples);
     section
 }
 
-fn name_section(samples: &Samples, encoder: &Encoder) -> io::Result<Section> {
+fn name_section(samples: &Samples, encoder: &Encoder) -> io::Result<NewSection> {
     let has_unique = samples.notes.has_unique_suffixes
         || encoder.names.iter().any(|name| name.contains_str(UNIQUE_SUFFIX));
-    let mut section = Section::new(section::NAMES, flag_if(has_unique, flag::UNIQUE_SUFFIXES));
+    let mut section = NewSection::new(section::NAMES, flag_if(has_unique, flag::UNIQUE_SUFFIXES));
     number(&mut section.bytes, encoder.names.len() as u64);
     if samples.notes.has_md5_names {
         section.flags |= flag::MD5_NAMES | flag::FIXED_LENGTH_MD5;
@@ -151,8 +151,8 @@ fn name_section(samples: &Samples, encoder: &Encoder) -> io::Result<Section> {
     Ok(section)
 }
 
-fn context_section(encoder: &Encoder) -> Section {
-    let mut section = Section::new(section::CONTEXTS, 0);
+fn context_section(encoder: &Encoder) -> NewSection {
+    let mut section = NewSection::new(section::CONTEXTS, 0);
     number(&mut section.bytes, encoder.contexts.len() as u64);
     for frames in &encoder.contexts {
         number(&mut section.bytes, frames.len() as u64);
@@ -166,15 +166,16 @@ fn context_section(encoder: &Encoder) -> Section {
 }
 
 /// The table of offsets, and the functions that it points into.
-fn function_sections(samples: &Samples, encoder: &Encoder) -> [Section; 2] {
-    let mut functions = Section::new(section::FUNCTIONS, 0);
+fn function_sections(samples: &Samples, encoder: &Encoder) -> [NewSection; 2] {
+    let mut functions = NewSection::new(section::FUNCTIONS, 0);
     let mut entries = Vec::with_capacity(samples.functions.len());
     for function in samples.by_total() {
         entries.push((encoder.outer_place(&function.symbol), functions.bytes.len() as u64));
         encoder.function(&mut functions.bytes, function);
     }
     entries.sort_unstable();
-    let mut offsets = Section::new(section::OFFSETS, flag_if(has_contexts(samples), flag::ORDERED));
+    let mut offsets =
+        NewSection::new(section::OFFSETS, flag_if(has_contexts(samples), flag::ORDERED));
     number(&mut offsets.bytes, entries.len() as u64);
     for (place, offset) in entries {
         [place, offset].iter().for_each(|&value| number(&mut offsets.bytes, value));
@@ -182,8 +183,8 @@ fn function_sections(samples: &Samples, encoder: &Encoder) -> [Section; 2] {
     [offsets, functions]
 }
 
-fn metadata_section(samples: &Samples, encoder: &Encoder) -> Section {
-    fn add(section: &mut Section, encoder: &Encoder, body: &Body) {
+fn metadata_section(samples: &Samples, encoder: &Encoder) -> NewSection {
+    fn add(section: &mut NewSection, encoder: &Encoder, body: &Body) {
         if section.flags & flag::PSEUDO_PROBES != 0 {
             number(&mut section.bytes, body.checksum.unwrap_or(0));
         }
@@ -203,7 +204,7 @@ fn metadata_section(samples: &Samples, encoder: &Encoder) -> Section {
     let has_checksums = samples.functions.iter().any(|function| function.checksum.is_some());
     let flags =
         flag_if(has_checksums, flag::PSEUDO_PROBES) | flag_if(has_attributes, flag::ATTRIBUTES);
-    let mut section = Section::new(section::METADATA, flags);
+    let mut section = NewSection::new(section::METADATA, flags);
     for function in samples.functions.iter().filter(|_| flags != 0) {
         number(&mut section.bytes, encoder.outer_place(&function.symbol));
         add(&mut section, encoder, function);

@@ -8,7 +8,7 @@ use profmill_analyzer::input::Content;
 use profmill_analyzer::{Account, BuildId, Family, Merge, MergeOptions, Role};
 
 use super::binaries;
-use crate::args::load::{LoadArgs, Project};
+use crate::args::load::{LoadArgs, ProjectInputs};
 use crate::io::binary_search::{BinarySearch, Wanted, build_ids};
 use crate::io::project::ProjectFile;
 use crate::io::read;
@@ -128,7 +128,7 @@ impl Arguments {
         let strays = self.counted.extract_if(.., |source| is_in(source, source_folders));
         let strays = Vec::from_iter(strays.map(|source| source.path.display().to_string()));
         if !strays.is_empty() {
-            let Project { merge, account, .. } =
+            let ProjectInputs { merge, account, .. } =
                 load.project(&self.counted, &[Family::Counters], options)?;
             (self.merge, self.account) = (merge, account);
         }
@@ -142,7 +142,7 @@ impl Arguments {
         load: &LoadArgs,
     ) -> Result<Self> {
         let sources = list_paths(paths)?;
-        let Project { merge, account, files, has_counts } =
+        let ProjectInputs { merge, account, files, has_counts } =
             load.project(&sources, families, options)?;
         let mut arguments = Self { merge, account, ..Self::default() };
         for path in paths.iter().filter(|path| path.is_dir()) {

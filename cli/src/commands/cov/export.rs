@@ -2,7 +2,7 @@ use anyhow::Result;
 use profmill_analyzer::coverage::ExportOptions;
 
 use super::common::{CommonArgs, tristates};
-use super::outputs::{Format, Output, OutputArgs};
+use super::outputs::{ExportFormat, Output, OutputArgs};
 use crate::io::messages;
 
 #[derive(clap::Args)]
@@ -10,7 +10,7 @@ use crate::io::messages;
 pub struct Args {
     /// What to write [default: by each output's extension, or on stdout json]
     #[arg(long)]
-    format: Option<Format>,
+    format: Option<ExportFormat>,
 
     /// Write no list of functions
     #[arg(long)]
@@ -48,7 +48,7 @@ impl Args {
         };
         let mut outputs = self.outputs.list(self.format)?;
         if outputs.is_empty() {
-            outputs.push(Output::stdout(self.format.unwrap_or(Format::Json)));
+            outputs.push(Output::stdout(self.format.unwrap_or(ExportFormat::Json)));
         }
         inputs.analyze(analysis, &outputs, |report| {
             if !report.selection.excluded.is_nothing() {

@@ -5,7 +5,7 @@ use profmill_analyzer::coverage::Function;
 use regex::bytes::{Regex, RegexSet};
 
 use super::allowlist;
-use super::gates::parse_percent;
+use crate::args::argv::percent;
 
 #[derive(clap::Args, Default)]
 #[group(skip)]
@@ -24,19 +24,19 @@ pub struct FunctionArgs {
     name_allowlist: Vec<RegexSet>,
 
     /// Those with less of their lines covered
-    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
     line_coverage_lt: Option<f64>,
 
     /// Those with more of their lines covered
-    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
     line_coverage_gt: Option<f64>,
 
     /// Those with less of their regions covered
-    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
     region_coverage_lt: Option<f64>,
 
     /// Those with more of their regions covered
-    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
     region_coverage_gt: Option<f64>,
 }
 

@@ -168,7 +168,3 @@ fn doubts(selection: &Selection) -> Vec<String> {
 fn is_under(share: Share, Percent(least): Percent) -> bool {
     share.percent() + 1e-9 < least
 }
-
-pub fn parse_percent(text: &str) -> Result<f64, &'static str> {
-    text.parse().map(|Percent(percent)| percent)
-}

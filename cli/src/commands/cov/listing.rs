@@ -16,9 +16,9 @@ use rayon::prelude::*;
 use super::analysis::Report;
 use super::demangler::DemanglerArgs;
 use super::functions::FunctionArgs;
-use super::gates::parse_percent;
 use super::source_tree;
 use super::style::{Destination, StyleArgs};
+use crate::args::argv::percent;
 use crate::io::messages::{self, count, some_of};
 use crate::io::output::{self, Writer};
 use crate::io::read::STDIO;
@@ -37,7 +37,7 @@ const PAGE_HEAD_BYTES: u64 = 16 << 10;
 pub struct ListingArgs {
     /// What to write
     #[arg(long, default_value = "text", hide_default_value = true)]
-    format: Format,
+    format: ListingFormat,
 
     /// Write a page for each file and an index here [default for `html`: coverage]
     #[arg(long, short, value_name = "FOLDER")]
@@ -104,7 +104,7 @@ pub struct ListingArgs {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-enum Format {
+enum ListingFormat {
     #[default]
     Text,
     Html,
@@ -118,7 +118,7 @@ impl ListingArgs {
     }
 
     pub fn for_html(mut self) -> Self {
-        self.format = Format::Html;
+        self.format = ListingFormat::Html;
         self.output_dir.get_or_insert_with(|| "coverage".into());
         self.show_instantiations.get_or_insert(false);
         self
@@ -130,15 +130,15 @@ impl ListingArgs {
         style: &StyleArgs,
         demangler: &DemanglerArgs,
     ) -> Result<()> {
-        let has_pages = self.format == Format::Html && self.output_dir.is_some();
+        let has_pages = self.format == ListingFormat::Html && self.output_dir.is_some();
         ensure!(has_pages || !self.open, "--open needs web pages: use `cov html`");
         let Report { selection, sources, .. } = report;
-        let namer = demangler.namer(selection.coverage, self.format == Format::Html)?;
+        let namer = demangler.namer(selection.coverage, self.format == ListingFormat::Html)?;
         let name = |function: &Function| namer.name(function);
         let read =
             |file: &File| source_tree::read(&sources.local(file, selection.coverage.rules()));
         let listing = Listing::new(selection.coverage, self.options(style), &read, &name);
-        let record = report.record.filter(|_| self.format == Format::Html);
+        let record = report.record.filter(|_| self.format == ListingFormat::Html);
         let index = record.map(|record| record.line_index(|path| sources.locate(path)));
         let listing = match &index {
             Some(index) => listing.with_tests(index),
@@ -192,7 +192,7 @@ impl ListingArgs {
         row @ (file, _): &(&File, Totals),
     ) -> io::Result<Vec<u8>> {
         let mut out = Vec::new();
-        if self.format == Format::Html {
+        if self.format == ListingFormat::Html {
             self.write_html(selection, listing, row, &mut out)?;
         } else if let Some(functions) = self.chosen(selection, file) {
             functions.into_iter().try_for_each(|one| listing.write_function(one, &mut out))?;
@@ -226,7 +226,7 @@ impl ListingArgs {
                 for ((file, _), content) in
                     batch.iter().zip(contents.collect::<io::Result<Vec<_>>>()?)
                 {
-                    if self.format == Format::Html && !content.is_empty() {
+                    if self.format == ListingFormat::Html && !content.is_empty() {
                         out.write_all(html::heading(file).as_bytes())?;
                     }
                     out.write_all(&content)?;
@@ -235,8 +235,8 @@ impl ListingArgs {
             Ok(())
         };
         match self.format {
-            Format::Text => print_all(out),
-            Format::Html => self.write_page(Place::Alone, out, print_all),
+            ListingFormat::Text => print_all(out),
+            ListingFormat::Html => self.write_page(Place::Alone, out, print_all),
         }
     }
 
@@ -372,6 +372,6 @@ fn check_sources(Report { selection, sources, .. }: &Report, listing: &Listing) 
 
 fn parse_watermarks(text: &str) -> Result<[f64; 2], &'static str> {
     let (high, low) = text.split_once(',').ok_or("expected HIGH,LOW")?;
-    let marks = [parse_percent(low)?, parse_percent(high)?];
+    let marks = [percent(low.trim())?, percent(high.trim())?];
     marks.is_sorted().then_some(marks).ok_or("HIGH must not be below LOW")
 }

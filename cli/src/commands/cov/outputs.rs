@@ -29,7 +29,7 @@ pub struct OutputArgs {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
+pub enum ExportFormat {
     /// An lcov tracefile (.info, .lcov)
     Lcov,
     /// LLVM's JSON, which llvm-cov calls `text` (.json)
@@ -48,13 +48,13 @@ pub enum Format {
 }
 
 pub struct Output {
-    pub format: Format,
+    pub format: ExportFormat,
     pub path: PathBuf,
 }
 
 impl OutputArgs {
     /// `format` is for those that do not say their own outright.
-    pub fn list(&self, format: Option<Format>) -> Result<Vec<Output>> {
+    pub fn list(&self, format: Option<ExportFormat>) -> Result<Vec<Output>> {
         self.output.iter().map(|given| Output::parse(given, format)).collect()
     }
 
@@ -64,26 +64,26 @@ impl OutputArgs {
 }
 
 impl Output {
-    pub fn stdout(format: Format) -> Self {
+    pub fn stdout(format: ExportFormat) -> Self {
         Self { format, path: STDIO.into() }
     }
 
-    fn parse(given: &Path, format: Option<Format>) -> Result<Self> {
+    fn parse(given: &Path, format: Option<ExportFormat>) -> Result<Self> {
         let parts = given.to_str().and_then(|text| text.split_once('='));
         if let Some((Ok(format), path)) =
-            parts.map(|(name, path)| (Format::from_str(name, true), path))
+            parts.map(|(name, path)| (ExportFormat::from_str(name, true), path))
         {
             return Ok(Self { format, path: path.into() });
         }
         let extension = given.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let format = match (format, &extension[..]) {
             (Some(format), _) => format,
-            _ if given.to_string_lossy().ends_with(std::path::is_separator) => Format::Html,
-            (None, "info" | "lcov") => Format::Lcov,
-            (None, "xml") => Format::Cobertura,
-            (None, "md") => Format::Markdown,
-            (None, "json") => Format::Json,
-            _ if given == Path::new(STDIO) => Format::Json,
+            _ if given.to_string_lossy().ends_with(std::path::is_separator) => ExportFormat::Html,
+            (None, "info" | "lcov") => ExportFormat::Lcov,
+            (None, "xml") => ExportFormat::Cobertura,
+            (None, "md") => ExportFormat::Markdown,
+            (None, "json") => ExportFormat::Json,
+            _ if given == Path::new(STDIO) => ExportFormat::Json,
             _ => bail!(
                 "-o {0}: its extension does not say what to write. Use .info, .json, .xml, .md or a folder/, or say it as in lcov={0}",
                 given.display()
@@ -94,7 +94,7 @@ impl Output {
 
     pub fn write(&self, report: &Report, options: ExportOptions) -> Result<()> {
         let Report { selection, review, .. } = report;
-        if self.format == Format::Html {
+        if self.format == ExportFormat::Html {
             if self.path == Path::new(STDIO) {
                 bail!("web pages need a folder: name one with -o");
             }
@@ -103,13 +103,15 @@ impl Output {
         }
         let now = UNIX_EPOCH.elapsed()?.as_secs();
         output::write(&self.path, |out| match self.format {
-            Format::Lcov => selection.write_lcov(options, out),
-            Format::Json => selection.write_json(options, out),
-            Format::Cobertura => selection.write_cobertura(options, now, out),
-            Format::Sonar => selection.write_sonar(options, out),
-            Format::Markdown => selection.write_markdown(review, TableOptions::default(), out),
-            Format::Github => selection.write_annotations(review, out),
-            Format::Html => unreachable!("pages are written above"),
+            ExportFormat::Lcov => selection.write_lcov(options, out),
+            ExportFormat::Json => selection.write_json(options, out),
+            ExportFormat::Cobertura => selection.write_cobertura(options, now, out),
+            ExportFormat::Sonar => selection.write_sonar(options, out),
+            ExportFormat::Markdown => {
+                selection.write_markdown(review, TableOptions::default(), out)
+            }
+            ExportFormat::Github => selection.write_annotations(review, out),
+            ExportFormat::Html => unreachable!("pages are written above"),
         })
     }
 }

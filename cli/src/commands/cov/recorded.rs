@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use profmill_analyzer::record::{Test, TestRecord, Verdict};
+use profmill_analyzer::words::printable;
 use regex::Regex;
 use serde::Serialize;
 
@@ -65,18 +66,17 @@ pub struct ListArgs {
 impl ListArgs {
     pub fn print(&self, tests: &[&Test]) -> Result<()> {
         #[derive(Serialize)]
-        struct Row<'a> {
+        struct TestRow<'a> {
             name: &'a str,
             verdict: Verdict,
         }
         if self.json {
-            let rows: Vec<Row> =
-                tests.iter().map(|it| Row { name: &it.name, verdict: it.verdict }).collect();
+            let rows: Vec<TestRow> =
+                tests.iter().map(|it| TestRow { name: &it.name, verdict: it.verdict }).collect();
             return output::write_json(Path::new(STDIO), &serde_json::json!({ "tests": rows }));
         }
-        let line = |test: &Test| test.name.replace(char::is_control, "\u{fffd}");
         output::write(Path::new(STDIO), |out| {
-            tests.iter().try_for_each(|test| writeln!(out, "{}", line(test)))
+            tests.iter().try_for_each(|test| writeln!(out, "{}", printable(test.name.as_bytes())))
         })
     }
 }

@@ -8,7 +8,7 @@ use super::analysis::{AnalysisArgs, Gathered, Report};
 use super::common::tristates;
 use super::demangler::DemanglerArgs;
 use super::inputs::InputArgs;
-use super::outputs::{Format, Output, OutputArgs};
+use super::outputs::{ExportFormat, Output, OutputArgs};
 use super::style::{Destination, StyleArgs};
 use super::upload::UploadArgs;
 use crate::io::output;
@@ -95,12 +95,13 @@ impl ReportArgs {
         let export = |output: &Output| output.write(report, self.outputs.options());
         outputs.iter().try_for_each(export)?;
         self.upload.send(report)?;
-        let takes_stdout = |it: &Output| it.path == Path::new(STDIO) && it.format != Format::Github;
+        let takes_stdout =
+            |it: &Output| it.path == Path::new(STDIO) && it.format != ExportFormat::Github;
         match self.format {
             Printed::Text if outputs.iter().any(takes_stdout) => Ok(()),
             Printed::Text => self.print_table(report),
-            Printed::Markdown => export(&Output::stdout(Format::Markdown)),
-            Printed::Github => export(&Output::stdout(Format::Github)),
+            Printed::Markdown => export(&Output::stdout(ExportFormat::Markdown)),
+            Printed::Github => export(&Output::stdout(ExportFormat::Github)),
         }
     }
 

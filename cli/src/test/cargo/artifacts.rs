@@ -13,22 +13,22 @@ use crate::test::suite::Build;
 
 #[derive(Deserialize)]
 #[serde(tag = "reason", rename_all = "kebab-case")]
-enum Message {
-    CompilerArtifact(Artifact),
+enum CargoMessage {
+    CompilerArtifact(CargoArtifact),
     BuildScriptExecuted(serde_json::Value),
 }
 
 #[derive(Deserialize)]
-struct Artifact {
+struct CargoArtifact {
     package_id: String,
-    target: Target,
-    profile: Profile,
+    target: CargoTarget,
+    profile: CargoProfile,
     filenames: Vec<PathBuf>,
     executable: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
-struct Target {
+struct CargoTarget {
     name: String,
     kind: Vec<String>,
     #[serde(default)]
@@ -36,7 +36,7 @@ struct Target {
 }
 
 #[derive(Deserialize)]
-struct Profile {
+struct CargoProfile {
     test: bool,
 }
 
@@ -55,8 +55,8 @@ pub fn read(messages: &[u8], workspace: &Workspace, root: &Path) -> (Build, Arti
     // Macros may print, and cargo has other messages too.
     for message in messages.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice) {
         let artifact = match message {
-            Message::CompilerArtifact(artifact) => artifact,
-            Message::BuildScriptExecuted(output) => {
+            CargoMessage::CompilerArtifact(artifact) => artifact,
+            CargoMessage::BuildScriptExecuted(output) => {
                 build.set("the output of a build script", output.to_string());
                 continue;
             }
@@ -105,7 +105,7 @@ pub fn read(messages: &[u8], workspace: &Workspace, root: &Path) -> (Build, Arti
     (build, made)
 }
 
-impl Artifact {
+impl CargoArtifact {
     fn is(&self, kind: &str) -> bool {
         self.target.kind.iter().any(|own| own == kind)
     }
@@ -115,7 +115,7 @@ impl Artifact {
     }
 
     fn label(&self, package: &str) -> String {
-        let Target { name, kind, .. } = &self.target;
+        let CargoTarget { name, kind, .. } = &self.target;
         match () {
             _ if self.is_library() => package.into(),
             _ if self.is("test") => format!("{package}::{name}"),

@@ -13,23 +13,23 @@ const TESTS_PER_FILTER: usize = 64;
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
 struct List {
-    rust_suites: BTreeMap<String, Binary>,
+    rust_suites: BTreeMap<String, NextestBinary>,
 }
 
 #[derive(Deserialize)]
-struct Binary {
+struct NextestBinary {
     #[serde(default)]
-    testcases: BTreeMap<String, Case>,
+    testcases: BTreeMap<String, NextestCase>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
-struct Case {
-    filter_match: Match,
+struct NextestCase {
+    filter_match: FilterMatch,
 }
 
 #[derive(Deserialize)]
-struct Match {
+struct FilterMatch {
     status: String,
 }
 

@@ -11,7 +11,7 @@ use crate::test::suite::Grain;
 /// `None` if it is not a whole file of Rust. Where each test runs apart, a `#[test]` function is a
 /// body with all its parts, so that adding one affects no other.
 pub fn outline(text: &str, grain: Grain) -> Option<Outline<'_>> {
-    let mut finder = Finder { grain, bodies: Vec::new() };
+    let mut finder = BodyFinder { grain, bodies: Vec::new() };
     // Unlike `parse_file`, this takes nothing off the start, so offsets are those of `text`.
     finder.visit_file(&syn::parse_str(text).ok()?);
     let tokens = |rest: String| Some(rest.parse::<TokenStream>().ok()?.to_string());
@@ -19,14 +19,14 @@ pub fn outline(text: &str, grain: Grain) -> Option<Outline<'_>> {
 }
 
 /// Finds the outermost functions.
-struct Finder {
+struct BodyFinder {
     grain: Grain,
     bodies: Vec<Body>,
 }
 
-impl Finder {
+impl BodyFinder {
     fn add(&mut self, signature: &Signature, block: &Block, whole: Span, cut: Span) {
-        let mut reach = Reach::default();
+        let mut reach = OutwardItemFinder::default();
         reach.visit_block(block);
         if signature.constness.is_none() && !reach.is_outward {
             self.bodies.push(Body {
@@ -39,7 +39,7 @@ impl Finder {
     }
 }
 
-impl Visit<'_> for Finder {
+impl Visit<'_> for BodyFinder {
     fn visit_item_fn(&mut self, item: &ItemFn) {
         let is_test =
             |it: &Attribute| it.path().segments.last().is_some_and(|last| last.ident == "test");
@@ -65,11 +65,11 @@ fn braces(block: &Block) -> Span {
 
 /// Looks in a body for items that take effect outside it, whether or not it runs.
 #[derive(Default)]
-struct Reach {
+struct OutwardItemFinder {
     is_outward: bool,
 }
 
-impl Visit<'_> for Reach {
+impl Visit<'_> for OutwardItemFinder {
     fn visit_item(&mut self, item: &Item) {
         // An attribute may export a symbol or a macro, or put it in a section that others read.
         let is_marked = |attributes: &[Attribute]| {
