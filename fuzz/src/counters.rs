@@ -8,8 +8,8 @@ use profmill_analyzer::explore::{Comparison, Explorer, Loader, Query, Scoping};
 use profmill_analyzer::input::identify;
 use profmill_analyzer::report::{Grouping, Matcher, Ranking, Top};
 use profmill_analyzer::{
-    Cause, CounterMerge, Fate, Format, Merger, OverlapOptions, Profile, ProfileFile, ShowJson,
-    ShowOptions, overlap, read, show,
+    Cause, CounterMerge, Fate, Format, FunctionOrder, Merger, OverlapOptions, Profile, ProfileFile,
+    ShowJson, ShowOptions, overlap, read, show,
 };
 
 pub fn check(bytes: &[u8], format: Format) -> bool {
@@ -23,6 +23,8 @@ pub fn check(bytes: &[u8], format: Format) -> bool {
     }
     let Ok(file) = file else { return true };
     can_be_shown(&file);
+    let Profile { traces, .. } = &file.profile;
+    FunctionOrder::of(traces).write(&file.profile.symbols(), traces, &mut sink()).unwrap();
     let Some(merged) = merge(bytes, &[1]) else { return true };
     let [twice, doubled] = [&[1, 1][..], &[2]].map(|weights| merge(bytes, weights).unwrap());
     assert_eq!(counters(&twice.profile), counters(&doubled.profile), "a weight is a repeat");

@@ -1,5 +1,4 @@
-//! Coverage. The input is a text profile, then a zero byte, then a binary. Without a zero byte it
-//! is read as an lcov file, as a patch and as source.
+//! Coverage, from a binary and from text.
 
 use std::io::{Cursor, sink};
 
@@ -19,11 +18,9 @@ impl SourceTree for Everywhere<'_> {
     }
 }
 
+/// The input is a text profile, then a zero byte, then a binary.
 pub fn check(bytes: &[u8]) -> bool {
-    let Some(zero) = bytes.iter().position(|&byte| byte == 0) else {
-        check_text(bytes);
-        return true;
-    };
+    let Some(zero) = bytes.iter().position(|&byte| byte == 0) else { return false };
     let mut mappings = Mappings::default();
     let Ok(mapping) = mappings.read(Cursor::new(&bytes[zero + 1..])) else { return true };
     mappings.add("program".into(), mapping);
@@ -39,7 +36,8 @@ pub fn check(bytes: &[u8]) -> bool {
     true
 }
 
-fn check_text(text: &[u8]) {
+/// The input is read as an lcov file, as a patch and as source.
+pub fn check_text(text: &[u8]) -> bool {
     let mut lcov = LineCoverage::read(text).unwrap_or_default();
     let mut written = Vec::new();
     lcov.write(&mut written).unwrap();
@@ -54,6 +52,7 @@ fn check_text(text: &[u8]) {
     let coverage = Coverage::of_project(&Mappings::default(), &[], lcov, &project).unwrap();
     let (all, patch) = (coverage.report(), Patch::read(text).ok());
     check_report(&all, &Review::new(&all, patch.as_ref(), Some(&again)), text);
+    true
 }
 
 fn check_report(all: &Selection, review: &Review, source: &[u8]) {

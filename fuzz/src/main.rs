@@ -5,6 +5,7 @@
 
 #![cfg_attr(fuzzing, no_main)]
 
+mod binaries;
 mod counters;
 mod coverage;
 mod manifest;
@@ -24,7 +25,11 @@ static TARGET: LazyLock<Target> = LazyLock::new(|| {
         "raw" => |bytes| counters::check(bytes, Format::Raw),
         "indexed" => |bytes| counters::check(bytes, Format::Indexed),
         "text" => |bytes| counters::check(bytes, Format::Text),
-        "sample" => samples::check,
+        "sample" => |bytes| !samples::is_binary(bytes) && samples::check(bytes),
+        "binary-sample" => |bytes| samples::is_binary(bytes) && samples::check(bytes),
+        "lcov" => coverage::check_text,
+        "archive" => binaries::check_archive,
+        "debug-info" => binaries::check_debug_info,
         "coverage" => coverage::check,
         "timers" => timers::check,
         "manifest" => manifest::check,

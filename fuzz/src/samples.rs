@@ -3,10 +3,15 @@
 use std::io::sink;
 
 use profmill_analyzer::input::identify;
-use profmill_analyzer::samples::{self, SampleFormat, Samples, SamplesJson};
-use profmill_analyzer::{Family, Merged, Merger, read_samples};
+use profmill_analyzer::samples::{self, SampleFormat, SampleOverlapOptions, Samples, SamplesJson};
+use profmill_analyzer::{Family, Format, Merged, Merger, read_samples};
 
 use crate::counters::can_be_explored;
+
+pub fn is_binary(bytes: &[u8]) -> bool {
+    let format = identify("", bytes).format(bytes);
+    matches!(format, Ok(Some(Format::SampleBinary | Format::SampleExtBinary)))
+}
 
 pub fn check(bytes: &[u8]) -> bool {
     let Ok((samples, format)) = read_samples(bytes) else {
@@ -21,6 +26,9 @@ pub fn check(bytes: &[u8]) -> bool {
 
     let Some(doubled) = merge(bytes, &[2]) else { return true };
     assert_eq!(merge(bytes, &[1, 1]).as_ref(), Some(&doubled), "a weight is a repeat");
+    let every_function = SampleOverlapOptions { value_cutoff: Some(0), ..Default::default() };
+    // Folding may leave a function of another kind first, which is refused.
+    _ = samples::overlap(("base", &samples), ("test", &doubled), &every_function, &mut sink());
     for format in [
         SampleFormat::Text,
         SampleFormat::Gcc1,

@@ -9,7 +9,19 @@ use xshell::{Shell, cmd};
 
 use crate::tools;
 
-const TARGETS: [&str; 7] = ["raw", "indexed", "text", "sample", "coverage", "timers", "manifest"];
+const TARGETS: [&str; 11] = [
+    "raw",
+    "indexed",
+    "text",
+    "sample",
+    "binary-sample",
+    "coverage",
+    "lcov",
+    "archive",
+    "debug-info",
+    "timers",
+    "manifest",
+];
 
 /// What cargo-fuzz passes, but for the sanitizer, which safe code has no use for.
 const INSTRUMENT: &str = "--cfg fuzzing -C passes=sancov-module \
@@ -92,19 +104,63 @@ fn seed(shell: &Shell) -> Result<()> {
     }
 
     seed_coverage(shell)?;
+    seed_binaries(shell)?;
+    seed_samples(shell)?;
 
     let stored = root().join("tests/stored");
     let [manifest, card] = ["manifests", "cards"]
         .map(|folder| shell.read_file(stored.join(format!("store/{folder}/app"))));
     shell.write_file("corpus/manifest/app", format!("{}\n{}", manifest?, card?))?;
     shell.copy_file(stored.join("app-v1.proftimes"), "corpus/timers/app")?;
-    shell.write_file("corpus/sample/main", "main:9:1\n 1: 4 f:3\n 2.1: g.cold:5\n  1: 5\n")?;
 
     if let Some(public) = shell.var_os("PROFMILL_PUBLIC_PROFILES") {
         for target in ["raw", "indexed", "text", "sample"] {
             let files = Path::new(&public).join(target);
             cmd!(shell, "cp -R --no-preserve=mode {files} corpus").quiet().run()?;
         }
+    }
+    Ok(())
+}
+
+/// Each sort of sample profile as text, and in each binary form that holds it.
+fn seed_samples(shell: &Shell) -> Result<()> {
+    let texts = [
+        "main:9:1\n 1: 4 f:3\n 2.1: g.cold:5\n  1: 5\n",
+        "[main:1 @ f]:9:1\n 1: 4 g:3\n !Attributes: 1\n",
+        "main:9:1\n 1: 4\n 2: f:5\n  1: 5\n  !CFGChecksum: 8\n !CFGChecksum: 7\n",
+    ];
+    shell.write_file("symbols", "main\nunused\n")?;
+    for (index, text) in texts.iter().enumerate() {
+        let path = format!("corpus/sample/{index}");
+        shell.write_file(&path, text)?;
+        for option in ["binary", "prof-sym-list=symbols", "compress-all-sections", "use-md5"] {
+            let binary = format!("corpus/binary-sample/{index}-{option}");
+            if index == 0 || option != "binary" {
+                cmd!(shell, "llvm-profdata-22 merge --sample --{option} {path} -o {binary}")
+                    .run()?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Both kinds of archive, and the debug information of a correlated program.
+fn seed_binaries(shell: &Shell) -> Result<()> {
+    let source = root().join("tests/programs/library.c");
+    let compile = |flags: &str| cmd!(shell, "clang-22 {source}").args(flags.split(' ')).run();
+    compile("-c -fprofile-instr-generate -fcoverage-mapping -o a-member-with-a-long-name.o")?;
+    for (mode, name) in [("rc", "whole"), ("rcT", "thin")] {
+        shell.remove_path(name)?;
+        cmd!(shell, "ar {mode} {name} a-member-with-a-long-name.o").run()?;
+        let member = (name == "thin").then_some("a-member-with-a-long-name.o");
+        let seed = cmd!(shell, "cat {name} {member...}").output()?.stdout;
+        shell.write_file(format!("corpus/archive/{name}"), seed)?;
+    }
+    for version in [4, 5] {
+        let correlated = "-fprofile-generate -mllvm -profile-correlate=debug-info";
+        let output =
+            format!("-shared -nostdlib -noprofilelib -Wl,-n -o corpus/debug-info/{version}");
+        compile(&format!("-fPIC -gdwarf-{version} {correlated} {output}"))?;
     }
     Ok(())
 }
@@ -144,7 +200,7 @@ fn seed_coverage(shell: &Shell) -> Result<()> {
             "// LCOV_EXCL_START\n#[cfg(all(test))] mod a { r#\"}\"# }\n/* LCOV_EXCL_STOP */ #[test] mod b;\n",
         ),
     ] {
-        shell.write_file(format!("corpus/coverage/{name}"), text)?;
+        shell.write_file(format!("corpus/lcov/{name}"), text)?;
     }
     Ok(())
 }
