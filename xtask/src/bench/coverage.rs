@@ -8,7 +8,7 @@ use profmill_analyzer::coverage::without_dots;
 use xshell::{Shell, cmd};
 
 use super::merging::same_bytes;
-use super::programs::{self, COVERAGE, LUA_COVERAGE, SQLITE, TEST_BINARIES};
+use super::programs::{self, COVERAGE, HARFBUZZ, LUA_COVERAGE, SQLITE, TEST_BINARIES};
 use super::race::{Bench, Case};
 use crate::tools;
 
@@ -34,6 +34,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         ("wasm-tools", COVERAGE),
         ("Lua", LUA_COVERAGE),
         ("SQLite (untuned)", SQLITE),
+        ("HarfBuzz (untuned)", HARFBUZZ),
         ("30 test binaries", TEST_BINARIES),
     ] {
         for (output, arguments, target) in OUTPUTS {
@@ -44,7 +45,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             programs::prepare(bench.shell, runs)?;
             let (objects, target) = match runs {
                 COVERAGE => (wasm_tools.clone(), target),
-                LUA_COVERAGE | SQLITE => (format!("build/{runs}"), 2.0),
+                LUA_COVERAGE | SQLITE | HARFBUZZ => (format!("build/{runs}"), 2.0),
                 _ => (test_binaries(bench.shell, &debug)?, 2.0),
             };
             let merged = format!("{runs}.profdata");
@@ -69,8 +70,13 @@ pub fn run(bench: &mut Bench) -> Result<()> {
                 ("HTML", _) => same_pages(shell, &as_llvm_cov, &peer),
                 ("text", _) => same_listing(shell, &as_llvm_cov, &peer),
                 (_, TEST_BINARIES) => same_line_numbers(shell, &as_llvm_cov, &peer),
-                _ => print_both(shell, &as_llvm_cov, &peer).and_then(|()| same_bytes(shell)),
+                _ => same_output(shell, &as_llvm_cov, &peer),
             })?;
+            if (output, runs) == ("lcov", COVERAGE) {
+                let name = &format!("{name}, under the name llvm-cov");
+                let case = Case { name, target: Some(8.0), ours: as_llvm_cov.clone(), ..case };
+                bench.race(&case, |shell| same_output(shell, &as_llvm_cov, &peer))?;
+            }
         }
     }
 
@@ -157,6 +163,11 @@ fn print_both(shell: &Shell, ours: &str, peer: &str) -> Result<()> {
     Ok(cmd!(shell, "sh -c {script}").quiet().ignore_stderr().run()?)
 }
 
+fn same_output(shell: &Shell, ours: &str, peer: &str) -> Result<&'static str> {
+    print_both(shell, ours, peer)?;
+    same_bytes(shell)
+}
+
 /// Here llvm-cov takes an unused copy for a function that ran, so some counts differ.
 fn same_line_numbers(shell: &Shell, ours: &str, peer: &str) -> Result<&'static str> {
     print_both(shell, ours, peer)?;
@@ -173,8 +184,7 @@ fn same_line_numbers(shell: &Shell, ours: &str, peer: &str) -> Result<&'static s
 /// llvm-cov cuts line numbers to five digits, and one file is longer.
 fn same_listing(shell: &Shell, ours: &str, peer: &str) -> Result<&'static str> {
     let [ours, peer] = [ours, peer].map(|command| format!("{command} | cut -d '|' -f 2-"));
-    print_both(shell, &ours, &peer)?;
-    same_bytes(shell).map(|_| "same counts and text")
+    same_output(shell, &ours, &peer).map(|_| "same counts and text")
 }
 
 /// Ours also has a page for a file whose source is missing, which says so.

@@ -5,24 +5,26 @@ use profmill_tests::comparable;
 use xshell::{Shell, cmd};
 
 use super::programs::{
-    self, COVERAGE, COVERAGE_TIMES_10, LUA, LUA_TIMES_50, PGO, SHARDS, TEST_BINARIES, UNTUNED,
+    self, COVERAGE, COVERAGE_TIMES_10, LARGE_UNTUNED, LUA, LUA_TIMES_50, PGO, SHARDS,
+    TEST_BINARIES, UNTUNED,
 };
 use super::race::{Bench, Case, cores};
 
 /// Each case's name, its set of inputs, the path within that set, and its target.
 const MERGES: [(&str, &str, &str, Option<f64>); 8] = [
-    ("merge 200 coverage runs of wasm-tools", COVERAGE, "", Some(50.0)),
-    ("merge 200 IR-PGO runs of wasm-tools", PGO, "", Some(25.0)),
+    ("merge 200 coverage runs of wasm-tools", COVERAGE, "", Some(160.0)),
+    ("merge 200 IR-PGO runs of wasm-tools", PGO, "", Some(100.0)),
     ("merge 2,000 IR-PGO runs of Lua", LUA, "", Some(5.0)),
-    ("merge one coverage run of wasm-tools", COVERAGE, "/000.profraw", Some(3.0)),
+    ("merge one coverage run of wasm-tools", COVERAGE, "/000.profraw", Some(8.0)),
     ("merge one IR-PGO run of Lua", LUA, "/0000.profraw", None),
-    ("merge 20 indexed shards of wasm-tools", SHARDS, "", Some(3.0)),
+    ("merge 20 indexed shards of wasm-tools", SHARDS, "", Some(8.0)),
     ("merge 30 test binaries of tokio", TEST_BINARIES, "", Some(3.0)),
     ("scale: merge 100,000 runs of Lua", LUA_TIMES_50, "", None),
 ];
 
 pub fn run(bench: &mut Bench) -> Result<()> {
-    let untuned = UNTUNED.map(|(runs, set)| (format!("merge {runs}"), set));
+    let untuned = UNTUNED.into_iter().chain(LARGE_UNTUNED);
+    let untuned = Vec::from_iter(untuned.map(|(runs, set)| (format!("merge {runs}"), set)));
     let untuned = untuned.iter().map(|(name, set)| (&name[..], *set, "", Some(2.0)));
     for (name, set, file, target) in
         MERGES.into_iter().chain(untuned).filter(|case| bench.wants(case.0)).collect::<Vec<_>>()

@@ -11,6 +11,7 @@ mod reports;
 mod runtime;
 mod samples;
 mod scale;
+mod serial;
 mod service;
 mod tested;
 mod testing;
@@ -53,6 +54,7 @@ pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     let _inside = shell.push_dir(shell.create_dir(profmill_tests::target_dir().join("bench"))?);
     let mut bench = Bench::new(shell, profmill, filter);
     merging::run(&mut bench)?;
+    serial::run(&mut bench)?;
     reports::run(&mut bench)?;
     scale::run(&mut bench)?;
     coverage::run(&mut bench)?;

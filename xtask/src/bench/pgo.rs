@@ -1,12 +1,52 @@
-//! What a merged profile gains the program that it is for.
+//! What a merged profile, and an order of functions, gain the program that it is for.
 
 use anyhow::Result;
 use xshell::cmd;
 
-use super::programs::{self, LUA};
+use super::programs::{self, FONT, LUA};
 use super::race::{Bench, Case};
 
 pub fn run(bench: &mut Bench) -> Result<()> {
+    optimize(bench)?;
+    order(bench)
+}
+
+/// Links HarfBuzz without an order, with LLVM's and with ours, and runs it on inputs that the
+/// orders have not seen. The kernel maps up to 16 pages at each fault.
+fn order(bench: &mut Bench) -> Result<()> {
+    let name = "order: page faults of HarfBuzz, beside llvm-profdata's order";
+    if !bench.wants(name) {
+        return Ok(());
+    }
+    let shell = bench.shell;
+    crate::tools::debian(shell, &["lld-22"])?;
+    if !shell.path_exists("traces.profdata") {
+        let runs = shell.create_dir("harfbuzz-traces")?;
+        let traced = ["-fprofile-generate", "-ftemporal-profile"];
+        programs::harfbuzz(shell, "harfbuzz-traced", &traced, 40, &runs)?;
+        programs::harfbuzz(shell, "harfbuzz-plain", &["-ffunction-sections"], 0, &runs)?;
+        cmd!(shell, "llvm-profdata-22 merge {runs} -o traces.profdata").quiet().run()?;
+    }
+    let (ours, peers) = (
+        "profmill order traces.profdata -o ours.out".into(),
+        vec!["llvm-profdata-22 order traces.profdata --output peer.out".into()],
+    );
+    let case = Case { name, target: Some(2.0), ours, peers, inputs: &["traces.profdata"] };
+    bench.race(&case, |shell| {
+        let [none, peer, ours] = ["/dev/null", "peer.out", "ours.out"].map(|order| {
+            let link = cmd!(shell, "clang++-22 -fuse-ld=lld-22 -Wl,--symbol-ordering-file={order}");
+            link.args(["build/harfbuzz-plain.o", "-o", "build/ordered"]).quiet().run()?;
+            let faults = |seed: u32| -> Result<f64> {
+                Ok(shell.cmd("build/ordered").args([FONT, &seed.to_string()]).read()?.parse()?)
+            };
+            anyhow::Ok((101..201).map(faults).sum::<Result<f64>>()? / 100.0)
+        });
+        Ok(format!("{:.0} faults unordered, {:.0} by LLVM, {:.0} by us", none?, peer?, ours?)
+            .leak())
+    })
+}
+
+fn optimize(bench: &mut Bench) -> Result<()> {
     let name = "job: Lua with PGO, beside Lua without";
     if !bench.wants(name) {
         return Ok(());

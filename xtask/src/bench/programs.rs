@@ -25,7 +25,21 @@ pub const UNTUNED: [(&str, &str); 2] = [
     ("10 IR-PGO runs of bzip2 (untuned)", BZIP2),
 ];
 
-const CRATES: [(&str, &str); 5] = [
+pub const HARFBUZZ: &str = "harfbuzz";
+pub const QUICKJS: &str = "quickjs";
+
+/// Two larger programs that nothing was tuned on, in C++ and in C.
+pub const LARGE_UNTUNED: [(&str, &str); 2] = [
+    ("200 coverage runs of HarfBuzz (untuned)", HARFBUZZ),
+    ("200 IR-PGO runs of QuickJS (untuned)", QUICKJS),
+];
+
+/// What HarfBuzz shapes text with.
+pub const FONT: &str = "/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf";
+
+const CRATES: [(&str, &str); 7] = [
+    ("harfbuzz-sys", "0.6.1"),
+    ("rquickjs-sys", "0.9.0"),
     ("wasm-tools", "1.263.0"),
     ("lua-src", "551.1.1"),
     ("tokio", "1.47.1"),
@@ -51,6 +65,8 @@ pub fn prepare(shell: &Shell, set: &str) -> Result<()> {
         LUA_COVERAGE => lua(shell, &MAPPED, 20, set, &out)?,
         SQLITE => library(shell, set, ["libsqlite3-sys", "sqlite3"], &MAPPED, 200, &out)?,
         BZIP2 => library(shell, set, ["bzip2-sys", "bzip2-1.0.8"], &OPTIMIZED, 10, &out)?,
+        HARFBUZZ => harfbuzz(shell, set, &MAPPED[..2], 200, &out)?,
+        QUICKJS => quickjs(shell, &out)?,
         SHARDS => shards(shell, &out)?,
         TEST_BINARIES => tokio_tests(shell, &out)?,
         COVERAGE_TIMES_10 => repeat(shell, COVERAGE, 10, &out)?,
@@ -198,6 +214,37 @@ fn library(
     cmd!(shell, "clang-22 -w {flags...} -I {folder} -c {driver} -o {program}.o").quiet().run()?;
     cmd!(shell, "clang-22 {flags...} {program}.o -o {program}").quiet().run()?;
     (1..=runs).try_for_each(|run| {
+        profile(shell.cmd(&program).arg(run.to_string()), out.join(format!("{run:03}.profraw")))
+    })
+}
+
+/// Runs of HarfBuzz, each with other text. The program is `build/NAME`, from the one object
+/// `build/NAME.o`.
+pub fn harfbuzz(shell: &Shell, name: &str, flags: &[&str], runs: usize, out: &Path) -> Result<()> {
+    crate::tools::debian(shell, &["fonts-dejavu-core"])?;
+    let (folder, program) = (
+        source(shell, "harfbuzz-sys")?.join("harfbuzz/src"),
+        shell.create_dir("build")?.join(name),
+    );
+    let driver = profmill_tests::root().join("xtask/bench/harfbuzz.cpp");
+    cmd!(shell, "clang++-22 -w {flags...} -I {folder} -c {driver} -o {program}.o").quiet().run()?;
+    cmd!(shell, "clang++-22 {flags...} {program}.o -o {program}").quiet().run()?;
+    (1..=runs).try_for_each(|run| {
+        let command = shell.cmd(&program).args([FONT, &run.to_string()]);
+        profile(command, out.join(format!("{run:03}.profraw")))
+    })
+}
+
+/// 200 runs of the JavaScript engine, each with another mix of work.
+fn quickjs(shell: &Shell, out: &Path) -> Result<()> {
+    let (folder, program) =
+        (source(shell, "rquickjs-sys")?.join("quickjs"), shell.create_dir("build")?.join(QUICKJS));
+    let files = ["quickjs.c", "libregexp.c", "libunicode.c", "libbf.c", "cutils.c"];
+    let (files, driver) =
+        (files.map(|file| folder.join(file)), profmill_tests::root().join("xtask/bench/quickjs.c"));
+    let clang = cmd!(shell, "clang-22 -w -O1 -fprofile-generate -D_GNU_SOURCE -I {folder}");
+    clang.arg(driver).args(files).args(["-lm", "-o"]).arg(&program).quiet().run()?;
+    (1..=200).try_for_each(|run| {
         profile(shell.cmd(&program).arg(run.to_string()), out.join(format!("{run:03}.profraw")))
     })
 }

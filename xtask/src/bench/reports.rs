@@ -97,6 +97,18 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             )?;
         }
     }
+    let name = "overlap of two extbinary profiles";
+    if bench.wants(name) {
+        samples::prepare_extbinary(bench.shell)?;
+        let [base, test] = ["00", "01"].map(|file| format!("{EXTBINARY_SAMPLES}/{file}.afdo"));
+        let line =
+            |program, side| format!("{program} overlap --sample {base} {test} -o {side}.out");
+        let (ours, peers) = (line("profmill", "ours"), vec![line("llvm-profdata-22", "peer")]);
+        bench.race(
+            &Case { name, target: Some(2.0), ours, peers, inputs: &[&base, &test] },
+            same_bytes,
+        )?;
+    }
     Ok(())
 }
 

@@ -36,7 +36,7 @@ fn million_functions(bench: &mut Bench) -> Result<()> {
             let llvm = if command == "merge" { "--llvm 22" } else { "" };
             let ours = format!("profmill {command} {llvm} {files} -o ours.out");
             let peers = vec![format!("llvm-profdata-22 {command} {files} -o peer.out")];
-            bench.race(&Case { name, target: Some(2.0), ours, peers, inputs }, same_bytes)?;
+            bench.race(&Case { name, target: Some(5.0), ours, peers, inputs }, same_bytes)?;
         }
     }
     for (command, peer, files) in [("top", "show --topn 20", MILLION), ("diff", "overlap", &twice)]
@@ -47,7 +47,7 @@ fn million_functions(bench: &mut Bench) -> Result<()> {
             let (profmill, files_apart) = (bench.profmill.clone(), files.split(' '));
             let ours = format!("profmill {command} {files}");
             let peers = vec![format!("llvm-profdata-22 {peer} {files}")];
-            bench.race(&Case { name, target: Some(1.0), ours, peers, inputs }, |shell| {
+            bench.race(&Case { name, target: Some(5.0), ours, peers, inputs }, |shell| {
                 let report = cmd!(shell, "{profmill} {command} --json {files_apart...}").read()?;
                 same_total(shell, &serde_json::from_str(&report)?, MILLION)
             })?;
@@ -85,7 +85,7 @@ fn split_builds(bench: &mut Bench) -> Result<()> {
     let (profmill, ours) =
         (bench.profmill.clone(), format!("profmill merge --by-build-id {BUILDS} -o builds"));
     bench.race(
-        &Case { name, target: None, ours, peers: vec![llvm_merge(BUILDS)], inputs: &[BUILDS] },
+        &Case { name, target: Some(2.0), ours, peers: vec![llvm_merge(BUILDS)], inputs: &[BUILDS] },
         |shell| {
             ensure!(shell.read_dir("builds")?.len() == BUILD_COUNT, "builds are missing");
             cmd!(shell, "{profmill} merge -q --llvm 22 builds -o ours.out").read()?;

@@ -29,7 +29,8 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         .run()?;
     let case = Case {
         name: NAME,
-        target: Some(2.0),
+        // Most of so small a job is the engine's own start and compiling.
+        target: None,
         ours: "profmill run m.wasm -o ours.profraw".into(),
         peers: vec!["node run_wasi.mjs m.wasm".into()],
         inputs: &["m.wasm"],
