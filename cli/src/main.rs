@@ -94,7 +94,10 @@ fn run() -> anyhow::Result<()> {
 }
 
 fn main() -> ExitCode {
-    let Err(error) = run() else { return ExitCode::SUCCESS };
+    let outcome = run();
+    // At its exit the allocator would give its memory back piece by piece, which the kernel does at once.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, -1);
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
     if let Some(usage) = error.downcast_ref::<clap::Error>() {
         // There is nowhere left to report a failure to print.
         let _ = usage.print();

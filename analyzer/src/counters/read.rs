@@ -18,7 +18,7 @@ pub(crate) fn read(
             raw::read(bytes, &context, inflation)?
         }
         Format::Indexed => {
-            let file = indexed::File::parse(bytes, inflation)?;
+            let file = indexed::File::parse(bytes, inflation, |_| {})?;
             let version = file.version;
             (file.into_profile(), version)
         }

@@ -172,12 +172,20 @@ pub(crate) fn read_block<'a>(
 }
 
 /// The size of the block that [`write_block`] writes.
+#[inline]
 pub(crate) fn block_size(kinds: &[Sites]) -> usize {
     let kind_size = |sites: &Sites| {
         let values: usize = sites.iter_cut().map(<[_]>::len).sum();
         8 + (sites.count as usize).next_multiple_of(8) + 16 * values
     };
     8 + kinds.iter().filter(|sites| sites.count > 0).map(kind_size).sum::<usize>()
+}
+
+/// The same, for this many sites of each kind, none of which saw a value.
+#[inline]
+pub(crate) fn empty_block_size(sites: [u16; 3]) -> usize {
+    let kind_size = |count: u16| 8 * (usize::from(count > 0) + usize::from(count).div_ceil(8));
+    8 + kind_size(sites[0]) + kind_size(sites[1]) + kind_size(sites[2])
 }
 
 pub(crate) fn write_block(kinds: &[Sites], out: &mut impl Write) -> io::Result<()> {

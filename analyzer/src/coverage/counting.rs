@@ -42,7 +42,8 @@ impl<'a> FileCounter<'a> {
     fn count(&self) -> CountedFile {
         let (file, (segments, mut excluded)) = (self.file, self.segments());
         let mut lines = segments::to_lines(&segments);
-        let functions = whole_functions(&self.groups, file).map(|group| CalledFunction {
+        let whole = whole_functions(&self.groups, file).collect_vec();
+        let functions = whole.iter().map(|group| CalledFunction {
             line: group.line(),
             name: group.representative().name().into(),
             calls: group.calls().min(MOST_HITS),
@@ -63,7 +64,7 @@ impl<'a> FileCounter<'a> {
             sides.extract_if(.., |side| file.excludes_branches(side.line)).count();
         lines.sides = sides;
 
-        let instantiations = whole_functions(&self.groups, file).flat_map(|group| &group.functions);
+        let instantiations = whole.iter().flat_map(|group| &group.functions);
         let of_group = |group: &FunctionGroup| Totals {
             regions: group.regions(file),
             mcdc: group.mcdc(file),

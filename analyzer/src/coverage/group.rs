@@ -2,14 +2,19 @@
 //! it is covered if any of them ran it.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
-use bstr::ByteSlice;
 use foldhash::HashMap;
 use itertools::Itertools;
+use memchr::memmem::Finder;
 
 use super::model::{Branch, Coverage, File, Function, Position, Region, RegionKind};
 use super::reconcile::reconcile;
 use super::share::Share;
+
+/// How the name of a closure ends in Rust's older mangling, but for the hash.
+static LEGACY_CLOSURE: LazyLock<Finder> =
+    LazyLock::new(|| Finder::new("$u7b$$u7b$closure$u7d$$u7d$17h"));
 
 pub(super) struct FunctionGroup<'a> {
     /// At least one. Unused copies are here only if there is nothing else.
@@ -52,9 +57,8 @@ pub(super) fn whole_functions<'g, 'a>(
         let (start, name) = (group.functions[0].start(), group.functions[0].name());
         let is_inside = Some(start) < reached;
         reached = reached.max(Some(group.end()));
-        let is_closure =
-            name.starts_with(b"_RNC") || name.contains_str("$u7b$$u7b$closure$u7d$$u7d$17h");
-        !is_inside && !is_closure && !file.excludes(start.line)
+        let is_closure = || name.starts_with(b"_RNC") || LEGACY_CLOSURE.find(name).is_some();
+        !is_inside && !is_closure() && !file.excludes(start.line)
     })
 }
 
@@ -63,8 +67,7 @@ impl<'a> FunctionGroup<'a> {
         if functions.iter().any(|function| !function.is_unused_copy) {
             functions.retain(|function| !function.is_unused_copy);
         }
-        let shape = |function: &'a Function| function.regions.iter().map(|at| (at.span, at.kind));
-        let is_uniform = functions[1..].iter().all(|other| shape(other).eq(shape(functions[0])));
+        let is_uniform = functions[1..].iter().all(|other| other.has_regions_of(functions[0]));
         Self { functions, is_uniform }
     }
 
@@ -107,8 +110,15 @@ impl<'a> FunctionGroup<'a> {
     /// Its regions of code, with those of each use of a macro.
     pub fn regions(&self, file: &File) -> Share {
         let is_code = |region: &Region| region.kind == RegionKind::Code;
-        if self.is_uniform && !file.has_exclusions() {
-            let code = self.functions[0].regions.iter().positions(is_code);
+        if self.is_uniform {
+            let first = self.functions[0];
+            let needs_paths = file.has_exclusions() && first.parts.len() > 1;
+            let paths = if needs_paths { first.expansion_paths() } else { Vec::new() };
+            let code = first.regions.iter().positions(|region| {
+                let used_at = paths.get(region.span.part as usize).and_then(|path| path.first());
+                let line = used_at.unwrap_or(&region.span.start).line;
+                is_code(region) && !(file.has_exclusions() && file.excludes(line))
+            });
             return Share::of(
                 code.map(|at| self.functions.iter().any(|one| one.regions[at].count > 0)),
             );

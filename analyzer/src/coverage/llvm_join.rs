@@ -14,6 +14,7 @@ use crate::binary::build_id::BuildId;
 use crate::counters::merge::CounterMerge;
 use crate::counters::profile;
 use crate::error::Result;
+use crate::symbols::name::md5;
 
 struct Joined {
     decoded: Decoded,
@@ -123,10 +124,11 @@ fn without_repeats<'a>(joined: Vec<Joined>, path: impl Fn(u32) -> &'a [u8]) -> V
         Some((function, joined.found))
     };
     let functions: Vec<(Function, bool)> = joined.into_iter().filter_map(keep).collect();
-    let mut chosen: HashMap<(&[u8], &[u32]), usize> = HashMap::default();
+    let mut chosen: HashMap<(u64, &[u32]), usize> = HashMap::default();
     chosen.reserve(functions.len());
     for (index, (function, found)) in functions.iter().enumerate() {
-        let first = chosen.entry((function.name(), &function.parts)).or_insert(index);
+        let name = if function.prefix == 0 { function.name.md5() } else { md5(function.name()) };
+        let first = chosen.entry((name, &function.parts)).or_insert(index);
         if *found && !functions[*first].1 {
             *first = index;
         }

@@ -1,5 +1,7 @@
 //! Totals as llvm-cov makes them, in `CoverageSummaryInfo.cpp`: for each function on its own.
 
+use itertools::Itertools;
+
 use super::model::{Branch, Coverage, Decision, File, Function, RegionKind};
 use super::segments::{counted_lines, flatten};
 use super::share::{Share, Totals};
@@ -8,7 +10,7 @@ impl Coverage {
     /// A generic function is as covered as its best instantiation.
     pub(super) fn llvm_totals(&self, file: &File) -> Totals {
         let of_generic = |all: &Vec<&Function>| {
-            let each = all.iter().map(|function| function.totals());
+            let each = all.iter().dedup_by(|a, b| a.ran_like(b)).map(|function| function.totals());
             let best = each.fold(Totals::default(), |a, b| a.combine(b, u64::max));
             Totals { instantiations: Share::of(all.iter().map(|one| one.count() > 0)), ..best }
         };
@@ -24,6 +26,15 @@ impl Decision {
 }
 
 impl Function {
+    /// Whether the two surely have the same totals. That is far quicker to tell than those.
+    fn ran_like(&self, other: &Self) -> bool {
+        let mut regions = self.regions.iter().zip(&other.regions);
+        [self, other].iter().all(|it| it.branches.is_empty() && it.decisions.is_empty())
+            && self.body == other.body
+            && self.has_regions_of(other)
+            && regions.all(|(a, b)| (a.count > 0) == (b.count > 0))
+    }
+
     /// How much of this one instantiation ran, with nothing excluded.
     pub fn totals(&self) -> Totals {
         let mut totals = Totals { functions: Share::of([self.count() > 0]), ..Totals::default() };

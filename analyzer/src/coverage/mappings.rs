@@ -10,7 +10,7 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 use bytes::Bytes;
 use foldhash::HashMap;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use object::{ReadCache, ReadRef};
 use profmill_layout::{ByteOrder, padding};
 use xxhash_rust::xxh3::xxh3_128;
@@ -20,6 +20,7 @@ use super::expressions::Term;
 use super::paths;
 use super::sections::{self, CoverageSections};
 use crate::binary::build_id::BuildId;
+use crate::counters::raw::NameIndex;
 use crate::error::{Error, Result, bail, error};
 use crate::limits::MAX_PATH_BYTES;
 use crate::support::cursor::Cursor;
@@ -105,7 +106,8 @@ pub(super) struct Record {
 /// A record that is still in its section.
 #[derive(Clone, Copy)]
 struct Stored<'a> {
-    whole: &'a [u8],
+    name: u64,
+    digest: u128,
     hash: u64,
     unit: u64,
     data: &'a [u8],
@@ -196,6 +198,7 @@ impl Mappings {
         let binary = self.binaries.len();
         let mut records = mapping.known;
         self.digests.reserve(mapping.records.len());
+        self.records.reserve(mapping.records.len());
         records.extend(mapping.records.into_iter().map(|record| {
             *self.digests.entry(record.digest).or_insert_with(|| {
                 self.records.push(Record { binary, ..record });
@@ -250,35 +253,31 @@ impl Mappings {
         inflation: &mut Inflation,
     ) -> Result<()> {
         mapping.ids.extend(object.id.clone());
-        let lists = file_lists(object)?;
-        let new: Vec<(u64, Stored, u128)> = stored_records(object)?
-            .into_iter()
-            .map(|(name, stored)| (name, stored, xxh3_128(stored.whole)))
-            .filter(|(_, _, digest)| {
-                self.digests.get(digest).inspect(|&&index| mapping.known.push(index)).is_none()
-            })
-            .collect();
+        let (chunk_cache, first_chunk) = (&self.chunk_cache, mapping.chunks.len());
+        let Mapping { chunks, known, .. } = mapping;
+        let (names, found) = rayon::join(
+            || {
+                for section in &object.names {
+                    chunks.extend(chunk_cache.decode(section, inflation)?);
+                }
+                Ok::<_, Error>(NameIndex::new(
+                    chunks[first_chunk..].iter().map(|chunk| &chunk.names[..]),
+                ))
+            },
+            || Ok::<_, Error>((file_lists(object)?, self.new_records(object, known)?)),
+        );
+        let (lists, (new, mut rest)) = found?;
         if new.is_empty() {
             return Ok(());
         }
-
-        let first_chunk = mapping.chunks.len();
-        for section in &object.names {
-            mapping.chunks.extend(self.chunk_cache.decode(section, inflation)?);
-        }
-        let names: HashMap<u64, &Name> = name_section::names(&mapping.chunks[first_chunk..])
-            .map(|name| (name.md5(), name))
-            .collect();
+        let names = names?;
         if names.is_empty() {
             bail!(NoMapping, "it has a coverage mapping but no function names: do not strip it");
         }
 
-        let mut rest = Vec::with_capacity(new.iter().map(|(_, stored, _)| stored.data.len()).sum());
-        new.iter().for_each(|(_, stored, _)| rest.extend_from_slice(stored.data));
-        let mut rest = Bytes::from(rest);
-        for (name, Stored { hash, unit, data, .. }, digest) in new {
-            let name =
-                (*names.get(&name).ok_or_else(|| damaged("a function has no name"))?).clone();
+        mapping.records.reserve(new.len());
+        for Stored { name, hash, unit, data, digest } in new {
+            let name = names.get(name).ok_or_else(|| damaged("a function has no name"))?.clone();
             if !self.units.contains_key(&unit) && !mapping.units.contains_key(&unit) {
                 let list = lists.get(&unit).ok_or_else(|| damaged("a function has no files"))?;
                 mapping.units.insert(unit, self.paths_in(list, inflation).map_err(in_mapping)?);
@@ -287,6 +286,22 @@ impl Mappings {
             mapping.records.push(Record { name, hash, unit, binary: 0, data, digest });
         }
         Ok(())
+    }
+
+    /// The records that no earlier binary had, and a copy of their data, end to end. The indices of
+    /// the others are added to `known`.
+    fn new_records<'a>(
+        &self,
+        object: &CoverageSections<'a>,
+        known: &mut Vec<u32>,
+    ) -> Result<(Vec<Stored<'a>>, Bytes)> {
+        let mut new = stored_records(object)?;
+        new.retain(|it| {
+            self.digests.get(&it.digest).inspect(|&&index| known.push(index)).is_none()
+        });
+        let mut data = Vec::with_capacity(new.iter().map(|stored| stored.data.len()).sum());
+        new.iter().for_each(|stored| data.extend_from_slice(stored.data));
+        Ok((new, data.into()))
     }
 
     fn paths_in(
@@ -348,18 +363,27 @@ fn file_lists<'a>(object: &CoverageSections<'a>) -> Result<HashMap<u64, (u32, &'
 }
 
 /// One record for each name: the first, unless that only marks an unused copy.
-fn stored_records<'a>(object: &CoverageSections<'a>) -> Result<IndexMap<u64, Stored<'a>, Hasher>> {
-    let is_placeholder = |record: &Stored| record.hash == 0 && is_unused_copy(record.data);
-    let mut records = IndexMap::default();
+fn stored_records<'a>(object: &CoverageSections<'a>) -> Result<Vec<Stored<'a>>> {
+    let is_placeholder = |hash: u64, data: &[u8]| hash == 0 && is_unused_copy(data);
+    let (mut records, mut places) = (Vec::new(), HashMap::default());
     each_entry(&object.functions, object.order, |cursor| {
         let start = cursor.rest();
         let (name, size) = (cursor.u64("a function")?, cursor.u32("a function")?);
         let (hash, unit) = (cursor.u64("a function")?, cursor.u64("a function")?);
         let data = cursor.bytes(size.into(), "a function")?;
-        let new = Stored { whole: &start[..start.len() - cursor.rest().len()], hash, unit, data };
-        let kept = records.entry(name).or_insert(new);
-        if is_placeholder(kept) && !is_placeholder(&new) {
-            *kept = new;
+        let place = *places.entry(name).or_insert(records.len());
+        let kept = records.get(place);
+        if kept.is_some_and(|kept: &Stored| {
+            !is_placeholder(kept.hash, kept.data) || is_placeholder(hash, data)
+        }) {
+            return Ok(());
+        }
+        let digest = xxh3_128(&start[..start.len() - cursor.rest().len()]);
+        let new = Stored { name, digest, hash, unit, data };
+        if kept.is_some() {
+            records[place] = new
+        } else {
+            records.push(new)
         }
         Ok(())
     })?;

@@ -1,6 +1,7 @@
 //! Functions and files with their counts.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::sync::OnceLock;
 
 use bstr::ByteSlice;
@@ -14,10 +15,26 @@ use super::source::markers::Marked;
 use crate::symbols::name::Name;
 
 /// A line and a column, both from 1. Columns count bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Position {
     pub line: u32,
     pub column: u32,
+}
+
+/// By line and then by column, but in one comparison, which leaves no branch to mispredict.
+impl Ord for Position {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let rank = |at: &Self| u64::from(at.line) << 32 | u64::from(at.column);
+        rank(self).cmp(&rank(other))
+    }
+}
+
+impl PartialOrd for Position {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
 }
 
 /// A stretch of source, up to but without `end`.
@@ -150,6 +167,13 @@ impl Function {
         if !path.is_empty() && name.starts_with(path) {
             self.prefix = name.len().min(path.len() + 1);
         }
+    }
+
+    /// Whether the two differ at most in their counts, as most instantiations of one function do.
+    pub(super) fn has_regions_of(&self, other: &Self) -> bool {
+        let is_alike = |(a, b): (&Region, &Region)| (a.span, a.kind) == (b.span, b.kind);
+        self.regions.len() == other.regions.len()
+            && self.regions.iter().zip(&other.regions).all(is_alike)
     }
 
     /// Just past its last region.

@@ -1,6 +1,5 @@
 //! Source paths, which may be from another system and so are only bytes.
 
-use bstr::ByteSlice;
 use itertools::Itertools;
 
 pub(super) fn is_separator(byte: &u8) -> bool {
@@ -35,7 +34,7 @@ pub(super) fn resolve(folder: &[u8], path: &[u8]) -> Vec<u8> {
 pub fn without_dots(path: &[u8]) -> Vec<u8> {
     let is_absolute = path.starts_with(b"/");
     let mut steps: Vec<&[u8]> = Vec::new();
-    for step in path.split_str("/") {
+    for step in path.split(|&byte| byte == b'/') {
         match step {
             b"" | b"." => {}
             b".." if steps.last().is_some_and(|&last| last != b"..") => _ = steps.pop(),
@@ -60,6 +59,8 @@ pub(super) fn folder_of(path: &[u8]) -> &[u8] {
 
 #[cfg(test)]
 mod tests {
+    use bstr::ByteSlice;
+
     use super::*;
 
     #[test]

@@ -22,10 +22,7 @@ pub(super) struct Segment {
 
 /// The segments of `regions`, which all lie in one file.
 pub(super) fn flatten(mut regions: Vec<Region>) -> Vec<Segment> {
-    let rank = |at: Position| u64::from(at.line) << 32 | u64::from(at.column);
-    regions.sort_by_key(|Region { span, kind, .. }| {
-        (rank(span.start), Reverse(rank(span.end)), *kind)
-    });
+    regions.sort_by_key(|Region { span, kind, .. }| (span.start, Reverse(span.end), *kind));
     // A macro that is only another macro has two regions with one span, and must not count twice.
     regions.dedup_by(|next, kept| {
         let same = (next.span.start, next.span.end) == (kept.span.start, kept.span.end);
@@ -67,6 +64,9 @@ struct Sweep<'a> {
 impl Sweep<'_> {
     /// Ends the regions that reach no further than where the `next` one starts.
     fn close_before(&mut self, next: Option<Position>) {
+        if next.is_some_and(|at| self.open.iter().all(|open| open.span.end > at)) {
+            return;
+        }
         let mut ended = std::mem::take(&mut self.ended);
         ended.clear();
         self.open.retain(|&open| {

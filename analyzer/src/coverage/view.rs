@@ -19,15 +19,7 @@ impl<'a> View<'a> {
     pub fn of_file(coverage: &'a Coverage, file: &'a File) -> Self {
         let segments = match coverage.rules {
             Rules::Profmill => FileCounter::new(coverage, file).segments().0,
-            Rules::Llvm => {
-                let regions = coverage.touching(file).flat_map(|function| {
-                    function
-                        .regions
-                        .iter()
-                        .filter(|at| function.file_of(at.span.part) == file.index)
-                });
-                flatten(regions.copied().collect())
-            }
+            Rules::Llvm => flatten(pooled_regions(coverage, file)),
         };
         let decisions = coverage.touching(file).flat_map(|function| {
             function.decisions.iter().filter(|decision| is_shown(function, decision.span, file))
@@ -102,6 +94,23 @@ impl<'a> View<'a> {
         });
         all.into_iter().map(|(path, _, counts)| (path[0].line, counts)).collect()
     }
+}
+
+/// The regions that any function has in `file`. Sorting them takes long, so those of like
+/// instantiations are added up first.
+fn pooled_regions(coverage: &Coverage, file: &File) -> Vec<Region> {
+    let mut functions = Vec::from_iter(coverage.touching(file));
+    functions.sort_by_cached_key(|function| function.start());
+    let mut pooled = Vec::new();
+    for alike in functions.chunk_by(|a, b| a.parts == b.parts && a.has_regions_of(b)) {
+        let regions = alike[0].regions.iter().enumerate();
+        let here = regions.filter(|(_, region)| alike[0].file_of(region.span.part) == file.index);
+        pooled.extend(here.map(|(index, &region)| {
+            let counts = alike.iter().map(|function| function.regions[index].count);
+            Region { count: counts.fold(0, u64::saturating_add), ..region }
+        }));
+    }
+    pooled
 }
 
 /// Whether a condition or decision of `function` is in `file`, and is not excluded.

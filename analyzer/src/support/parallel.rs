@@ -46,7 +46,8 @@ pub(crate) fn write_in_tasks<T: Sync>(
     let (mut filling, mut ready) = (Vec::new(), Vec::<Vec<u8>>::new());
     // One batch is written while the next is encoded.
     for batch in items.chunks(per_task * TASKS_PER_BATCH) {
-        filling.resize_with(batch.len().div_ceil(per_task), Vec::new);
+        // A buffer that grew step by step would leave the allocator a fresh page of each size.
+        filling.resize_with(batch.len().div_ceil(per_task), || Vec::with_capacity(BYTES_PER_TASK));
         let mut encoded = Ok(());
         rayon::in_place_scope(|scope| {
             scope.spawn(|_| {

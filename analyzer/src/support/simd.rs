@@ -19,6 +19,13 @@ pub(crate) fn equal_under_mask(a: &[u8], b: &[u8], mask: &[u8]) -> bool {
     a.len() == b.len() && difference == 0
 }
 
+/// How many eight-byte words `a` and `b` start with in common.
+#[inline]
+pub(crate) fn equal_words(a: &[u8], b: &[u8]) -> usize {
+    let words = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0);
+    words.take_while(|(a, b)| u64::from_ne_bytes(**a) == u64::from_ne_bytes(**b)).count()
+}
+
 /// What one pass over little-endian counters finds.
 pub(crate) struct Scan {
     /// Their wrapping sum.
@@ -34,11 +41,14 @@ pub(crate) fn scan(counters: &[[u8; 8]]) -> Scan {
     const BLOCK: usize = 256;
     let mut scan = Scan { sum: 0, bits: 0, busy: Vec::new() };
     for (start, block) in (0..).step_by(BLOCK).zip(counters.chunks(BLOCK)) {
-        let counts = block.iter().map(|&counter| u64::from_le_bytes(counter));
-        let bits = counts.clone().fold(0, |bits, count| bits | count);
+        // A plain loop: an iterator's `fold` is not always inlined, and then has narrow vectors.
+        let mut bits = 0;
+        for &counter in block {
+            bits |= u64::from_le_bytes(counter);
+            scan.sum = scan.sum.wrapping_add(u64::from_le_bytes(counter));
+        }
         if bits != 0 {
             scan.bits |= bits;
-            scan.sum = counts.fold(scan.sum, u64::wrapping_add);
             scan.busy.push(start..start + block.len());
         }
     }
@@ -58,6 +68,18 @@ pub(crate) fn add(sums: &mut [u64], counters: &[[u8; 8]], weight: u64) {
             *sum = sum.saturating_add(u64::from_le_bytes(counter).saturating_mul(weight));
         }
     }
+}
+
+/// Starts to load the first few cache lines of `items`, which will soon be read.
+#[inline]
+pub(crate) fn prefetch<T>(items: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..size_of_val(items).min(256)).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 processor has SSE, and a prefetch reads nothing.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(items.as_ptr().cast::<i8>().wrapping_add(offset)) };
+    }
+    _ = items;
 }
 
 /// The wasm module is built for size, so the compiler vectorizes none of its loops.

@@ -6,7 +6,7 @@ use std::thread;
 
 use anyhow::{Context, Result};
 use profmill_analyzer::counters::indexed;
-use profmill_analyzer::report::Grouping;
+use profmill_analyzer::report::{Grouping, Ranking};
 use profmill_analyzer::{Family, MergeOptions, Profile};
 use serde::Serialize;
 
@@ -63,8 +63,10 @@ impl ViewArgs {
         }
     }
 
-    pub fn grouping(&self) -> Grouping {
-        Grouping { fold_clones: !self.no_fold_clones, context_sensitive: self.cs }
+    /// It lasts as long as the command, which saves freeing it.
+    pub fn rank(&self, profile: &'static Profile) -> &'static Ranking<'static> {
+        let grouping = Grouping { fold_clones: !self.no_fold_clones, context_sensitive: self.cs };
+        Box::leak(Box::new(Ranking::new(profile, grouping)))
     }
 }
 

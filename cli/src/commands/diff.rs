@@ -2,7 +2,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use profmill_analyzer::report::{Change, Diff, Ranking, Section};
+use profmill_analyzer::report::{Change, Diff, Section};
 
 use crate::args::query::{QueryArgs, ViewArgs, both};
 use crate::args::remote::ServiceArgs;
@@ -39,12 +39,12 @@ impl Args {
             } else {
                 self.query.profile_at(path, self.view.families())?
             };
-            anyhow::Ok((Ranking::new(profile, self.view.grouping()), family))
+            anyhow::Ok((self.view.rank(profile), family))
         };
         let (base, new) = both(|| rank(&self.base), || rank(&self.new));
         let ((base, base_family), (new, new_family)) = (base?, new?);
         ensure!(base_family == new_family, "samples cannot be compared with counters");
-        let diff = Diff::with_least_move(&base, &new, self.query.limit(), self.min_change / 100.0)?;
+        let diff = Diff::with_least_move(base, new, self.query.limit(), self.min_change / 100.0)?;
         self.query.print(&diff, |out| write_text(&diff, out))
     }
 }

@@ -12,7 +12,7 @@ use crate::io::messages::some_of;
 use crate::io::table::{Table, number, percent};
 use crate::upload::fetch;
 
-const GPU_NOTE: &str = "GPU counts may be sampled: clang counts 1 block in 8 unless built with \
+const GPU_NOTE: &str = "GPU counts may be sampled: a PGO build counts 1 block in 8 unless built with \
     -mllvm -offload-pgo-sampling=0.\n\"uniform\" is the share that ran with the whole wave active.";
 
 #[derive(clap::Args)]
@@ -45,17 +45,17 @@ impl Args {
             inputs.sources()?
         };
         let (profile, family) = self.query.profile(&sources, self.view.families())?;
-        let ranking = Ranking::new(profile, self.view.grouping());
+        let ranking = self.view.rank(profile);
         let top = match &self.filter {
             Some(pattern) => {
                 let matches = |label: &Label| {
                     pattern.is_match(&label.demangled) || pattern.is_match(&label.name)
                 };
-                Top::filtered(&ranking, self.query.limit(), matches)
+                Top::filtered(ranking, self.query.limit(), matches)
             }
-            None => Top::new(&ranking, self.query.limit()),
+            None => Top::new(ranking, self.query.limit()),
         };
-        self.query.print(&top, |out| write_text(&top, &ranking, family, out))
+        self.query.print(&top, |out| write_text(&top, ranking, family, out))
     }
 }
 

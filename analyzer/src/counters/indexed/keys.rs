@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 use std::sync::RwLock;
 
 use foldhash::HashSet;
+use foldhash::fast::RandomState;
 
 use super::IndexedRecord;
 use crate::error::{Result, bail};
@@ -13,17 +14,22 @@ use crate::symbols::name::Name;
 /// A quick hash of each name and key that were found to fit. An MD5 takes ten times as long, and
 /// the inputs of a merge have mostly the same names.
 #[derive(Default)]
-pub(crate) struct CheckedKeys(RwLock<HashSet<u64>>);
+pub(crate) struct CheckedKeys {
+    checked: RwLock<HashSet<u64>>,
+    hasher: RandomState,
+}
 
 impl CheckedKeys {
-    /// Refuses `records` if one is not stored under the MD5 of its name.
-    pub fn check(&self, records: &[IndexedRecord]) -> Result<()> {
-        let checked = self.0.read().expect("another thread panicked");
-        let digest =
-            |record: &IndexedRecord| checked.hasher().hash_one((record.name_md5, record.name));
-        let digests: Vec<u64> = records.iter().map(digest).collect();
+    #[inline]
+    pub fn digest(&self, record: &IndexedRecord) -> u64 {
+        self.hasher.hash_one((record.name_md5, record.name))
+    }
+
+    /// Refuses `records`, which have these `digests`, if one is not stored under the MD5 of its name.
+    pub fn check(&self, records: &[IndexedRecord], digests: Vec<u64>) -> Result<()> {
+        let checked = self.checked.read().expect("another thread panicked");
         // Profiles of one program have the same names, so one digest of them all saves checking each.
-        let of_all = checked.hasher().hash_one(&digests);
+        let of_all = self.hasher.hash_one(&digests);
         if checked.contains(&of_all) {
             return Ok(());
         }
@@ -39,7 +45,7 @@ impl CheckedKeys {
                 "damaged: the name {name:.200} does not have the hash that it is stored under"
             );
         }
-        self.0
+        self.checked
             .write()
             .expect("another thread panicked")
             .extend(digests.into_iter().chain([of_all]));

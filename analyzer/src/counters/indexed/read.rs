@@ -3,14 +3,17 @@ use profmill_layout::{ByteOrder, Flags};
 use super::{IndexedVersion, MAGIC, since};
 use crate::account::kind::check_flags;
 use crate::binary::build_id::BuildId;
+use crate::counters::profile::{Extras, Function, Profile, Pseudo, Trace};
+use crate::counters::values;
 use crate::error::{Result, bail};
 use crate::support::cursor::Cursor;
 use crate::support::inflation::Inflation;
-
-use crate::counters::profile::{Extras, Function, Profile, Pseudo, Trace};
-use crate::counters::values;
+use crate::support::simd::prefetch;
 use crate::symbols::name::NameArena;
 use crate::symbols::name_section;
+
+/// Where a record starts is known only from the one before, so its bytes are asked for early.
+const PREFETCH_DISTANCE: usize = 4096;
 
 /// A checked indexed profile whose names and counters are still in the input.
 pub(crate) struct File<'a> {
@@ -24,7 +27,7 @@ pub(crate) struct IndexedRecord<'a> {
     pub name: &'a [u8],
     pub name_md5: u64,
     pub hash: u64,
-    counters: &'a [[u8; 8]],
+    pub counters: &'a [[u8; 8]],
     pub extras: Option<Box<Extras>>,
 }
 
@@ -51,7 +54,12 @@ impl<'a> IndexedRecord<'a> {
 }
 
 impl<'a> File<'a> {
-    pub fn parse(bytes: &'a [u8], inflation: &mut Inflation) -> Result<Self> {
+    /// `visit` sees each record while its bytes are still in the processor's cache.
+    pub fn parse(
+        bytes: &'a [u8],
+        inflation: &mut Inflation,
+        mut visit: impl FnMut(&IndexedRecord),
+    ) -> Result<Self> {
         let mut cursor = Cursor::new(bytes, ByteOrder::Little);
         let header = Header::read(&mut cursor)?;
         let mut buckets = cursor.nested(header.table - cursor.position() as u64, "records")?;
@@ -59,7 +67,9 @@ impl<'a> File<'a> {
         let room = most_records(buckets.rest().len()).min(u64::from_le_bytes(expected) as usize);
         let (mut records, mut names) = (Vec::with_capacity(room), 0);
         while header.has_bucket_at(buckets.position()) {
+            prefetch(buckets.rest().get(PREFETCH_DISTANCE..).unwrap_or_default());
             names += read_bucket(&mut buckets, header.version, inflation, |record| {
+                visit(&record);
                 records.push(record)
             })?;
         }

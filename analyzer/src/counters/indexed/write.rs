@@ -8,6 +8,7 @@ use crate::counters::summary::{DEFAULT_CUTOFFS, Summary};
 use crate::counters::values::{self, Sites};
 use crate::support::parallel::write_each;
 use crate::support::pool;
+use crate::support::simd::prefetch;
 use crate::symbols::name_section;
 
 /// Two sizes, six totals, and three words for each cutoff.
@@ -15,11 +16,11 @@ const SUMMARY_WORDS: usize = 8 + 3 * DEFAULT_CUTOFFS.len();
 
 /// Writes a merged profile as `version`, leaving out what [`Output::losses`](crate::Output::losses) lists.
 /// `out` gets many small writes, so it should be buffered.
-#[cfg_attr(target_family = "wasm", inline(never))]
 ///
 /// # Errors
 ///
 /// `out` fails, or the format has no room for something in the profile.
+#[cfg_attr(target_family = "wasm", inline(never))]
 pub fn write(profile: &Profile, version: IndexedVersion, out: &mut impl Write) -> io::Result<()> {
     let version = version.number();
     let mut flags = profile.flags;
@@ -103,8 +104,10 @@ struct NameTable<'a> {
 struct Item<'a> {
     namesakes: &'a [Function],
     md5: u64,
-    name_size: usize,
-    data_size: usize,
+    /// The bytes of its name and its records.
+    size: usize,
+    /// For the first of a bucket, how many that has.
+    chain_length: u32,
 }
 
 impl<'a> NameTable<'a> {
@@ -112,19 +115,21 @@ impl<'a> NameTable<'a> {
         let item = |namesakes: &'a [Function]| Item {
             namesakes,
             md5: namesakes[0].name.md5(),
-            name_size: namesakes[0].name.as_bytes().len(),
-            data_size: namesakes.iter().map(|function| record_size(function, version)).sum(),
+            size: namesakes[0].name.as_bytes().len()
+                + namesakes.iter().map(|function| record_size(function, version)).sum::<usize>(),
+            chain_length: 0,
         };
-        let sorted: Vec<Item> = profile.by_name().map(item).collect();
+        let mut sorted = Vec::with_capacity(profile.functions.len());
+        sorted.extend(profile.by_name().map(item));
         let (size, order) =
             buckets::arrange(&sorted.iter().map(|item| item.md5).collect::<Vec<_>>());
-        let items: Vec<Item> = order.into_iter().map(|index| sorted[index as usize]).collect();
+        let mut items: Vec<Item> = order.into_iter().map(|index| sorted[index as usize]).collect();
         let mut bucket_offsets = vec![0; size];
         let mut items_end = start;
-        for bucket in chains(&items, size) {
-            bucket_offsets[bucket[0].md5 as usize & (size - 1)] = items_end as u64;
-            items_end +=
-                2 + bucket.iter().map(|item| 24 + item.name_size + item.data_size).sum::<usize>();
+        for chain in items.chunk_by_mut(|a, b| (a.md5 ^ b.md5) as usize & (size - 1) == 0) {
+            chain[0].chain_length = chain.len() as u32;
+            bucket_offsets[chain[0].md5 as usize & (size - 1)] = items_end as u64;
+            items_end += 2 + chain.iter().map(|item| 24 + item.size).sum::<usize>();
         }
         Self { version, items, bucket_offsets, items_end }
     }
@@ -139,17 +144,22 @@ impl<'a> NameTable<'a> {
     }
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        let buckets: Vec<&[Item]> = chains(&self.items, self.bucket_offsets.len()).collect();
-        write_each(&buckets, out, |&bucket, out| {
-            out.write_all(&u16::try_from(bucket.len()).map_err(io::Error::other)?.to_le_bytes())?;
-            for item in bucket {
-                write_words(&[item.md5, item.name_size as u64, item.data_size as u64], out)?;
-                out.write_all(item.namesakes[0].name.as_bytes())?;
-                for function in item.namesakes {
-                    write_record(function, self.version, out)?;
-                }
+        write_each(&self.items, out, |item, out| {
+            // Neighbours in the file lie far apart in memory, and waiting for each took most of the time.
+            let ahead = |steps| self.items.get(self.items.element_offset(item)? + steps);
+            if let Some((soon, later)) = ahead(8).zip(ahead(16)) {
+                prefetch(later.namesakes);
+                prefetch(soon.namesakes[0].name.as_bytes());
+                prefetch(&soon.namesakes[0].counters);
             }
-            Ok(())
+            if item.chain_length > 0 {
+                let length = u16::try_from(item.chain_length).map_err(io::Error::other)?;
+                out.write_all(&length.to_le_bytes())?;
+            }
+            let name = item.namesakes[0].name.as_bytes();
+            write_words(&[item.md5, name.len() as u64, (item.size - name.len()) as u64], out)?;
+            out.write_all(name)?;
+            item.namesakes.iter().try_for_each(|function| write_record(function, self.version, out))
         })?;
         out.write_all(&[0; 8][..padding(self.items_end)])?;
         write_words(&[self.bucket_offsets.len() as u64, self.items.len() as u64], out)?;
@@ -157,15 +167,12 @@ impl<'a> NameTable<'a> {
     }
 }
 
-fn chains<'t, 'a>(items: &'t [Item<'a>], buckets: usize) -> impl Iterator<Item = &'t [Item<'a>]> {
-    items.chunk_by(move |a, b| (a.md5 ^ b.md5) as usize & (buckets - 1) == 0)
-}
-
 fn value_kinds(function: &Function, version: u32) -> &[Sites] {
     let sites = &function.extras().sites;
     if version >= since::VTABLES { sites } else { &sites[..ValueKind::Vtable as usize] }
 }
 
+#[inline]
 fn record_size(function: &Function, version: u32) -> usize {
     let extras = function.extras();
     let bitmap = match version {

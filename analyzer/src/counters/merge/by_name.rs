@@ -16,6 +16,7 @@ use crate::counters::indexed::{IndexedRecord, Origins};
 use crate::counters::profile::{Extras, Function, Profile, Pseudo};
 use crate::counters::raw::{Layout, RunSum};
 use crate::limits::MAX_COUNT;
+use crate::support::simd::prefetch;
 use crate::symbols::name::{Name, NameArena};
 
 const LARGE_EXTRAS_BYTES: usize = 16 << 10;
@@ -98,11 +99,13 @@ impl ByName {
         }
     }
 
-    pub(super) fn add_records(&mut self, records: Vec<IndexedRecord>, weight: u64) {
+    pub(super) fn add_records(&mut self, mut records: Vec<IndexedRecord>, weight: u64) {
         self.reserve(records.len());
-        for record in records {
-            let (counters, IndexedRecord { name, name_md5, hash, extras, .. }) =
-                (record.counters(), record);
+        for index in 0..records.len() {
+            records.get(index + 16).inspect(|later| prefetch(later.counters));
+            let record = &mut records[index];
+            let IndexedRecord { name, name_md5, hash, .. } = *record;
+            let (counters, extras) = (record.counters(), record.extras.take());
             self.add(
                 Incoming { name, name_md5, shared_name: None, hash, counters, extras },
                 weight,
@@ -164,12 +167,11 @@ impl ByName {
     fn add(&mut self, incoming: Incoming<impl ExactSizeIterator<Item = u64> + Clone>, weight: u64) {
         let Incoming { name, name_md5, shared_name, hash, counters, mut extras } = incoming;
         let pseudo = counters.clone().next().and_then(Pseudo::from_first_counter).is_some();
+        // Each name is known to have its MD5, which is also all that a raw record has of it.
         let matches = |function: &Function| {
-            (function.name.md5(), function.hash, function.counters.len())
-                == (name_md5, hash, counters.len())
+            (function.name.md5(), function.name.as_bytes().len()) == (name_md5, name.len())
+                && (function.hash, function.counters.len()) == (hash, counters.len())
                 && function.pseudo().is_some() == pseudo
-                && (std::ptr::eq(function.name.as_bytes(), name)
-                    || function.name.as_bytes() == name)
         };
         let key = || self.hasher.hash_one((name_md5, hash, counters.len()));
         let found = match self.functions.get(self.expected) {

@@ -47,9 +47,7 @@ impl Default for CounterMerge {
 impl CounterMerger {
     /// A result for each build that was kept apart, in order of ID, of the kinds that `wins`.
     pub fn finish(self, wins: impl Fn(CounterKind) -> bool) -> Result<Vec<CounterMerge>> {
-        for entry in self.layouts.drain() {
-            self.retire(entry, Names::Shared);
-        }
+        self.layouts.drain().into_par_iter().for_each(|entry| self.retire(entry, Names::Shared));
         let tables = std::mem::take(&mut *lock(&self.tables));
         let tables = tables.into_iter().filter_map(|(group, table)| {
             let lost = !group.kind.is_none_or(&wins);

@@ -99,9 +99,7 @@ impl CounterMerger {
                 }
                 fate
             }
-            Format::Indexed => {
-                self.add_indexed(indexed::File::parse(bytes, inflation)?, weight, inflation)
-            }
+            Format::Indexed => self.add_indexed(bytes, weight, inflation),
             _ => match text::read(bytes, inflation)? {
                 profile if profile == Profile::default() => Ok(Fate::Empty),
                 profile => self.add_text(profile, weight, inflation),
@@ -204,16 +202,15 @@ impl CounterMerger {
     }
 
     #[cfg_attr(target_family = "wasm", inline(never))]
-    fn add_indexed(
-        &self,
-        file: indexed::File,
-        weight: u64,
-        inflation: &mut Inflation,
-    ) -> Result<Fate> {
-        let indexed::File { version, records, rest } = file;
-        self.keys.check(&records)?;
+    fn add_indexed(&self, bytes: &[u8], weight: u64, inflation: &mut Inflation) -> Result<Fate> {
+        let (mut digests, mut total) = (Vec::new(), 0);
+        let indexed::File { version, records, rest } =
+            indexed::File::parse(bytes, inflation, |record| {
+                digests.push(self.keys.digest(record));
+                total += record.total();
+            })?;
+        self.keys.check(&records, digests)?;
         let shapes = records.iter().map(|r| [r.name_md5, r.hash, r.counters().len() as u64]);
-        let total = records.iter().map(indexed::IndexedRecord::total).sum();
         let has_uniformity = || {
             records
                 .iter()

@@ -12,6 +12,7 @@ use crate::binary::device::Device;
 use crate::counters::builds::builds_of;
 use crate::counters::profile::{Extras, Function, Uniform};
 use crate::counters::raw::correlate::Correlators;
+use crate::counters::values::{self, Sites};
 use crate::error::{Result, bail};
 use crate::limits::MAX_COUNTER_SHARING;
 use crate::support::inflation::Inflation;
@@ -37,6 +38,8 @@ pub(crate) struct Layout {
     pub functions: Vec<Placement>,
     /// The index and site numbers of each function that has a value block, in file order.
     pub with_sites: Vec<(u32, [u16; 3])>,
+    /// Their blocks as they are when no site saw a value. Most of a run's are, byte for byte.
+    pub empty_blocks: Vec<u8>,
     pub vtable_names: Vec<Name>,
     /// Bytes before the first whole counter. On Windows the section starts after a one-byte marker.
     pub skew: usize,
@@ -84,6 +87,13 @@ impl Layout {
         let vtable_names = name_section::decode(part.vtable_names, inflation)?;
         let tiled = tiles(&functions, flags, (part.counters.len() - skew) / flags.counter_size());
         let with_sites = (0..).zip(&functions).map(|(index, function)| (index, function.num_sites));
+        let with_sites: Vec<_> = with_sites.filter(|(_, sites)| *sites != [0; 3]).collect();
+        let mut empty_blocks = Vec::new();
+        for &(_, sites) in &with_sites {
+            inflation.hold(1, values::empty_block_size(sites))?;
+            let kinds = sites.map(|count| Sites { count: count.into(), values: Vec::new() });
+            values::write_block(&kinds, &mut empty_blocks).expect("16-bit counts fit in a block");
+        }
         let kind = CounterKind::new(flags, Device::of(&binary_ids, || !part.uniform.is_empty()));
         let shape = |function: &Placement| {
             [function.name.md5(), function.hash, function.counts(flags).len() as u64]
@@ -94,7 +104,8 @@ impl Layout {
             binary_ids,
             kind,
             build,
-            with_sites: with_sites.filter(|(_, sites)| *sites != [0; 3]).collect(),
+            with_sites,
+            empty_blocks,
             functions,
             vtable_names,
             skew,
@@ -109,7 +120,9 @@ impl Layout {
         let share = |chunk: &Arc<Chunk>| {
             (chunk.plain_size + size_of_val(&chunk.names[..])) / Arc::strong_count(chunk)
         };
-        size_of_val(&self.functions[..]) + self.chunks.iter().map(share).sum::<usize>()
+        size_of_val(&self.functions[..])
+            + self.empty_blocks.len()
+            + self.chunks.iter().map(share).sum::<usize>()
     }
 }
 

@@ -39,13 +39,13 @@ impl Placement {
     /// The name and sizes that `record` gives, with every offset zero.
     pub fn unplaced(record: &RawRecord, names: &NameIndex) -> Result<Self> {
         let md5 = record.name_md5();
-        let name = names.0.get(&md5).ok_or_else(|| {
+        let name = names.get(md5).ok_or_else(|| {
             error!(
                 Damaged,
                 "damaged: a function record has the name hash {md5:#x}, which fits no name"
             )
         })?;
-        let function = Self::new((*name).clone(), record.hash(), 0, record.num_counters());
+        let function = Self::new(name.clone(), record.hash(), 0, record.num_counters());
         Ok(Self { num_bitmap_bytes: record.num_bitmap_bytes(), ..function })
     }
 
@@ -85,5 +85,14 @@ impl<'a> NameIndex<'a> {
         index.reserve(lists.clone().map(<[_]>::len).sum());
         index.extend(lists.flatten().map(|name| (name.md5(), name)));
         Self(index)
+    }
+
+    #[inline]
+    pub fn get(&self, md5: u64) -> Option<&'a Name> {
+        self.0.get(&md5).copied()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 }

@@ -6,7 +6,7 @@ use profmill_layout::{ByteOrder, Flags};
 use super::targets::{self, RunValue};
 use super::{Layout, Part};
 use crate::counters::profile::Trace;
-use crate::counters::values::{self};
+use crate::counters::values;
 use crate::error::{Result, bail};
 use crate::limits::MAX_RAW_COUNT;
 use crate::support::cursor::{Cursor, array_at};
@@ -91,7 +91,20 @@ fn read_values(
         );
     }
     let mut values = Vec::new();
+    // `alike` is how many of the next bytes are known to be those of `empty`.
+    let (mut empty, mut alike) = (&layout.empty_blocks[..], 0);
     for &(function, num_sites) in &layout.with_sites {
+        let size = values::empty_block_size(num_sites);
+        if alike < size && cursor.order == ByteOrder::Little {
+            alike = simd::equal_words(cursor.rest(), empty) * 8;
+        }
+        empty = &empty[size..];
+        if alike >= size {
+            cursor.bytes(size as u64, "value data")?;
+            alike -= size;
+            continue;
+        }
+        alike = 0;
         let start = cursor.position();
         let mut found = [0; 3];
         values::read_block(cursor, inflation, |sites| {

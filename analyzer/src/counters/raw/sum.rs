@@ -105,6 +105,12 @@ impl RunSum {
         let mut values = values.into_iter().peekable();
         (0..).zip(&layout.functions).map(move |(index, function)| {
             let counters = &self.counters[function.counts(layout.flags)];
+            if function.num_bitmap_bytes == 0
+                && function.num_sites == [0; 3]
+                && self.uniform.is_empty()
+            {
+                return (counters, None);
+            }
             let mut extras = Extras {
                 bitmap: self.bitmap[function.bitmap()].to_vec(),
                 sites: function

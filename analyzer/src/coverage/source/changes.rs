@@ -78,15 +78,17 @@ impl SourceText {
         let size =
             if end.line == start.line { (end.column - start.column) as usize } else { after.len() };
         let above = self.line(start.line - 1).unwrap_or_default().trim_ascii();
-        let mut words =
-            after[..size.min(after.len())].fields_with(|c| c == ' ' || c == '(' || c == '<');
+        let mut words = after[..size.min(after.len())]
+            .split(|byte| b" (<".contains(byte))
+            .filter(|word| !word.is_empty());
         let name = words.find(|word| *word == b"fn").and_then(|_| words.next());
         let is_plain = |name: &&[u8]| name.iter().all(|&byte| byte.is_ascii() && is_in_word(byte));
         let has_attribute =
             !before.trim_ascii().is_empty() || above.ends_with(b"]") || above.starts_with(b"//");
-        let is_mangled = function.name().contains_str("_R") || function.name().contains_str("_ZN");
-        has_attribute
-            || !is_mangled
-            || name.filter(is_plain).is_none_or(|name| function.name().contains_str(name))
+        let has = |part: &[u8]| {
+            memchr::memchr_iter(part[0], function.name())
+                .any(|at| function.name()[at..].starts_with(part))
+        };
+        has_attribute || name.filter(is_plain).is_none_or(has) || !(has(b"_R") || has(b"_ZN"))
     }
 }

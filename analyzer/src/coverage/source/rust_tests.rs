@@ -65,6 +65,44 @@ impl TestCode {
     }
 }
 
+/// The place of the last brace before `limit` that closes an outermost item, or else zero. Only
+/// comments and literals can hide a brace, so nothing else is cut into tokens.
+fn last_item_end(text: &[u8], limit: usize) -> usize {
+    const MATTERS: [bool; 256] = {
+        let (mut matters, mut byte) = ([false; 256], 0);
+        while byte < 256 {
+            matters[byte] = matches!(byte as u8, b'{' | b'}' | b'/' | b'"' | b'\'');
+            byte += 1;
+        }
+        matters
+    };
+    let (mut done, mut depth, mut end) = (0, 0_usize, 0);
+    let next = |from: usize| text.get(from..limit)?.iter().position(|&it| MATTERS[usize::from(it)]);
+    while let Some(at) = next(done).map(|offset| done + offset) {
+        done = match text[at] {
+            b'{' => {
+                depth += 1;
+                at + 1
+            }
+            b'}' => {
+                depth = depth.saturating_sub(1);
+                end = if depth == 0 { at } else { end };
+                at + 1
+            }
+            _ => {
+                // A raw string starts before its quote.
+                let before = text[done..at].iter().rev();
+                let start =
+                    at - before.take_while(|&&byte| byte == b'#' || is_in_word(byte)).count();
+                let mut ends =
+                    tokens(&text[start..], Language::Rust).map(|it| start + it.range.end);
+                ends.find(|&end| end > at).unwrap_or(text.len())
+            }
+        };
+    }
+    end
+}
+
 struct Parser<'a> {
     text: &'a SourceText,
     tokens: Vec<Token>,
@@ -75,16 +113,12 @@ struct Parser<'a> {
 impl<'a> Parser<'a> {
     /// No attribute before the byte at `first` is for tests, so the items that end there are not kept.
     fn new(text: &'a SourceText, first: usize) -> Self {
-        let all = tokens(&text.bytes, Language::Rust);
-        let (mut tokens, mut depth) = (Vec::new(), 0_usize);
-        for token in all.filter(|token| token.kind != TokenKind::Comment) {
-            let byte = text.bytes[token.range.start];
-            depth = (depth + usize::from(byte == b'{')).saturating_sub(usize::from(byte == b'}'));
-            if byte == b'}' && depth == 0 && token.range.start < first {
-                tokens.clear();
-            }
-            tokens.push(token);
-        }
+        let start = last_item_end(&text.bytes, first);
+        let all = tokens(&text.bytes[start..], Language::Rust);
+        let place =
+            |Token { kind, range }| Token { kind, range: start + range.start..start + range.end };
+        let tokens =
+            Vec::from_iter(all.filter(|token| token.kind != TokenKind::Comment).map(place));
         let (mut ends, mut open) = (Vec::from_iter(0..tokens.len()), Vec::new());
         for (index, token) in tokens.iter().enumerate() {
             match text.bytes[token.range.start] {
@@ -253,6 +287,17 @@ impl<'a> Parser<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn braces_in_comments_and_literals_end_no_item() {
+        for code in [r#""}""#, r##"br#"" }"#"##, "b'}'", r#"'"'"#, "/* /* */ } */", "1 / f::<'a>()"]
+        {
+            let source =
+                format!("fn a() {{}}\nmod b {{ fn c() {{ {code} }} #[cfg(test)] mod d; }}");
+            let found = TestCode::find(&SourceText::new(source.into()));
+            assert_eq!(found.modules, [TestModule::Named("b/d".into())], "{code}");
+        }
+    }
 
     /// Each line that ends in `//-` must be found, and no other.
     #[test]

@@ -12,7 +12,8 @@ impl SourceText {
     pub fn new(bytes: Vec<u8>) -> Self {
         // To clang a carriage return alone ends a line, but to rustc it does not.
         let separator = if bytes.contains(&b'\n') { b'\n' } else { b'\r' };
-        let mut ends: Vec<usize> = memchr::memchr_iter(separator, &bytes).collect();
+        let mut ends = Vec::with_capacity(memchr::memchr_iter(separator, &bytes).count() + 1);
+        ends.extend(memchr::memchr_iter(separator, &bytes));
         ends.extend(bytes.last().filter(|&&last| last != separator).map(|_| bytes.len()));
         Self { bytes, ends }
     }
