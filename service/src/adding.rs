@@ -30,6 +30,12 @@ const BYTES_PER_GROUP: u64 = 1 << 30;
 /// On average, in a higher group.
 const GROUPS_PER_GROUP: u64 = 16;
 
+/// A download adds up to this many uploads itself, with up to [`BYTES_PER_GROUP`] in all, before it
+/// turns to caching their groups. Writing a sum and reading it back costs as much as many uploads.
+const UPLOADS_ADDED_DIRECTLY: usize = 256;
+
+type Groups<'a> = Vec<&'a [Piece]>;
+
 /// One request's work.
 pub(crate) struct Adder<'a> {
     service: &'a Service,
@@ -73,33 +79,52 @@ impl Adder<'_> {
     /// Fails with [`Error::NotReady`] once the deadline has passed. What was added by then stays
     /// in the cache. [`Error::NotFound`] means that an object was deleted meanwhile.
     pub fn total(&mut self, pieces: &[Piece]) -> Result<(Total, Notes)> {
-        let sum = self.add(&ended_groups(pieces))?;
+        let (mut groups, mut missing) = self.by_presence(&ended_groups(pieces))?;
+        let uncached = || missing.iter().copied().flatten();
+        let size = uncached().flat_map(Piece::parts).map(|part| part.plain_size);
+        if uncached().count() <= UPLOADS_ADDED_DIRECTLY
+            && size.fold(0, u64::saturating_add) <= BYTES_PER_GROUP
+            && uncached().all(|piece| piece.chosen.len() == 1)
+        {
+            groups.extend(missing.drain(..).flat_map(|group| group.chunks(1)));
+        }
+        let sum = self.add(groups, &missing)?;
         Ok(sum.finish().map_err(anyhow::Error::from)?)
     }
 
     /// Caches what a later [`Self::total`] will need, however many uploads come until then.
     pub fn add_ahead(&mut self, pieces: &[Piece]) -> Result<()> {
-        self.cache_missing(&ended_groups(pieces))
+        self.cache_each(&self.by_presence(&ended_groups(pieces))?.1)
     }
 
-    fn add(&mut self, groups: &[&[Piece]]) -> Result<Sum> {
+    /// Parts `groups` into those that can be read as they are, and those whose sums are not cached.
+    fn by_presence<'p>(&self, groups: &[&'p [Piece]]) -> Result<(Groups<'p>, Groups<'p>)> {
+        let (mut present, others): (Groups, Groups) =
+            groups.iter().partition(|group| matches!(group, [piece] if piece.chosen.len() == 1));
+        let (service, mut missing) = (self.service, Vec::new());
+        let size = |group: &&[Piece]| service.store.size(&key_of(group));
+        for (&group, size) in
+            others.iter().zip(threads::map(service.small_readers(), &others, size)?)
+        {
+            if size.is_some() { &mut present } else { &mut missing }.push(group);
+        }
+        Ok((present, missing))
+    }
+
+    fn add<'p>(&mut self, mut groups: Groups<'p>, missing: &[&'p [Piece]]) -> Result<Sum> {
         // These come first, so that only one sum is ever in memory.
-        self.cache_missing(groups)?;
+        self.cache_each(missing)?;
+        groups.extend(missing);
         let sum = Sum::default();
-        threads::map(self.memory.readers, groups, |group| match group {
+        threads::map(self.memory.readers, &groups, |group| match group {
             [piece] if piece.chosen.len() == 1 => self.add_piece(piece, &sum),
             group => self.add_cached(&key_of(group), &sum),
         })?;
         Ok(sum)
     }
 
-    fn cache_missing(&mut self, groups: &[&[Piece]]) -> Result<()> {
-        let is_one_part = |group: &[Piece]| matches!(group, [piece] if piece.chosen.len() == 1);
-        let groups = Vec::from_iter(groups.iter().copied().filter(|group| !is_one_part(group)));
-        let store = &self.service.store;
-        let sizes =
-            threads::map(self.service.small_readers(), &groups, |it| store.size(&key_of(it)))?;
-        for (group, _) in groups.into_iter().zip(sizes).filter(|(_, size)| size.is_none()) {
+    fn cache_each(&mut self, groups: &[&[Piece]]) -> Result<()> {
+        for &group in groups {
             if self.has_progressed && Instant::now() >= self.deadline {
                 return Err(Error::not_ready("a backlog of uploads is still being merged"));
             }
@@ -108,7 +133,10 @@ impl Adder<'_> {
                     let sum = Sum::default();
                     self.add_piece(piece, &sum).map(|()| sum)?
                 }
-                group => self.add(&subgroups(group))?,
+                group => {
+                    let (present, missing) = self.by_presence(&subgroups(group))?;
+                    self.add(present, &missing)?
+                }
             };
             self.service.cache(group, sum)?;
             self.has_progressed = true;

@@ -100,7 +100,10 @@ impl Service {
         self.with_selected(selection, |selected, deadline| {
             let prepared = self.prepare(&selected.choice.pieces, format, deadline)?;
             let (id, contents) = (prepared.id, prepared.contents(selected));
-            self.store.copy(&keys::cached(id, FILE), &keys::pinned(id, FILE))?;
+            // A sum that is made anew may be grouped otherwise, and a pin's bytes must never change.
+            if self.store.size(&keys::pinned(id, FILE))?.is_none() {
+                self.store.copy(&keys::cached(id, FILE), &keys::pinned(id, FILE))?;
+            }
             self.store.size(&keys::pinned(id, FILE))?.ok_or_else(expired)?;
             let pin = Pin {
                 contents: contents.clone(),

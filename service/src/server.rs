@@ -19,6 +19,9 @@ use crate::service::Service;
 
 /// Uploads that arrive within this time are followed up together.
 const BATCH_WINDOW: Duration = Duration::from_secs(1);
+/// While uploads pour in, the window grows, so that following them up takes little from them.
+const PAUSE_PER_WORK: u32 = 10;
+const LONGEST_BATCH_WINDOW: Duration = Duration::from_secs(30);
 const BETWEEN_SWEEPS: Duration = Duration::from_secs(3600);
 const TIME_FOR_A_JOB: Duration = Duration::from_secs(600);
 
@@ -51,10 +54,12 @@ pub fn listen(listener: TcpListener, router: Router) -> Result<()> {
 }
 
 fn work(service: &Service, queue: &Receiver<UploadId>) {
+    let mut last_took = Duration::ZERO;
     while let Ok(first) = queue.recv() {
-        thread::sleep(BATCH_WINDOW);
-        let uploads = Vec::from_iter(queue.try_iter().chain([first]));
-        report(service.add_ahead(&uploads, Instant::now() + TIME_FOR_A_JOB));
+        thread::sleep((last_took * PAUSE_PER_WORK).clamp(BATCH_WINDOW, LONGEST_BATCH_WINDOW));
+        let (uploads, start) = (Vec::from_iter(queue.try_iter().chain([first])), Instant::now());
+        report(service.add_ahead(&uploads, start + TIME_FOR_A_JOB));
+        last_took = start.elapsed();
     }
 }
 

@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
@@ -7,8 +7,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
+use parking_lot::Mutex;
+use profmill_analyzer::threads;
 use tempfile::NamedTempFile;
 
+use super::syncs::{FolderSyncs, sync_folder};
 use super::{Entry, Store, Tag};
 
 /// Holds the lock, and files until they are whole.
@@ -16,10 +19,18 @@ const SCRATCH: &str = ".profmill-scratch";
 const UNFINISHED_PREFIX: &str = "unfinished-";
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
+/// Many folders are synced on several threads, since the disk can take those writes together.
+const FOLDERS_PER_THREAD: usize = 16;
+const MOST_THREADS: usize = 16;
+const LASTING_FOLDERS_KEPT: usize = 10_000;
+
 /// A store in a folder, which several processes may share. A tag is the contents themselves.
 pub struct Folder {
     root: PathBuf,
     scratch: PathBuf,
+    syncs: FolderSyncs,
+    /// Some of the folders whose own names are known to be synced. No folder is ever deleted.
+    lasting: Mutex<HashSet<PathBuf>>,
 }
 
 impl Folder {
@@ -37,7 +48,7 @@ impl Folder {
                 unless_missing(fs::remove_file(entry.path()))?;
             }
         }
-        Ok(Self { root, scratch })
+        Ok(Self { root, scratch, syncs: FolderSyncs::default(), lasting: Mutex::default() })
     }
 
     fn write_aside(&self, bytes: &[u8]) -> io::Result<NamedTempFile> {
@@ -86,7 +97,7 @@ impl Folder {
         let written = create_folder(folder).and_then(|()| write(&path));
         // Also when another wrote it, for they may not have come this far.
         written
-            .and_then(|written| sync_folder(folder).map(|()| written))
+            .and_then(|written| self.syncs.sync(folder).map(|()| written))
             .with_context(|| format!("cannot write {}", path.display()))
     }
 }
@@ -111,22 +122,33 @@ impl Store for Folder {
 
     /// The folders are synced last, so that the disk takes all the new names in one write.
     fn create_all(&self, objects: Vec<(String, Bytes)>) -> Result<()> {
-        let mut folders = BTreeSet::new();
+        let (mut folders, mut new_folders) = (BTreeSet::new(), Vec::new());
         for (key, bytes) in objects {
             let path = self.root.join(&key);
+            let folder = path.parent().unwrap_or(&self.root);
             let write = || match bytes.is_empty() {
                 true => File::create_new(&path).map(drop),
                 false => Ok(self.write_aside(&bytes)?.persist_noclobber(&path).map(drop)?),
             };
-            let written = fs::create_dir_all(path.parent().unwrap_or(&self.root));
-            written
-                .and_then(|()| created(write()))
-                .with_context(|| format!("cannot write {key}"))?;
+            let written = fs::create_dir_all(folder).and_then(|()| created(write()));
+            written.with_context(|| format!("cannot write {key}"))?;
+            folders.insert(folder.to_owned());
             // Another process may have made any of these, and not yet synced it.
-            let depth = key.matches('/').count() + 1;
-            folders.extend(path.ancestors().skip(1).take(depth).map(Path::to_owned));
+            let lasting = self.lasting.lock();
+            let above = folder.ancestors().take(key.matches('/').count());
+            for folder in above.take_while(|folder| !lasting.contains(*folder)) {
+                folders.extend(folder.parent().map(Path::to_owned));
+                new_folders.push(folder.to_owned());
+            }
         }
-        Ok(folders.iter().try_for_each(|folder| sync_folder(folder))?)
+        let threads = (folders.len() / FOLDERS_PER_THREAD).clamp(1, MOST_THREADS);
+        threads::map(threads, &Vec::from_iter(folders), |folder| self.syncs.sync(folder))?;
+        let mut lasting = self.lasting.lock();
+        if lasting.len() > LASTING_FOLDERS_KEPT {
+            lasting.clear();
+        }
+        lasting.extend(new_folders);
+        Ok(())
     }
 
     fn size(&self, key: &str) -> Result<Option<u64>> {
@@ -189,9 +211,4 @@ fn create_folder(folder: &Path) -> io::Result<()> {
     create_folder(parent)?;
     created(fs::create_dir(folder))?;
     sync_folder(parent)
-}
-
-/// Makes the names in `folder` survive a loss of power. Windows has no such call.
-fn sync_folder(folder: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }

@@ -5,6 +5,7 @@ mod connector;
 mod folder;
 mod probe;
 mod s3;
+mod syncs;
 
 use std::ops::Range;
 use std::sync::Arc;
