@@ -48,6 +48,20 @@ fn many_files_travel_as_one_upload_and_stay_in_place() {
         .says(&["0 new files of 0 builds; 1000 sent"]);
 }
 
+/// Many builds are packed a few at a time, so the runs of one may end in several totals.
+#[test]
+fn runs_of_many_builds_add_up_in_any_order() {
+    let (site, build) = (Site::new(), |number: u64| format!("{:016x}", number % 70 + 1));
+    for number in 0..210 {
+        site.sandbox.write(&format!("runs/{number:03}"), raw(&build(number), &[1, number]));
+    }
+    site.run("profmill upload runs --label a=b").says(&["210 new files of 70 builds"]);
+    for number in [0, 31, 32, 69] {
+        assert_eq!(site.counters(&build(number)), [3, 3 * number + 210]);
+    }
+    assert_eq!(site.downloaded("--label a=b"), [210, 209 * 105]);
+}
+
 #[test]
 fn bytes_that_were_sent_never_count_again_at_their_place_or_once_moved() {
     let site = Site::new();

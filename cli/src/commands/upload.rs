@@ -1,5 +1,4 @@
 use anyhow::{Result, bail, ensure};
-use profmill_analyzer::Merged;
 use profmill_analyzer::coverage::LineCoverage;
 
 use crate::args::inputs::InputArgs;
@@ -79,11 +78,9 @@ fn send_profiles(
         let news = News::gather(sources, tracker, destination.build.as_ref(), load)?;
         check_nothing_is_lost(&news, answers, &link)?;
         let News { totals, new_files, old_files, tracked } = news;
-        let is_a_guess =
-            |merged: &Merged| matches!(merged, Merged::Counters(it) if it.version_is_a_guess);
-        let has_a_guess = totals.iter().any(|(_, merged)| is_a_guess(merged));
+        let has_a_guess = totals.iter().any(|total| total.version_is_a_guess);
         let builds = count(totals.len(), "build");
-        let packed = parcels::pack(totals, &link)?;
+        let packed = parcels::wrap(totals, &link)?;
         if elsewhere.register(&tracked.whole, &packed, answers, &link)? == Registered::No {
             continue;
         }

@@ -1,6 +1,6 @@
 //! The command's side of the service.
 //!
-//! `news` merges what `tracker` finds to be new in the inputs, `parcels` packs and sends that, and
+//! `news` merges what `tracker` finds to be new into `totals`, `parcels` wraps and sends those, and
 //! `journal` remembers it. `elsewhere` asks the service what other machines have sent. `lines` sends
 //! line coverage and its `source`, for the commit that `checkout` finds. All go over a `link`.
 //! `fetch` gets a build back.
@@ -17,4 +17,5 @@ mod sent;
 mod snapshots;
 mod source;
 mod subtract;
+mod totals;
 pub mod tracker;

@@ -9,9 +9,10 @@ use profmill_analyzer::input::{Opened, Purpose, Receiver};
 use profmill_analyzer::{
     Builds, Cause, Counted, Error, Family, Fate, Format, Input, Merge, MergeOptions, Merged, Merger,
 };
-use profmill_service::{BuildKey, build_key};
+use profmill_service::BuildKey;
 
 use super::subtract::subtract;
+use super::totals::{self, PackedTotal, PackingMerger};
 use super::tracker::{Found, Tracked, Tracker};
 use crate::args::load::LoadArgs;
 use crate::io::feed::feed;
@@ -29,7 +30,7 @@ const SENT_BEFORE: Fate = Fate::Merged(Counted {
 });
 
 pub struct News {
-    pub totals: Vec<(BuildKey, Merged)>,
+    pub totals: Vec<PackedTotal>,
     pub new_files: usize,
     pub old_files: usize,
     pub tracked: Tracked,
@@ -42,6 +43,8 @@ struct NewsReceiver<'a, 'b> {
     /// By the path that the intake knows.
     places: &'b HashMap<String, Place>,
     tracker: Tracker<'a>,
+    /// Takes the files that go whole, unless all builds are added together.
+    by_build: Option<PackingMerger>,
     now: Merger,
     /// What was sent of the files that have grown.
     earlier: Merger,
@@ -77,9 +80,13 @@ impl Receiver for NewsReceiver<'_, '_> {
 impl NewsReceiver<'_, '_> {
     fn add_change(&self, profile: Opened, now: &[u8], earlier: &[u8]) -> Result<Fate> {
         let (path, size, weight) = (profile.path, profile.bytes.len(), profile.arrival.weight);
-        let fate = match now.len() == size {
-            true => Receiver::add(&self.now, profile),
-            false => self.now.add_decompressed(now, size, weight),
+        let add = |merger: &Merger| match now.len() == size {
+            true => Receiver::add(merger, profile),
+            false => merger.add_decompressed(now, size, weight),
+        };
+        let fate = match &self.by_build {
+            Some(by_build) if earlier.is_empty() => by_build.add(add),
+            _ => add(&self.now),
         };
         if matches!(fate, Fate::Merged(_)) && !earlier.is_empty() {
             let fate = self.earlier.add(earlier, weight);
@@ -108,6 +115,7 @@ impl News {
             Ok(NewsReceiver {
                 places: &places,
                 tracker: tracker(),
+                by_build: key.is_none().then(|| PackingMerger::new(options.clone())),
                 now: Merger::new(options.clone()),
                 earlier: Merger::new(options.clone()),
                 earlier_inputs: Mutex::default(),
@@ -124,7 +132,8 @@ impl News {
             );
         }
         let (now, earlier) = (receiver.now.finish()?, receiver.earlier.finish()?);
-        let account = now.account(fates.into_iter().flatten().collect());
+        let mut account = now.account(fates.into_iter().flatten().collect());
+        let whole = receiver.by_build.map(|by_build| by_build.finish(&mut account)).transpose()?;
         load.judge_for_writing(&account)?;
         let earlier_account =
             earlier.account(receiver.earlier_inputs.into_inner().expect("no panic"));
@@ -137,7 +146,9 @@ impl News {
         let tracked = receiver.tracker.finish(|path| counted.contains(path))?;
         let old_files = account.inputs.iter().filter(|input| input.fate == SENT_BEFORE).count();
         let new_files = account.tally().merged - old_files;
-        Ok(Self { totals: difference(now, &earlier, key)?, new_files, old_files, tracked })
+        let mut totals = totals::pack(difference(now, &earlier), key)?;
+        totals.extend(whole.into_iter().flatten());
+        Ok(Self { totals: totals::joined(totals)?, new_files, old_files, tracked })
     }
 }
 
@@ -151,22 +162,13 @@ fn place(source: &Source) -> Result<(String, Place)> {
     Ok((path.clone(), file.context(path)?))
 }
 
-fn difference(
-    now: Merge,
-    earlier: &Merge,
-    key: Option<&BuildKey>,
-) -> Result<Vec<(BuildKey, Merged)>> {
+fn difference(mut now: Merge, earlier: &Merge) -> Vec<Merged> {
     let identity = |merged: &Merged| (merged.build().cloned(), merged.kind());
     let earlier: BTreeMap<_, _> = earlier.results.iter().map(|old| (identity(old), old)).collect();
-    let mut totals = Vec::new();
-    for mut merged in now.results {
-        if let Some(old) = earlier.get(&identity(&merged)) {
-            subtract(&mut merged, old);
-        }
-        // One timer file holds many programs, of which few may have run again.
-        if !matches!(&merged, Merged::Timers { times, .. } if times.is_blank()) {
-            totals.push((key.cloned().map_or_else(|| build_key(&merged), Ok)?, merged));
+    for merged in &mut now.results {
+        if let Some(old) = earlier.get(&identity(merged)) {
+            subtract(merged, old);
         }
     }
-    Ok(totals)
+    now.results
 }

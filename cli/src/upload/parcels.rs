@@ -1,50 +1,40 @@
-//! Packs merges into uploads, and sends those that the journal has in its outbox.
+//! Wraps totals as uploads, and sends those that the journal has in its outbox.
 
 use std::fs;
 use std::io::{ErrorKind, Write};
 
 use anyhow::{Context, Result, ensure};
-use profmill_analyzer::Merged;
+use profmill_service::BuildKey;
 use profmill_service::api::{About, UploadQuery};
 use profmill_service::bundle::{self, Member};
 use profmill_service::client::Failure;
-use profmill_service::limits::{MAX_BINARY_IDS_PER_BUILD, MAX_BUILDS_PER_UPLOAD};
-use profmill_service::{BuildKey, gzip, unwritten_binary_ids};
-use rayon::prelude::*;
+use profmill_service::limits::MAX_BUILDS_PER_UPLOAD;
 
 use super::journal::Parcel;
 use super::link::Link;
 use super::sent::{Batch, Destination};
+use super::totals::PackedTotal;
 use crate::io::messages::{self, count};
 
 /// Room in a bundle for its list of builds.
 const BYTES_PER_MEMBER: usize = 1 << 10;
 
 /// As few uploads as the service's limits allow, which is nearly always one.
-pub fn pack(merges: Vec<(BuildKey, Merged)>, link: &Link) -> Result<Vec<Parcel>> {
+pub fn wrap(totals: Vec<PackedTotal>, link: &Link) -> Result<Vec<Parcel>> {
     let Link { about, journal, destination, .. } = link;
-    let members = merges.into_par_iter().map(|(build, merged)| {
-        let plain = merged.usual_output().to_bytes()?;
-        check_size(&build, plain.len(), about)?;
-        let (packed, mut binary_ids) = (gzip(&plain), unwritten_binary_ids(&merged));
-        binary_ids.truncate(MAX_BINARY_IDS_PER_BUILD);
-        Ok((
-            Member { build, binary_ids, size: packed.len(), plain_size: plain.len() as u64 },
-            packed,
-        ))
-    });
     let (mut groups, mut size) = (Vec::<Vec<_>>::new(), 0);
-    for member in members.collect::<Result<Vec<_>>>()? {
-        let own = (member.0.size + BYTES_PER_MEMBER) as u64;
+    for PackedTotal { member, packed, .. } in totals {
+        check_size(&member.build, member.plain_size as usize, about)?;
+        let own = (member.size + BYTES_PER_MEMBER) as u64;
         size += own;
         match groups.last_mut() {
             Some(group)
                 if group.len() < MAX_BUILDS_PER_UPLOAD && size <= about.max_profile_bytes =>
             {
-                group.push(member);
+                group.push((member, packed));
             }
             _ => {
-                groups.push(vec![member]);
+                groups.push(vec![(member, packed)]);
                 size = own;
             }
         }
