@@ -36,6 +36,11 @@ pub fn prepare(shell: &Shell) -> Result<PathBuf> {
 }
 
 pub fn prepare_tests(shell: &Shell) -> Result<()> {
+    // One test opens the page that the function serves.
+    tools::debian(shell, &["chromium"])?;
+    if !shell.path_exists(profmill_tests::root().join("web/node_modules")) {
+        crate::viewer::build(shell)?;
+    }
     prepare(shell).map(drop)
 }
 

@@ -1,6 +1,6 @@
 //! The real `bootstrap` under AWS's emulator, on MinIO.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use axum::body::Bytes;
 use axum::extract::DefaultBodyLimit;
@@ -43,6 +43,8 @@ fn function(minio: &Server, variables: &[(&str, &str)]) -> Server {
 }
 
 fn function_url(api: String) -> String {
+    // The emulator takes one event at a time, and a browser sends several.
+    let api = Arc::new(Mutex::new(api));
     let relay = move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| async move {
         let headers = headers.iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap()));
         let event = function_url_event(
@@ -51,7 +53,7 @@ fn function_url(api: String) -> String {
             headers,
             &BASE64_STANDARD.encode(body),
         );
-        let answer = invoke(&api, &event);
+        let answer = invoke(&api.lock().unwrap(), &event);
         let body = answer["body"].as_str().unwrap_or_default();
         let encoded = answer["isBase64Encoded"] == true;
         let body = if encoded { BASE64_STANDARD.decode(body).unwrap() } else { body.into() };
@@ -225,6 +227,13 @@ fn the_smoke_test_passes() {
 }
 
 #[test]
+fn the_smoke_test_explains_a_403() {
+    let url = serve(axum::Router::new().fallback(async || StatusCode::FORBIDDEN));
+    let smoke = format!("PROFMILL_TOKEN={TOKEN} {}/infra/smoke-test {url}", root().display());
+    Sandbox::default().fails(&calling(&url, &smoke), &["403 before the function ran"]);
+}
+
+#[test]
 fn the_api_does_not_start_without_a_credential() {
     let sandbox = Sandbox::default();
     let variables =
@@ -248,6 +257,20 @@ fn the_viewer_needs_no_token_and_may_reach_the_bucket() {
         let reply = call(&stack.url, &line, &[("Accept-Encoding", "gzip")], &[]).is(200);
         assert!(reply.body == packed.unwrap_or_else(|| std::fs::read(asset.path()).unwrap()));
     }
+}
+
+#[test]
+fn the_page_follows_a_large_download_to_the_bucket() {
+    let stack = Stack::new();
+    stack.sandbox.write("run", large(1));
+    let asked = stack.run(&format!(
+        "profmill upload run > /dev/null; root='{}'
+         node \"$root/tests/service/with_tools/page.mjs\" \"$root/web\" \
+           \"$PROFMILL_URL/#service={B}\" $PROFMILL_TOKEN saved
+         profmill merge run | cmp - saved",
+        root().display()
+    ));
+    assert_eq!(Vec::from_iter(asked.stdout.lines()), [&stack.url, &stack.minio.url]);
 }
 
 #[test]

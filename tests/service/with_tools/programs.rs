@@ -59,6 +59,30 @@ fn a_report_uploads_its_line_coverage_for_a_later_baseline() {
 }
 
 #[test]
+fn tests_upload_their_shards_and_a_branch_is_compared_with_its_base() {
+    let site = Site::new();
+    site.sandbox.write(
+        "a.c",
+        "int main(int count) {\n  if (count > 2)\n    return 0;\n  if (count > 1)\n    return 0;\n  return 0;\n}\n",
+    );
+    let tested = "test() { profmill test --upload \"${@:2}\" -- sh -c \"\\$CC -w \\$CFLAGS a.c -o program && ./program $1\"; }
+                  export CC=clang-22 GIT_{AUTHOR,COMMITTER}_NAME=test GIT_{AUTHOR,COMMITTER}_EMAIL=test@example.com";
+    site.run(&format!(
+        "{tested}; git init -qb main; git add a.c; git commit -qm first
+         test 'x y' --shard 1/2; test '' --shard 1/2; test x --shard 2/2 --with-source
+         git checkout -qb feature; git commit -q --allow-empty -m second
+         profmill download --base --expect-uploads 2 -o base.info
+         test '' --baseline base.info"
+    ));
+    let rows = site.get("builds").json()["builds"].clone();
+    let covered = |row: usize| rows[row]["coverage"]["covered"].clone();
+    assert_eq!([covered(0), covered(1)], [5, 6]);
+    let base = format!("coverage-{}", rows[0]["base"].as_str().unwrap());
+    assert_eq!(rows[1]["build"], base);
+    assert_eq!(site.get(&format!("builds/{base}/source?path=a.c")).body, site.sandbox.read("a.c"));
+}
+
+#[test]
 fn the_curl_lines_in_the_manual_work() {
     let manual = std::fs::read_to_string(root().join("docs/service.md")).unwrap();
     let script = manual.split("```sh\n").find(|block| block.starts_with("curl")).unwrap();
