@@ -1,4 +1,4 @@
-# Four shards of tests upload their profiles, and one job gets the merge. No secret is stored:
+# Four shards of tests upload their coverage, and one job reports on the sum. No secret is stored:
 # deploy with GitHubRepositoryIds=<this repository's ID>, and set two repository variables:
 # PROFMILL_URL, and PROFMILL_GIT to the URL of profmill's source.
 name: coverage
@@ -12,7 +12,6 @@ permissions:
 env:
   PROFMILL_URL: ${{ vars.PROFMILL_URL }}
   PROFMILL_GIT: ${{ vars.PROFMILL_GIT }}
-  PROFMILL_LABEL: project=${{ github.repository }},commit=${{ github.sha }}
 
 jobs:
   test:
@@ -23,20 +22,18 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: cargo install --locked --git "$PROFMILL_GIT" profmill
-      - run: ./run-tests --shard ${{ matrix.shard }}/4
-        env:
-          RUSTFLAGS: -C instrument-coverage
-          LLVM_PROFILE_FILE: ${{ runner.temp }}/profiles/%p-%m.profraw
       # A shard that is run again replaces its earlier upload.
-      - run: profmill upload "$RUNNER_TEMP/profiles" --shard ${{ matrix.shard }}/4 --build "run-$GITHUB_RUN_ID"
+      - run: profmill test --upload --shard ${{ matrix.shard }}/4 -- ./run-tests --shard ${{ matrix.shard }}/4
 
-  merge:
+  report:
     needs: test
     runs-on: ubuntu-latest
     steps:
+      - uses: actions/checkout@v4
       - run: cargo install --locked --git "$PROFMILL_GIT" profmill
-      - run: profmill download "run-$GITHUB_RUN_ID" --expect-uploads 4 -o coverage.profdata
+      - run: profmill download --commit HEAD --expect-uploads 4 -o lcov.info
+      - run: profmill cov report lcov.info -o coverage/ --fail-under-lines 80
       - uses: actions/upload-artifact@v4
         with:
           name: coverage
-          path: coverage.profdata
+          path: coverage/
