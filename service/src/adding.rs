@@ -51,7 +51,7 @@ impl Service {
         let mut largest = BTreeMap::new();
         for part in pieces.iter().flat_map(Piece::parts) {
             let size: &mut u64 = largest.entry(&part.build).or_default();
-            *size = part.plain_size.max(*size);
+            *size = part.footprint.unwrap_or(part.plain_size).max(*size);
         }
         let size = largest.into_values().fold(0, u64::saturating_add);
         let memory = self.memory.reserve(size, self.settings.readers);

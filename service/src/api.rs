@@ -165,7 +165,7 @@ bodies! {
         /// A larger upload must be presigned.
         pub max_direct_upload_bytes: u64,
         /// The most that the service has memory for: in an upload as sent, and in each of its
-        /// profiles once inflated.
+        /// profiles once inflated. Text and sample profiles count five times.
         #[serde(default)]
         pub max_profile_bytes: u64,
     }

@@ -17,7 +17,7 @@ use crate::bundle::{self, Member};
 use crate::error::{Error, Result, refusal};
 use crate::kind::StoredKind;
 use crate::limits::{MAX_BINARY_IDS_PER_BUILD, MAX_BUILDS_PER_UPLOAD, MAX_NAME_BYTES};
-use crate::memory::Reservation;
+use crate::memory::{FOR_TERSE_FORMATS, Reservation, footprint};
 use crate::names::{BuildKey, Label};
 use crate::record::Part;
 use crate::service::Service;
@@ -73,7 +73,8 @@ impl Service {
         let most = self.memory.largest_profile();
         if size > most {
             let reason = format!(
-                "it is over the {} MiB that this service has memory for, as sent or once inflated",
+                "it is over the {} MiB that this service has memory for, as sent or once inflated; \
+                 text and samples count {FOR_TERSE_FORMATS} times",
                 most >> 20
             );
             return Err(refusal(Cause::TooLarge, reason));
@@ -141,6 +142,10 @@ fn inflate(sent: &[u8], room: u64) -> Result<Cow<'_, [u8]>, Stop> {
     }
 }
 
+fn check_room(plain: &[u8], room: u64) -> Result<(), Stop> {
+    Some(footprint(plain)).filter(|&needed| needed > room).map(Stop::Outgrew).map_or(Ok(()), Err)
+}
+
 /// The range is from the room that there is to the most that there can be.
 fn check_bundle(
     bytes: Bytes,
@@ -169,11 +174,12 @@ fn check_bundle(
             }
             plain => plain?,
         };
+        check_room(&plain, room)?;
         let kind = match &whole {
             Some(sum) => check_profile(sum, &plain, sent.len())?,
             None => check_profile(&Sum::default(), &plain, sent.len())?,
         };
-        Ok::<_, Stop>(part(member, range.clone(), kind))
+        Ok::<_, Stop>(part(member, &plain, range.clone(), kind))
     })?;
     let is_one_kind = parts.iter().all(|part| part.kind == parts[0].kind);
     let sum = whole.filter(|_| is_one_kind && parts.len() > 1);
@@ -182,11 +188,12 @@ fn check_bundle(
 
 fn check_file(bytes: Bytes, query: &UploadQuery, room: u64) -> Result<(Bytes, Vec<Part>), Stop> {
     let plain = inflate(&bytes, room)?;
+    check_room(&plain, room)?;
     let alone = |build, kind| {
         let binary_ids = query.binary_id.iter().map(|id| id.to_lowercase()).collect();
         let (size, plain_size) = (bytes.len(), plain.len() as u64);
         let member = Member { build, binary_ids, size, plain_size };
-        Ok((bytes.clone(), vec![part(&member, 0..size, kind)]))
+        Ok((bytes.clone(), vec![part(&member, &plain, 0..size, kind)]))
     };
     let key = match &query.build {
         None if is_lcov(&plain) => Some(coverage_key(&query.label)?),
@@ -261,7 +268,12 @@ fn repack(merges: Vec<Merged>, key: Option<&BuildKey>) -> Result<(Bytes, Vec<Par
             size: packed.len(),
             plain_size: plain.len() as u64,
         };
-        parts.push(part(&member, start..object.len(), merged.kind().map(StoredKind::Profile)));
+        parts.push(part(
+            &member,
+            &plain,
+            start..object.len(),
+            merged.kind().map(StoredKind::Profile),
+        ));
     }
     if parts.is_empty() {
         return Err(
@@ -282,11 +294,12 @@ fn check_profile(sum: &Sum, plain: &[u8], sent_size: usize) -> Result<Option<Sto
     Ok(kind)
 }
 
-fn part(member: &Member, range: Range<usize>, kind: Option<StoredKind>) -> Part {
+fn part(member: &Member, plain: &[u8], range: Range<usize>, kind: Option<StoredKind>) -> Part {
     Part {
         kind,
         range: range.start as u64..range.end as u64,
         plain_size: member.plain_size,
+        footprint: Some(footprint(plain)).filter(|&size| size > member.plain_size),
         binary_ids: member.binary_ids.clone(),
         ..Part::of(member.build.clone())
     }

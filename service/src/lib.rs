@@ -59,6 +59,7 @@ pub use connection::client_for;
 pub use download::{Delivery, Download};
 pub use error::{Error, Result};
 pub use log::{log, printable};
+pub use memory::footprint;
 pub use names::{
     BuildKey, DownloadId, Label, RefPattern, SeriesVersion, Shard, UploadId, random_name, sha256,
 };

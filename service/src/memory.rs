@@ -4,6 +4,8 @@
 //! share of their own, so a large one never holds them up.
 
 use parking_lot::{Condvar, Mutex};
+use profmill_analyzer::input::identify;
+use profmill_analyzer::{Family, Format};
 
 use crate::limits::MAX_UPLOAD_BYTES;
 
@@ -11,6 +13,16 @@ use crate::limits::MAX_UPLOAD_BYTES;
 const FOR_A_SUM: u64 = 4;
 /// Bytes of memory for each byte of a profile that is being read: as stored, and inflated.
 const FOR_A_READER: u64 = 2;
+
+/// Text and samples take this many times the memory of an indexed profile of their size.
+pub(crate) const FOR_TERSE_FORMATS: u64 = 5;
+
+/// The size of an indexed profile that takes as much memory as this inflated file.
+pub fn footprint(plain: &[u8]) -> u64 {
+    let format = identify("", plain).format(plain).ok().flatten();
+    let is_terse = format.is_some_and(|it| it == Format::Text || it.family() == Family::Samples);
+    plain.len() as u64 * if is_terse { FOR_TERSE_FORMATS } else { 1 }
+}
 
 pub(crate) struct Memory {
     small: MemoryPool,
@@ -37,7 +49,7 @@ impl Memory {
         Self { small: share(bytes / 8), large: share(bytes - bytes / 8) }
     }
 
-    /// The most bytes that an upload may have as sent, and each of its profiles once inflated.
+    /// The most bytes that an upload may have as sent, and the largest [`footprint`] of a profile.
     pub fn largest_profile(&self) -> u64 {
         (self.large.size / (FOR_A_SUM + FOR_A_READER)).min(MAX_UPLOAD_BYTES)
     }

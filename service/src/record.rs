@@ -70,6 +70,9 @@ pub(crate) struct Part {
     /// Where it lies in that object, plain or compressed.
     pub range: Range<u64>,
     pub plain_size: u64,
+    /// Its [`crate::footprint`], if that is more than its plain size.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub footprint: Option<u64>,
     /// In hex: those that the profile's version has no room for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub binary_ids: Vec<String>,
@@ -107,7 +110,15 @@ impl Slot {
 impl Part {
     /// A part of which only the build is known.
     pub fn of(build: BuildKey) -> Self {
-        Self { build, kind: None, object: 0, range: 0..0, plain_size: 0, binary_ids: Vec::new() }
+        Self {
+            build,
+            kind: None,
+            object: 0,
+            range: 0..0,
+            plain_size: 0,
+            footprint: None,
+            binary_ids: Vec::new(),
+        }
     }
 
     pub fn size(&self) -> u64 {

@@ -77,6 +77,7 @@ fn shards_add_up_to_a_row_for_each_commit_and_a_branch_gets_its_base() {
 fn coverage_is_never_filed_under_a_guessed_commit_or_added_to_counts() {
     let site = repository();
     site.sandbox.write("lcov.info", lcov([1, 0, 0, 0]));
+    site.fails("touch none.info; profmill upload none.info", &["none.info: it is empty"]);
     site.fails("echo 5 >> src/a.c; profmill upload lcov.info", &["tracked files have changed"]);
     site.fails("profmill download --commit HEAD -o out", &["no line coverage of commit"]);
     site.fails(

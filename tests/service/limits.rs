@@ -66,6 +66,9 @@ fn what_does_not_fit_in_memory_is_refused_at_once() {
     site.fails("profmill upload large.profraw", &["memory for 9; nothing was sent"]);
     site.run("tar czf large.tgz large.profraw");
     site.post("key", "", &site.sandbox.read("large.tgz")).says(413, "limit of 9 MiB");
+    site.sandbox.write("samples", String::from_iter((0..9000).map(|n| format!("{n:f>240}:1:1\n"))));
+    site.post("key", "build=k", &site.sandbox.read("samples")).says(413, "samples count 5 times");
+    site.fails("profmill upload samples --build k", &["memory for 9; nothing was sent"]);
     // This one goes by way of a temporary file.
     site.post("key", "", &raw(A, &vec![1; 5 << 17])).is(200);
     assert_eq!(site.counters(A).len(), 5 << 17);

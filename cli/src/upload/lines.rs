@@ -33,7 +33,12 @@ pub fn read(sources: &[Source]) -> Result<Option<LineCoverage>> {
             );
             ensure!(source.weight == 1, "line coverage takes no weight");
             let bytes = source.piped.clone().map_or_else(|| fs::read(&source.path), Ok)?;
-            Ok(LineCoverage::read(&decompress(&bytes)?)?)
+            let lines = LineCoverage::read(&decompress(&bytes)?)?;
+            ensure!(
+                !lines.is_empty(),
+                "it is empty: the tool that was to write it probably failed"
+            );
+            Ok(lines)
         };
         sum.add(read().with_context(|| source.path.display().to_string())?);
     }
@@ -48,7 +53,10 @@ fn is_lines(source: &Source) -> bool {
         Some(bytes) => sniff("", &bytes[..]).ok(),
         None => File::open(&source.path).ok().and_then(|file| sniff("", file).ok()),
     };
+    // An empty profile is passed over, and an empty lcov file must not be.
+    let extension = source.path.extension().unwrap_or_default().to_ascii_lowercase();
     content == Some(Content::Lcov)
+        || content == Some(Content::Empty) && (extension == "info" || extension == "lcov")
 }
 
 /// Each job may have its checkout in another folder, and their files must still add up.
@@ -71,11 +79,11 @@ pub fn send(lines: &LineCoverage, origin: Option<&str>, link: &Link) -> Result<B
     let (build, base) = (build.map_or_else(own, Ok)?, checkout::compared_with(commit));
     let mut plain = Vec::new();
     lines.write(&mut plain)?;
-    check_size(&build, plain.len(), about)?;
+    check_size(&build, plain.len() as u64, about)?;
     let query = UploadQuery { build: Some(build.clone()), label, ..Default::default() };
     if *with_source {
         let files = source::pack(lines)?;
-        check_size(&build, files.len(), about)?;
+        check_size(&build, files.len() as u64, about)?;
         // Shards use one key, so that the same files are stored once.
         client.upload(about, &hash(&serde_json::to_vec(&query)?), &query, files.into())?;
     }

@@ -23,8 +23,8 @@ const BYTES_PER_MEMBER: usize = 1 << 10;
 pub fn wrap(totals: Vec<PackedTotal>, link: &Link) -> Result<Vec<Parcel>> {
     let Link { about, journal, destination, .. } = link;
     let (mut groups, mut size) = (Vec::<Vec<_>>::new(), 0);
-    for PackedTotal { member, packed, .. } in totals {
-        check_size(&member.build, member.plain_size as usize, about)?;
+    for PackedTotal { member, packed, footprint, .. } in totals {
+        check_size(&member.build, footprint, about)?;
         let own = (member.size + BYTES_PER_MEMBER) as u64;
         size += own;
         match groups.last_mut() {
@@ -59,11 +59,11 @@ pub fn wrap(totals: Vec<PackedTotal>, link: &Link) -> Result<Vec<Parcel>> {
     (1..).zip(&groups).map(wrap).collect()
 }
 
-pub fn check_size(build: &BuildKey, plain_size: usize, about: &About) -> Result<()> {
+pub fn check_size(build: &BuildKey, size: u64, about: &About) -> Result<()> {
     ensure!(
-        plain_size as u64 <= about.max_profile_bytes,
-        "build {build} has {} MiB, and the service has memory for {}; nothing was sent",
-        plain_size.div_ceil(1 << 20),
+        size <= about.max_profile_bytes,
+        "build {build} counts as {} MiB, and the service has memory for {}; nothing was sent",
+        size.div_ceil(1 << 20),
         about.max_profile_bytes >> 20
     );
     Ok(())

@@ -9,7 +9,7 @@ use profmill_analyzer::input::decompress_within;
 use profmill_analyzer::{Account, BuildId, Fate, Kind, MergeOptions, Merged, Merger};
 use profmill_service::bundle::Member;
 use profmill_service::limits::MAX_BINARY_IDS_PER_BUILD;
-use profmill_service::{BuildKey, build_key, gzip, unwritten_binary_ids};
+use profmill_service::{BuildKey, build_key, footprint, gzip, unwritten_binary_ids};
 use rayon::prelude::*;
 
 /// The builds that are being added up when all of them are packed.
@@ -18,6 +18,7 @@ const BUILDS_AT_ONCE: usize = 32;
 pub struct PackedTotal {
     pub member: Member,
     pub packed: Vec<u8>,
+    pub footprint: u64,
     pub version_is_a_guess: bool,
     kind: Option<Kind>,
 }
@@ -27,8 +28,12 @@ pub struct PackingMerger {
     options: MergeOptions,
     merger: RwLock<Merger>,
     builds: Mutex<Builds>,
-    /// The totals of each round, and its warnings.
-    rounds: Mutex<Vec<Result<(Vec<PackedTotal>, Account)>>>,
+    rounds: Mutex<Vec<Result<Round>>>,
+}
+
+struct Round {
+    totals: Vec<PackedTotal>,
+    warnings: Account,
 }
 
 #[derive(Default)]
@@ -50,6 +55,7 @@ impl PackedTotal {
                 plain_size: plain.len() as u64,
             },
             packed,
+            footprint: footprint(&plain),
             version_is_a_guess: matches!(merged, Merged::Counters(it) if it.version_is_a_guess),
             kind: merged.kind(),
         })
@@ -125,7 +131,7 @@ impl PackingMerger {
         let full = std::mem::replace(&mut *self.merger.write().expect("no panic"), empty);
         let round = full.finish().map_err(anyhow::Error::from).and_then(|merge| {
             let warnings = merge.account(Vec::new());
-            Ok((pack(merge.results, None)?, warnings))
+            Ok(Round { totals: pack(merge.results, None)?, warnings })
         });
         self.rounds.lock().expect("no panic").push(round);
     }
@@ -135,7 +141,7 @@ impl PackingMerger {
         self.end_round();
         let mut all = Vec::new();
         for round in self.rounds.into_inner().expect("no panic") {
-            let (totals, warnings) = round?;
+            let Round { totals, warnings } = round?;
             all.extend(totals);
             account.mismatches.extend(warnings.mismatches);
             account.saturated.extend(warnings.saturated);

@@ -112,9 +112,9 @@ impl Store for Folder {
     fn get_range(&self, key: &str, range: Range<u64>) -> Result<Option<Bytes>> {
         let read = |mut file: File| {
             let size = range.end.min(file.metadata()?.len()).saturating_sub(range.start);
-            let mut bytes = vec![0; size as usize];
+            let mut bytes = Vec::with_capacity(size as usize);
             file.seek(SeekFrom::Start(range.start))?;
-            file.read_exact(&mut bytes).map(|()| bytes.into())
+            file.take(size).read_to_end(&mut bytes).map(|_| bytes.into())
         };
         let bytes = unless_missing(File::open(self.root.join(key)).and_then(read));
         bytes.with_context(|| format!("cannot read {key}"))
@@ -123,11 +123,12 @@ impl Store for Folder {
     /// The folders are synced last, so that the disk takes all the new names in one write.
     fn create_all(&self, objects: Vec<(String, Bytes)>) -> Result<()> {
         let (mut folders, mut new_folders) = (BTreeSet::new(), Vec::new());
+        let mut empty_file = None;
         for (key, bytes) in objects {
             let path = self.root.join(&key);
             let folder = path.parent().unwrap_or(&self.root);
-            let write = || match bytes.is_empty() {
-                true => File::create_new(&path).map(drop),
+            let mut write = || match bytes.is_empty() {
+                true => create_empty(&path, &mut empty_file),
                 false => Ok(self.write_aside(&bytes)?.persist_noclobber(&path).map(drop)?),
             };
             let written = fs::create_dir_all(folder).and_then(|()| created(write()));
@@ -189,6 +190,15 @@ impl Store for Folder {
         self.walk(&folder, after.unwrap_or_default(), limit, &mut found)?;
         Ok(found)
     }
+}
+
+/// Makes `path` another name of `earlier` if it can, which costs far less than a new file.
+fn create_empty(path: &Path, earlier: &mut Option<PathBuf>) -> io::Result<()> {
+    if earlier.as_ref().is_none_or(|earlier| fs::hard_link(earlier, path).is_err()) {
+        File::create_new(path)?;
+        *earlier = Some(path.into());
+    }
+    Ok(())
 }
 
 fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
