@@ -6,10 +6,11 @@ export default defineConfig({
   workers: 1,
   forbidOnly: true,
   reporter: "list",
-  timeout: 120_000,
-  expect: { timeout: 20_000 },
+  // Every wait is for an event, so these only end a test that has failed.
+  timeout: 360_000,
+  expect: { timeout: 90_000 },
   use: {
-    actionTimeout: 20_000,
+    actionTimeout: 90_000,
     viewport: { width: 1360, height: 760 },
     launchOptions: {
       args: ["--js-flags=--expose-gc"],

@@ -30,6 +30,8 @@ export interface ProjectFile extends Content {
 export interface Selection {
   sources: Source[];
   build?: string;
+  /** Where `profmill view` may have the merge of all of these sources. */
+  handover?: string;
 }
 
 export interface Progress {
@@ -45,7 +47,6 @@ export interface Merged {
   /** For each of the account's inputs, the ID of its source. */
   owners: number[];
   binaries: ProjectFile[];
-  /** The lcov files that were named. One in a folder is likely an old export of its runs. */
   lcov: ProjectFile[];
   /** The binaries and source files that came out of archives, by path. */
   unpacked: Map<string, Content>;
@@ -71,6 +72,8 @@ export interface Engine {
   survey(found: wasm.Found[]): Promise<wasm.Verdict[]>;
 
   open(selection: Selection, onProgress: OnProgress): Promise<Merged>;
+  /** What these files are, unless any of them is or holds a profile. */
+  openWithoutCounts(sources: Source[], onProgress: OnProgress): Promise<Merged | undefined>;
   functions(query: wasm.Query, offset: number, limit: number): wasm.Page<wasm.Row>;
   detail(name: string): wasm.Detail | null;
   treemap(scoping: wasm.Scoping): wasm.Treemap;
@@ -91,13 +94,31 @@ export interface CoverageInputs {
   lcov: ProjectFile[];
   /** A merge for each build. */
   profiles: Blob[];
+  record?: ProjectFile;
+  config?: ProjectFile;
+  patch?: ProjectFile;
+  /** It is used only if it is an lcov file. */
+  baseline?: ProjectFile;
 }
 
-export interface Covered {
-  /** Why binaries are left out, or why there is no report. */
-  problems: string[];
-  report?: { fit: reports.Fit; paths: string[]; style: string };
+export interface CoverageReport {
+  fit: reports.Fit;
+  paths: string[];
+  style: string;
+  tests: reports.TestRow[];
+  /** The paths of the patch and the baseline, if they could be read. */
+  patch?: string;
+  baseline?: string;
 }
+
+export interface Covered<Report = CoverageReport> {
+  /** Why files are left out, or why there is no report. */
+  problems: string[];
+  report?: Report;
+}
+
+/** The one test of a record whose counts are wanted, or else all. */
+export type Test = string | undefined;
 
 export interface Timed {
   /** Why binaries are left out. */
@@ -109,14 +130,18 @@ export interface Timed {
 export interface Reporter {
   cover(inputs: CoverageInputs, onProgress: OnProgress): Promise<Covered>;
   /** Counts again, now with the source. `texts` has those of `paths` that may be needed. */
-  readSources(paths: string[], texts: Map<number, Content>, repository?: string): Covered["report"];
-  tree(query: reports.FileQuery): { html: string; files: number };
+  readSources(paths: string[], texts: Map<number, Content>, repository?: string): CoverageReport;
+  tree(query: reports.FileQuery, test: Test): { html: string; files: number };
   locate(name: string): reports.Location | null;
   matchSources(paths: string[]): reports.SourceMatch[];
   sourcesOf(path: string): string[];
   /** `texts` has each of `sourcesOf(path)`, or why it is missing. */
-  source(path: string, texts: Map<string, Content | string>): Promise<string>;
-  writeCoverage(format: reports.CoverageFormat, query: reports.FileQuery): Blob;
+  source(path: string, texts: Map<string, Content | string>, test: Test): Promise<string>;
+  testsAt(path: string, line: number): reports.TestRow[] | null;
+  review(query: reports.FileQuery, test: Test): reports.Reviewed;
+  /** With no patch, the file's text in the baseline and now tell which line is which. */
+  reviewFile(path: string, texts: Content[], test: Test): Promise<reports.ReviewedFile | undefined>;
+  writeCoverage(format: reports.CoverageFormat, query: reports.FileQuery, test: Test): Blob;
 
   time(times: Blob, binaries: ProjectFile[], onProgress: OnProgress): Promise<Timed>;
   flame(query: reports.FlameQuery): reports.Flame;

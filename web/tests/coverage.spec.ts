@@ -120,6 +120,32 @@ test("keys and the address lead through tree and source", async ({ viewer, page 
   await expect(chosen).toContainText("if (sum < 0)");
 });
 
+test("`n` stops at a gap inside a macro, and lcov has one order", async ({
+  viewer,
+  sandbox,
+  page,
+}) => {
+  sandbox.run(`mkdir macro; cd macro
+    printf '#define STOP(n) do { if (n > 5) return 1; } while (0)\nstatic int shared(int n) { return n; }\n' > stop.h
+    for name in one two; do
+      printf '#include "stop.h"\nint main(int n, char **words) {\n  shared(n);\n  STOP(n);\n  return 0;\n}\n' > $name.c
+      clang-22 -fprofile-instr-generate -fcoverage-mapping -Wl,--build-id $name.c -o $name
+      LLVM_PROFILE_FILE=$name.profraw ./$name
+    done`);
+  const inputs = ["one", "two", "one.profraw", "two.profraw", "one.c", "two.c", "stop.h"].map(
+    (name) => `macro/${name}`,
+  );
+  const expected = sandbox.run(`profmill cov export --format lcov ${inputs.join(" ")}`);
+  for (const order of [inputs, inputs.toReversed()]) {
+    await viewer.open(order);
+    await viewer.expectDownload(expected, "lcov");
+  }
+  await file(page, "one.c").click();
+  await expect(page.getByText("1 gap")).toBeVisible();
+  await page.keyboard.press("n");
+  await expect(page.locator(".chosen")).toContainText("STOP(n);");
+});
+
 test("a function's row and its details lead to its source", async ({ viewer, page }) => {
   await page.goto(`${viewer.site}#view=functions&search=vote`);
   await viewer.drop(["shards", "program", "checkout"]);
@@ -269,10 +295,8 @@ for (const inputs of [["program", "shards", "checkout/"], ["project"]]) {
     await page.goto(url);
     await viewer.expectDownload(sandbox.run(LCOV), "lcov");
     await expect(viewer.notices).toHaveCount(0);
-    // No binary and no source has been read whole.
-    expect(asked.filter((path) => path && !path.endsWith(".tgz"))).toEqual(
-      Array(4).fill(expect.stringMatching(/\.profraw$/)),
-    );
+    // The command has merged the runs, and no binary and no source has been read whole.
+    expect(asked.filter((path) => path && !path.endsWith(".tgz"))).toEqual([]);
     await expectMainSource(page);
   });
 }

@@ -1,7 +1,7 @@
 // Every test gets real profiles, the built site, and a page that is watched for misbehaviour.
 
 import { execFileSync, spawn } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 
@@ -22,6 +22,8 @@ export class Sandbox {
     cwd: this.folder,
     env: {
       PATH: `${dirname(PROFMILL)}:${process.env.PATH}`,
+      CARGO_HOME: process.env.CARGO_HOME,
+      RUSTUP_HOME: process.env.RUSTUP_HOME,
       PROGRAMS: join(WEB, "../tests/programs"),
       AWS_ACCESS_KEY_ID: "dummy",
       AWS_SECRET_ACCESS_KEY: "dummy",
@@ -29,6 +31,7 @@ export class Sandbox {
   };
 
   path = (name: string) => resolve(this.folder, name);
+  has = (name: string) => existsSync(this.path(name));
   read = (name: string) => readFileSync(this.path(name));
 
   write(name: string, contents: string | Uint8Array) {
@@ -75,7 +78,10 @@ export function textProfile(functions: Record<string, number[]>) {
 interface Fixtures {
   viewer: Viewer;
   /** Starts `profmill` with these arguments, and returns the address that it prints. */
-  start: (args: string[], env?: Record<string, string>) => Promise<string>;
+  start: (
+    args: string[],
+    options?: { env?: Record<string, string>; folder?: string },
+  ) => Promise<string>;
 }
 
 export const test = base.extend<Fixtures, { site: string; sandbox: Sandbox }>({
@@ -127,9 +133,9 @@ export const test = base.extend<Fixtures, { site: string; sandbox: Sandbox }>({
 
   start: async ({ sandbox }, use) => {
     const children: ReturnType<typeof spawn>[] = [];
-    await use((args, env) => {
+    await use((args, { env, folder = "." } = {}) => {
       const child = spawn(PROFMILL, args, {
-        ...sandbox.options,
+        cwd: sandbox.path(folder),
         env: { ...sandbox.options.env, ...env },
       });
       children.push(child);

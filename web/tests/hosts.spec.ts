@@ -22,6 +22,34 @@ test("`profmill view` opens its files, archives too", async ({ viewer, sandbox, 
   });
 });
 
+test("`profmill view` merges for the page, which reads the files only after a change", async ({
+  viewer,
+  sandbox,
+  page,
+  context,
+  start,
+}) => {
+  const inputs = ["runs", "others", "torn.profraw", "front-end.profraw"];
+  const read: string[] = [];
+  context.on("request", (request) => read.push(request.url()));
+  await page.goto(`${await start(["view", "--no-open", ...inputs])}#view=inputs`);
+  await viewer.expectDownload(sandbox.merge("runs others"));
+  await viewer.button("Download options").click();
+  await page.getByLabel("LLVM release").selectOption("14");
+  await viewer.expectDownload(sandbox.merge("--llvm 14 runs others"));
+  await viewer.button("Download options").click();
+  await page.getByLabel("LLVM release").selectOption("");
+  const rows = await viewer.rows.allTextContents();
+  expect(read.filter((url) => url.includes("/files/"))).toEqual([]);
+
+  // An empty file changes no share, and makes the page merge all of them itself.
+  sandbox.write("zero.profraw", "");
+  await viewer.pick("Add files", ["zero.profraw"]);
+  await expect(viewer.rows).toHaveText([...rows, /^Empty/]);
+  await page.getByLabel("Build").selectOption("b".repeat(16));
+  await viewer.expectDownload(sandbox.merge("others"));
+});
+
 test("`profmill view` gives its files to no other site or path", async ({ start }) => {
   const url = await start(["view", "--no-open", "runs/7.profraw"]);
   const [{ address }] = (await (await fetch(`${url}host.json`)).json()).files;
@@ -64,7 +92,7 @@ test("a closed service asks for its token, then follows the link", async ({
   start,
 }) => {
   const token = "a-token-for-this-test";
-  const url = await start([...SERVE, "closed-store"], { PROFMILL_ADMIN_TOKEN: token });
+  const url = await start([...SERVE, "closed-store"], { env: { PROFMILL_ADMIN_TOKEN: token } });
   sandbox.run(`PROFMILL_TOKEN=${token} profmill upload --url ${url} runs`);
   await page.goto(`${url}#service=aaaaaaaaaaaaaaaa`);
   await expect(page.getByLabel("Read token")).toBeFocused();

@@ -93,6 +93,16 @@ for (const [name, pack] of [
   });
 }
 
+test("one of an archive's namesakes can be removed", async ({ viewer, sandbox }) => {
+  sandbox.run(
+    `for n in 7 40 300; do cp runs/$n.profraw same.profraw; tar rf same.tar same.profraw; done`,
+  );
+  await viewer.open(["same.tar"], "#view=inputs");
+  await viewer.button("Remove same.tar (2)/same.profraw").click();
+  await expect(viewer.rows).toHaveCount(2);
+  await viewer.expectDownload(sandbox.merge("runs/7.profraw runs/300.profraw"));
+});
+
 test("bad files are shown, left out and owned up to", async ({ viewer, sandbox, page }) => {
   sandbox.run("cp a a.profraw; : > empty.profraw; tar czf - others | head -c -6 > cut.tgz");
   await viewer.open([

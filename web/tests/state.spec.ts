@@ -131,6 +131,25 @@ test("`profmill view` shows a new run after a reload", async ({ viewer, sandbox,
   await viewer.expectDownload(lcov(), "lcov");
 });
 
+test("dropped files wait while builds are opened", async ({ viewer, sandbox, page, start }) => {
+  const url = await start([...SERVE, "aside-store"]);
+  sandbox.run(`profmill upload --url ${url} --journal $(mktemp -dp .) runs others`);
+  await page.goto(url);
+  await viewer.drop(["front-end.profraw"]);
+  await viewer.settled();
+  for (const [build, folder] of [
+    [A, "runs"],
+    [B, "others"],
+  ]) {
+    await viewer.go("Builds");
+    await viewer.rows.getByText(build.slice(0, 12)).click();
+    await viewer.expectDownload(sandbox.merge(folder));
+  }
+  await viewer.button("Show them").click();
+  await viewer.expectDownload(sandbox.merge("front-end.profraw"));
+  await expect(receipt(page)).toHaveCount(0);
+});
+
 test("a comparison of two builds can be shared", async ({ viewer, sandbox, page, start }) => {
   const url = await start([...SERVE, "shared-store"]);
   sandbox.run(`profmill upload --url ${url} --journal $(mktemp -dp .) runs others`);
@@ -280,7 +299,7 @@ test("a branch's coverage is a chart, whose points open their commits", async ({
     expect((await fetch(address, { method: "POST", headers, body })).ok).toBe(true);
   }
   await page.goto(`${url}#label=branch%3Dmain`);
-  const points = page.locator(".history a");
+  const points = page.locator(".history .commit");
   await expect(points).toHaveText([/c1: 25\.00%, 1 of 4 lines/, /c2: 75\.00%, 3 of 4 lines/]);
   await points.last().locator("circle").click();
   await viewer.expectDownload(sandbox.run("profmill cov export --format lcov c2.info"), "lcov");

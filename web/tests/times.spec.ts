@@ -108,7 +108,7 @@ test("what the times lack is said", async ({ viewer, sandbox, page }) => {
   await expect(foot(page)).toContainText("Zoom in for deeper calls");
   await viewer.pick("Add files", ["cases"]);
   await expect(foot(page)).toContainText("recursion");
-  await expect(viewer.rows.getByText("folded call").first()).toBeVisible();
+  await expect(viewer.rows.getByText("unlisted call").first()).toBeVisible();
   await page.getByRole("link", { name: "See why" }).click();
   await expect(viewer.rows).toHaveText([/torn\.proftimestruncated/]);
 });
@@ -118,6 +118,36 @@ test("times and counts are open side by side", async ({ viewer, sandbox }) => {
   await viewer.expectDownload(sandbox.run(times("folded")), "Folded stacks");
   await viewer.expectDownload(sandbox.merge("runs"));
   await expect(viewer.notices).toHaveCount(0);
+});
+
+test("adding binaries reads no run again", async ({ viewer, sandbox }) => {
+  sandbox.run(`mkdir gone; cp ${FILES.join(" ")} ${RUNS[0]} gone`);
+  await viewer.open(["gone/1.proftimes", "gone/2.proftimes", "gone/7.profraw"]);
+  sandbox.run("rm -r gone");
+  await viewer.pick("Add files", BINARIES);
+  await expect(viewer.notices).toHaveCount(0);
+  await viewer.expectDownload(sandbox.run(times("folded")), "Folded stacks");
+  await viewer.expectDownload(sandbox.merge(RUNS[0]));
+});
+
+test("a damaged pool is not added, and removing an input ends the zoom", async ({
+  viewer,
+  sandbox,
+  page,
+}) => {
+  sandbox.run("cp -r timed pooled; cp timed/1.proftimes pooled/old.proftimes.damaged");
+  await page.goto(viewer.site);
+  await viewer.drop(["pooled"]);
+  await viewer.expectDownload(sandbox.run(times("folded")), "Folded stacks");
+  await viewer.names.first().click();
+  await expect(foot(page)).toContainText("Zoom out");
+  await viewer.go("Inputs");
+  await expect(viewer.rows.filter({ hasText: ".damaged" })).toContainText("set it aside");
+  await viewer.button("Remove pooled/1.proftimes").click();
+  await viewer.go("Times");
+  await expect(page.locator(".totals")).toContainText("in 1 run");
+  await expect(foot(page)).toContainText("(100%)");
+  await expect(foot(page)).not.toContainText("Zoom out");
 });
 
 test("a timer build opens from the service", async ({ viewer, sandbox, page, start }) => {

@@ -105,6 +105,21 @@ test("details show real call targets and sizes", async ({ viewer, page }) => {
   await expect(viewer.detail.getByRole("heading")).toHaveText("twice");
 });
 
+test("operators and names that are not ASCII are shown whole", async ({ viewer, sandbox }) => {
+  const names = ["_ZN3geo4GridixEm", "_ZN3geo4GridclEi", "_ZlsR1Si", "_Z7größei"];
+  sandbox.write(
+    "names.txt",
+    textProfile(Object.fromEntries(names.map((it, at) => [it, [9 - at]]))),
+  );
+  await viewer.open(["names.txt"]);
+  await expect(viewer.names.locator(".own")).toHaveText([
+    "operator[]",
+    "operator()",
+    "operator<<",
+    "größe",
+  ]);
+});
+
 test("the overview groups functions, and has LLVM's cut-offs", async ({
   viewer,
   sandbox,

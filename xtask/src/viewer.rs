@@ -48,7 +48,7 @@ pub fn lint(shell: &Shell) -> Result<()> {
     Ok(npm(shell)?.args(["run", "check"]).run()?)
 }
 
-/// Runs the tests in Chromium and Node whose file or title matches `filter`. [`build`] comes first.
+/// Runs the tests in Chromium, Firefox and Node whose file or title matches `filter`. [`build`] comes first.
 pub fn test(shell: &Shell, filter: Option<&str>) -> Result<()> {
     crate::runtime::build_for_linux(shell)?;
     profmill_tests::build_program("profmill");
@@ -57,9 +57,9 @@ pub fn test(shell: &Shell, filter: Option<&str>) -> Result<()> {
     Ok(npm.args(["run", "test", "--"]).args(filter).run()?)
 }
 
-/// An npm command whose scripts find Chromium, and `profmill` in `$PROFMILL`.
+/// An npm command whose scripts find the browsers, and `profmill` in `$PROFMILL`.
 pub fn with_browser<'a>(shell: &'a Shell, profmill: &Path) -> Result<Cmd<'a>> {
-    tools::debian(shell, &["chromium", "zip", "zstd"])?;
+    tools::debian(shell, &["chromium", "firefox-esr", "git", "zip", "zstd"])?;
     Ok(npm(shell)?.env("PROFMILL", profmill))
 }
 

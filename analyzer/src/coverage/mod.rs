@@ -29,6 +29,7 @@
 
 mod attribution;
 mod checksums;
+mod config;
 mod counting;
 mod decode;
 mod expressions;
@@ -70,6 +71,7 @@ mod text;
 mod view;
 mod xml;
 
+pub use config::{CONFIG_FILE, Config, Kept, Pattern};
 pub use fit::{Fit, Mismatch, MismatchKind, Mismatches};
 pub use lcov::is_lcov;
 pub use lines::{FileLines, LineCoverage};

@@ -18,7 +18,7 @@ pub fn is_under(path: &[u8], place: &[u8]) -> bool {
 }
 
 pub(super) fn with_separator(folder: &[u8]) -> Vec<u8> {
-    [folder, if folder.ends_with(b"/") { b"" } else { b"/" }].concat()
+    [folder, if folder.is_empty() || folder.ends_with(b"/") { b"" } else { b"/" }].concat()
 }
 
 /// `path` from `folder`, unless it is absolute.

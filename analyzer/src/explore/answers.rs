@@ -34,6 +34,8 @@ pub struct SummaryAnswer<'a> {
 pub struct FileTotals<'a> {
     /// The path that it was compiled at.
     pub path: Cow<'a, str>,
+    /// Its path from the top of the project, as a patch has it.
+    pub name: String,
     /// Its place among all files.
     pub index: usize,
     /// What of it ran.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::search::NameSearch;
 use crate::coverage::{
     Coverage, ExportOptions, File, Function, Listing, ListingOptions, MismatchKind, Mismatches,
-    Selection, Share, Totals,
+    Selection, Share, TestsByLine, Totals,
 };
 use crate::error::{Result, error};
 use crate::symbols::clones::Origin;
@@ -33,6 +33,8 @@ pub struct FileQuery {
     pub search: String,
     /// Only those at these [places](Covered::place_of).
     pub among: Option<Vec<usize>>,
+    /// Only those of which a line ran.
+    pub has_run: bool,
 }
 
 /// The formats of `cov export`.
@@ -72,7 +74,8 @@ impl<'a> Covered<'a> {
         let is_among = |place: usize| among.as_ref().is_none_or(|among| among.contains(&place));
         let files = self.all.files.iter().enumerate();
         let files = files.filter(|(place, (file, _))| matches[file.index()] && is_among(*place));
-        let files = files.map(|(_, &row)| row).collect_vec();
+        let files = files.map(|(_, &row)| row);
+        let files = files.filter(|(_, all)| !query.has_run || all.lines.covered > 0).collect_vec();
         let totals = files.iter().map(|&(_, totals)| totals).sum();
         Selection { coverage: self.all.coverage, files, totals, excluded: self.all.excluded }
     }
@@ -107,6 +110,7 @@ impl<'a> Covered<'a> {
     pub fn source(
         &self,
         path: &str,
+        tests: Option<&dyn TestsByLine>,
         mut read: impl FnMut(&File) -> Result<Vec<u8>, String>,
     ) -> Result<String> {
         let (file, totals) = self.file(path)?;
@@ -115,6 +119,7 @@ impl<'a> Covered<'a> {
         let read = |file: &File| texts[&file.index()].clone();
         let name = |function: &Function| Demangled::new(function.name()).name;
         let listing = Listing::new(self.all.coverage, ListingOptions::default(), &read, &name);
+        let listing = tests.into_iter().fold(listing, Listing::with_tests);
         Ok(listing.source_html(file, totals, Share::WATERMARKS))
     }
 

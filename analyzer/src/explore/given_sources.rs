@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::sources::match_sources;
-use crate::coverage::{Project, SourceTree, without_dots};
+use crate::coverage::{SourceTree, without_dots};
 
 /// Files that declare Rust modules may have no code, and so be in no mapping.
 const MODULE_ROOTS: [&str; 3] = ["/mod.rs", "/lib.rs", "/main.rs"];
@@ -39,24 +39,26 @@ impl GivenSources {
         let Some((from, to)) = commonest.map(|((from, to), _)| (from.to_vec(), to)) else {
             return Self { texts: read_all(wanted, &mut read), ..Self::default() };
         };
+        let moved = given.iter().enumerate().filter_map(|(index, path)| {
+            Some(([&from, path.as_bytes().strip_prefix(to)?].concat(), index))
+        });
+        let moved = moved.collect_vec();
         let mut present = HashSet::default();
-        for (index, path) in given.iter().enumerate() {
-            let Some(path) = path.as_bytes().strip_prefix(to).map(|rest| [&from, rest].concat())
-            else {
-                continue;
-            };
-            present.extend(path.find_iter("/").map(|end| path[..end].to_vec()));
-            if MODULE_ROOTS.iter().any(|name| path.ends_with_str(name)) {
-                wanted.entry(path.clone()).or_insert(index);
+        for (path, _) in &moved {
+            present.extend(path.find_iter("/").chain([path.len()]).map(|end| path[..end].to_vec()));
+        }
+        for (path, index) in moved {
+            let has_folder = path.strip_suffix(b".rs").is_some_and(|stem| present.contains(stem));
+            if has_folder || MODULE_ROOTS.iter().any(|name| path.ends_with_str(name)) {
+                wanted.entry(path).or_insert(index);
             }
-            present.insert(path);
         }
         Self { texts: read_all(wanted, &mut read), present, root: root.map(|_| from) }
     }
 
-    /// The project that the command would find around this source.
-    pub fn project(&self) -> Project<'_> {
-        Project { tree: self, root: self.root.clone(), ..Project::default() }
+    /// Where the repository was when it was compiled.
+    pub(super) fn root(&self) -> Option<&[u8]> {
+        self.root.as_deref()
     }
 }
 

@@ -186,7 +186,7 @@ impl Receiver for Choosing<'_> {
     }
 }
 
-fn builds(inputs: &[Input]) -> Vec<Build> {
+pub(super) fn builds(inputs: &[Input]) -> Vec<Build> {
     let mut builds: BTreeMap<&BuildId, (u128, Build)> = BTreeMap::new();
     for (index, input) in inputs.iter().enumerate() {
         let Fate::Merged(counted) = &input.fate else { continue };

@@ -16,12 +16,15 @@
 
 mod answers;
 mod comparison;
+mod coverage_inputs;
 mod covered;
 mod detail;
 mod download;
 mod given_sources;
+mod handover;
 mod hotness;
 mod loader;
+mod reviewed;
 #[cfg(feature = "schema")]
 pub mod schemas;
 mod scopes;
@@ -38,12 +41,15 @@ use serde::Serialize;
 
 pub use answers::{FileTotals, FitAnswer, SourceMatch, SummaryAnswer};
 pub use comparison::{ChangeQuery, ChangeRow, Comparison, ComparisonSummary, SectionName};
+pub use coverage_inputs::{CoverageInputs, TestRow};
 pub use covered::{CoverageFormat, Covered, FileQuery, Location};
 pub use detail::{Detail, FunctionRecord, SampledLine, SizeRange};
 pub use download::{Download, Encoding, Preview};
 pub use given_sources::GivenSources;
+pub use handover::Handover;
 pub use hotness::Hotness;
 pub use loader::{Build, Keep, Loaded, Loader, Members};
+pub use reviewed::{Reviewed, ReviewedFile};
 pub use scopes::Scoping;
 pub use sources::match_sources;
 pub use survey::{Found, Verdict, is_read_whole};

@@ -43,7 +43,7 @@ pub fn of_profiles() -> Map<String, Value> {
 pub fn of_reports() -> Map<String, Value> {
     schemas! {
         answers: Report, Page<T>, TimesOutline, TimedRow, Figures, Flame, FitAnswer,
-            SummaryAnswer, Location, SourceMatch;
+            SummaryAnswer, Location, SourceMatch, TestRow, Reviewed;
         questions: FileQuery, CoverageFormat, TimesFormat, TimesQuery, FlameQuery
     }
 }

@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::account::fate::Role;
+use crate::coverage::CONFIG_FILE;
 use crate::input::{self, Content};
 
 /// A file that was named, or found in a folder.
@@ -25,6 +26,12 @@ pub enum Verdict {
     Skip,
     /// It is source code.
     Source,
+    /// It is a project's `profmill.toml`.
+    Config,
+    /// It is a change to the source.
+    Patch,
+    /// It is the record of a `profmill test`.
+    Record,
     /// It is of no use.
     Other,
     /// Only its contents can tell.
@@ -34,12 +41,22 @@ pub enum Verdict {
 impl Found {
     /// See [`Verdict`].
     pub fn verdict(&self) -> Verdict {
-        let Some(folder) = &self.folder else { return Verdict::Open };
+        let name = self.path.rsplit('/').next().unwrap_or_default();
+        let Some(folder) = &self.folder else {
+            return match name.rsplit_once('.') {
+                _ if name == CONFIG_FILE => Verdict::Config,
+                Some((_, "patch" | "diff")) => Verdict::Patch,
+                Some((_, "record")) => Verdict::Record,
+                _ => Verdict::Open,
+            };
+        };
         let inside = self.path.strip_prefix(folder).unwrap_or(&self.path);
         if input::is_clutter(inside) || inside.rsplit('/').skip(1).any(input::is_skipped_folder) {
             return Verdict::Skip;
         }
         match input::role_by_name(&self.path) {
+            _ if inside.trim_start_matches('/') == CONFIG_FILE => Verdict::Config,
+            _ if name == "tests.record" => Verdict::Record,
             Some(Role::Source) => Verdict::Source,
             Some(Role::Other) => Verdict::Other,
             Some(Role::Binary | Role::Lcov) | None => Verdict::Open,

@@ -3,7 +3,7 @@
 use std::io::{self, BufReader, Cursor, Read};
 use std::sync::Mutex;
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 
 use super::archive::{Member, ReadSeek, Unpacker, not_a_file, resolve};
 use super::buffer::{Buffer, read_error};
@@ -200,14 +200,18 @@ impl Opener<'_> {
         if archive.depth == MAX_ARCHIVE_DEPTH {
             bail!(TooLarge, "it nests archives over the limit of {MAX_ARCHIVE_DEPTH} deep");
         }
-        let (mut names, mut links) = (HashSet::default(), Vec::new());
+        let (mut names, mut links) = (HashMap::<String, u32>::default(), Vec::new());
         let folder = archive.folder.or(Some(archive.path));
         for_each(&mut |name, member| {
             let name = name.trim_start_matches("./");
             if is_clutter(name) || name.rsplit('/').skip(1).any(is_skipped_folder) {
                 return Ok(());
             }
-            let path = format!("{}/{name}", archive.path);
+            // An archive may have one name several times, and each needs a path of its own.
+            let path = match *names.entry(name.into()).and_modify(|seen| *seen += 1).or_insert(1) {
+                1 => format!("{}/{name}", archive.path),
+                place => format!("{} ({place})/{name}", archive.path),
+            };
             let mut entry = Entry {
                 path: &path,
                 folder,
@@ -216,7 +220,6 @@ impl Opener<'_> {
                 is_compressed: false,
                 unpacked: unpacked_paths(archive.path, name),
             };
-            names.insert(name.to_owned());
             match member {
                 Member::File { size, reader } => {
                     entry.stored_size = size;
@@ -234,8 +237,9 @@ impl Opener<'_> {
             }
         })?;
         // A link to a member is that member, which has been counted. Any other has lost its counts.
-        for (_, path) in
-            links.into_iter().filter(|(to, _)| !to.as_ref().is_some_and(|to| names.contains(to)))
+        for (_, path) in links
+            .into_iter()
+            .filter(|(to, _)| !to.as_ref().is_some_and(|to| names.contains_key(to)))
         {
             self.inputs.push(Input {
                 path,

@@ -56,8 +56,6 @@ impl<R> ProjectReceiver<R> {
                     continue;
                 };
                 let unpacked = match (all_unpacked.remove(label), &source.piped) {
-                    // An archive has this name twice, and the last was kept.
-                    (None, _) if *label != source.path.to_string_lossy() => continue,
                     (None, Some(bytes)) => Some(to_temporary(&mut &bytes[..])?),
                     (unpacked, _) => unpacked,
                 };

@@ -1,17 +1,14 @@
 //! Keeps the last record whole, with the programs that it is about.
 //!
 //! Each run has a numbered folder. Its record is written there last, so the newest folder that has
-//! one is the last run that ended. The programs, which `view` needs, are hard links: a later build
+//! one is the last run that ended. The programs are hard links: a later build
 //! replaces the files in the build folder, and leaves these as they were.
 
-use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
-use profmill_analyzer::Merged;
 use profmill_analyzer::record::{Catalog, RecordFile, TestRecord};
 
 use super::changed::Earlier;
@@ -148,9 +145,13 @@ impl LastRecord {
         Ok(Some(Self { folder }))
     }
 
+    pub fn path(&self) -> PathBuf {
+        self.folder.join(RECORD)
+    }
+
     /// Opens the file for `read`.
     pub fn read<T>(&self, read: impl FnOnce(RecordFile) -> Result<T>) -> Result<T> {
-        let path = self.folder.join(RECORD);
+        let path = self.path();
         let bytes = fs::read(&path).with_context(|| path.display().to_string())?;
         let file = RecordFile::open(&bytes).with_context(|| {
             format!("{} cannot be read, and `profmill test` makes a new one", path.display())
@@ -166,32 +167,6 @@ impl LastRecord {
                 record: file.read()?,
             })
         })
-    }
-
-    /// Writes the sums of the record as profiles, and returns those with its programs and source.
-    pub fn as_files(&self) -> Result<Vec<PathBuf>> {
-        let record = self.read(|file| Ok(file.read()?))?;
-        let mapped = record.programs().iter().enumerate().filter(|(_, program)| program.is_mapped);
-        let mut files = Vec::from_iter(
-            mapped.map(|(index, it)| kept_path(&self.folder, index, it.path.as_ref())),
-        );
-        for (index, merge) in record.merges().into_iter().enumerate() {
-            let (path, bytes) = (
-                self.folder.join(format!("{index}.profdata")),
-                Merged::Counters(merge).usual_output().to_bytes()?,
-            );
-            output::write(&path, |out| out.write_all(&bytes))?;
-            files.push(path);
-        }
-        let sources: BTreeSet<&[u8]> =
-            record.functions().iter().flat_map(|it| it.shape.files()).collect();
-        files.extend(
-            sources
-                .iter()
-                .map(|path| path.to_path_lossy().into_owned())
-                .filter(|path| path.is_file()),
-        );
-        Ok(files)
     }
 }
 

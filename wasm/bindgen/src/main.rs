@@ -1,5 +1,12 @@
 //! The one step of wasm-bindgen's command that the project needs. As a library it builds in a
-//! fraction of the time, and `Cargo.lock` keeps it at the module's version.
+//! fraction of the time, and `Cargo.lock` keeps it at the module's version. The module's functions are
+//! then put in an order that compresses well.
+
+mod likeness;
+mod reorder;
+
+use std::fs;
+use std::path::Path;
 
 use anyhow::{Result, bail};
 use wasm_bindgen_cli_support::Bindgen;
@@ -16,5 +23,7 @@ fn main() -> Result<()> {
         .omit_default_module_path(false)
         .remove_name_section(true)
         .typescript(true)
-        .generate(folder)
+        .generate(folder)?;
+    let written = Path::new(folder).join(format!("{}_bg.wasm", name.display()));
+    Ok(fs::write(&written, reorder::reorder(&fs::read(&written)?)?)?)
 }

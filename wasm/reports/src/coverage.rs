@@ -1,11 +1,15 @@
 use std::io::{Cursor, Read, Seek};
 
 use js_sys::{Date, Function, Uint8Array};
-use profmill_analyzer::coverage::{self, File, LineCoverage, Mapping, Project, Share, html};
-use profmill_analyzer::explore::{
-    Covered, FileTotals, FitAnswer, GivenSources, SourceMatch, SummaryAnswer, match_sources,
+use profmill_analyzer::coverage::{
+    self, Config, File, LineCoverage, Mapping, Patch, Share, TestsByLine, html,
 };
-use profmill_analyzer::{Builds, Cause, CounterMerge, Fate, MergeOptions, Merged, Merger};
+use profmill_analyzer::explore::{
+    CoverageInputs, Covered, FileTotals, FitAnswer, GivenSources, Reviewed, SourceMatch,
+    SummaryAnswer, match_sources,
+};
+use profmill_analyzer::record::RecordFile;
+use profmill_analyzer::{Builds, Cause, Fate, MergeOptions, Merged, Merger};
 use wasm_bindgen::prelude::*;
 
 use crate::bridge::{CallbackReader, from_js, to_js};
@@ -17,20 +21,25 @@ pub fn coverage_style() -> String {
     html::STYLE.into()
 }
 
+/// Whether a file that starts with `head` is an lcov file.
+#[wasm_bindgen(js_name = isLcov)]
+pub fn is_lcov(head: &[u8]) -> bool {
+    coverage::is_lcov(head)
+}
+
 /// What coverage is made from: the mappings of any number of binaries, objects and archives, and
-/// any profiles and lcov files.
+/// any profiles and lcov files. Or else one test record.
 #[wasm_bindgen]
 pub struct Mappings {
-    mappings: coverage::Mappings,
+    inputs: CoverageInputs,
     merger: Merger,
-    lcov: LineCoverage,
 }
 
 impl Default for Mappings {
     fn default() -> Self {
         let merger =
             Merger::new(MergeOptions { builds: Builds::ApartIfKnown, ..MergeOptions::default() });
-        Self { mappings: coverage::Mappings::default(), merger, lcov: LineCoverage::default() }
+        Self { inputs: CoverageInputs::default(), merger }
     }
 }
 
@@ -84,10 +93,41 @@ impl Mappings {
     /// Adds an lcov file, which needs no binary. Throws if it is bad.
     #[wasm_bindgen(js_name = addLcov)]
     pub fn add_lcov(&mut self, path: &str, bytes: &[u8]) -> Result<()> {
-        let read = LineCoverage::read(bytes);
-        self.lcov.add(read.map_err(|error| JsError::new(&format!("{path}: {error}")))?);
+        self.inputs.lcov.add(naming(path, LineCoverage::read(bytes))?);
         Ok(())
     }
+
+    /// Takes the record of a `profmill test`, in place of binaries and profiles. Throws if it is bad.
+    #[wasm_bindgen(js_name = setRecord)]
+    pub fn set_record(&mut self, path: &str, bytes: &[u8]) -> Result<()> {
+        self.inputs.set_record(naming(path, RecordFile::open(bytes).and_then(RecordFile::read))?);
+        Ok(())
+    }
+
+    /// Applies the filters and exclusions of a `profmill.toml`. Throws if it is bad.
+    #[wasm_bindgen(js_name = setConfig)]
+    pub fn set_config(&mut self, path: &str, bytes: &[u8]) -> Result<()> {
+        self.inputs.config = naming(path, Config::read(bytes))?;
+        Ok(())
+    }
+
+    /// Gives `review` a unified diff. Throws if it is bad.
+    #[wasm_bindgen(js_name = setPatch)]
+    pub fn set_patch(&mut self, path: &str, bytes: &[u8]) -> Result<()> {
+        self.inputs.patch = Some(naming(path, Patch::read(bytes))?);
+        Ok(())
+    }
+
+    /// Gives `review` an lcov file of the coverage before. Throws if it is bad.
+    #[wasm_bindgen(js_name = setBaseline)]
+    pub fn set_baseline(&mut self, path: &str, bytes: &[u8]) -> Result<()> {
+        self.inputs.baseline = Some(naming(path, LineCoverage::read(bytes))?);
+        Ok(())
+    }
+}
+
+fn naming<T>(path: &str, read: profmill_analyzer::Result<T>) -> Result<T> {
+    read.map_err(|error| JsError::new(&format!("{path}: {error}")))
 }
 
 impl Mappings {
@@ -97,32 +137,14 @@ impl Mappings {
         mut binary: impl Read + Seek,
         add: fn(&mut coverage::Mappings, String, Mapping),
     ) -> Result<()> {
-        let read = self.mappings.read(&mut binary);
+        let mappings = &mut self.inputs.mappings;
+        let read = mappings.read(&mut binary);
         if read.as_ref().is_err_and(|error| error.cause() == Cause::NoMapping) {
-            add(&mut self.mappings, path.clone(), Mapping::none(coverage::build_ids(binary)));
+            add(mappings, path.clone(), Mapping::none(coverage::build_ids(binary)));
         }
-        let mapping = read.map_err(|error| JsError::new(&format!("{path}: {error}")))?;
-        add(&mut self.mappings, path, mapping);
+        let mapping = naming(&path, read)?;
+        add(mappings, path, mapping);
         Ok(())
-    }
-}
-
-/// These are kept, since the source may come later and change what counts.
-struct Inputs {
-    mappings: coverage::Mappings,
-    merges: Vec<CounterMerge>,
-    lcov: LineCoverage,
-}
-
-impl Inputs {
-    fn join(&self, project: &Project) -> Result<Joined> {
-        let coverage = coverage::Coverage::of_project(
-            &self.mappings,
-            &self.merges,
-            self.lcov.clone(),
-            project,
-        )?;
-        Ok(Joined::new(coverage, |it| Covered::new(it)))
     }
 }
 
@@ -134,11 +156,18 @@ self_cell::self_cell!(
     }
 );
 
+impl Joined {
+    fn of(inputs: &CoverageInputs, test: Option<&str>) -> Result<Self> {
+        Ok(Self::new(inputs.count(test)?, |coverage| Covered::new(coverage)))
+    }
+}
+
 /// Which lines, regions and branches ran. Files go by the paths that they were compiled at.
 #[wasm_bindgen]
 pub struct Coverage {
     joined: Joined,
-    inputs: Inputs,
+    inputs: CoverageInputs,
+    test: Option<String>,
 }
 
 #[wasm_bindgen]
@@ -148,14 +177,14 @@ impl Coverage {
     #[wasm_bindgen(constructor)]
     pub fn new(mut mappings: Mappings, profile: Option<Vec<u8>>) -> Result<Self> {
         profile.iter().try_for_each(|bytes| mappings.add_profile(bytes))?;
-        let Mappings { mappings, merger, lcov } = mappings;
-        if mappings.is_empty() && lcov.is_empty() {
+        let Mappings { mut inputs, merger } = mappings;
+        if inputs.mappings.is_empty() && inputs.lcov.is_empty() {
             return Err(JsError::new("no binary was added to the mappings"));
         }
-        let merges = merger.finish()?.results.into_iter().map(Merged::into_counters);
-        let inputs =
-            Inputs { merges: merges.collect::<std::result::Result<_, _>>()?, mappings, lcov };
-        let coverage = Self { joined: inputs.join(&Project::default())?, inputs };
+        for merge in merger.finish()?.results {
+            inputs.merges.push(Merged::into_counters(merge)?);
+        }
+        let coverage = Self { joined: Joined::of(&inputs, None)?, inputs, test: None };
         match coverage.doubt() {
             Some(doubt) if coverage.joined.borrow_owner().fit().is_wrong_binary => {
                 Err(JsError::new(&doubt))
@@ -179,11 +208,46 @@ impl Coverage {
             let bytes = read.call1(&JsValue::NULL, &JsValue::from(index as u32));
             Some(bytes.ok()?.dyn_into::<Uint8Array>().ok()?.to_vec())
         };
-        let Inputs { mappings, lcov, .. } = &self.inputs;
-        let compiled = Vec::from_iter(mappings.paths().chain(lcov.files().map(|(path, _)| path)));
-        let sources = GivenSources::new(&compiled, &paths, root.as_deref(), read);
-        self.joined = self.inputs.join(&sources.project())?;
+        let compiled = Vec::from_iter(self.inputs.paths());
+        self.inputs.sources = GivenSources::new(&compiled, &paths, root.as_deref(), read);
+        self.joined = Joined::of(&self.inputs, self.test.as_deref())?;
         Ok(())
+    }
+
+    /// The record's tests, in order of name.
+    #[wasm_bindgen(unchecked_return_type = "TestRow[]")]
+    pub fn tests(&self) -> Result<JsValue> {
+        to_js(&self.inputs.tests())
+    }
+
+    /// The record's tests that ran a line, or `null` if the line has no code.
+    #[wasm_bindgen(js_name = testsAt, unchecked_return_type = "TestRow[] | null")]
+    pub fn tests_at(&self, path: &str, line: u32) -> Result<JsValue> {
+        to_js(&self.inputs.tests_at(path, line)?)
+    }
+
+    /// From now on, counts only what this test of the record ran, or else all again.
+    #[wasm_bindgen(js_name = chooseTest)]
+    pub fn choose_test(&mut self, name: Option<String>) -> Result<()> {
+        if name != self.test {
+            (self.joined, self.test) = (Joined::of(&self.inputs, name.as_deref())?, name);
+        }
+        Ok(())
+    }
+
+    /// How many of the patch's lines ran, and what differs from the baseline. `patch` is used if
+    /// the mappings were given none.
+    #[wasm_bindgen(unchecked_return_type = "Reviewed")]
+    pub fn review(
+        &self,
+        #[wasm_bindgen(unchecked_param_type = "FileQuery")] query: JsValue,
+        patch: Option<String>,
+    ) -> Result<JsValue> {
+        let (query, other) = (from_js(&query)?, patch.map(|text| Patch::read(text.as_bytes())));
+        let other = other.transpose()?;
+        let (patch, baseline) =
+            (self.inputs.patch.as_ref().or(other.as_ref()), &self.inputs.baseline);
+        to_js(&self.ask(|covered| Reviewed::new(&covered.select(&query), patch, baseline.as_ref())))
     }
 
     /// How well the binaries and the profile agree.
@@ -205,6 +269,7 @@ impl Coverage {
             let selection = covered.select(&query);
             let files = selection.files.iter().map(|&(file, totals)| FileTotals {
                 path: file.path_text(),
+                name: file.name_text(),
                 index: covered.place_of(file),
                 totals,
             });
@@ -282,7 +347,9 @@ impl Coverage {
                 },
             )
         };
-        Ok(self.ask(|covered| covered.source(path, read))?)
+        let index = self.inputs.line_index();
+        let tests = index.as_ref().map(|index| index as &dyn TestsByLine);
+        Ok(self.ask(|covered| covered.source(path, tests, read))?)
     }
 }
 

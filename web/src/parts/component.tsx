@@ -9,6 +9,8 @@ interface Props {
   sheet: CSSStyleSheet;
   /** A plain click on a link, with the link's `href` as written. */
   onFollow: (href: string) => void;
+  /** Any other click. */
+  onPress?: (event: MouseEvent) => void;
   onKeyDown?: (event: KeyboardEvent) => void;
 }
 
@@ -16,7 +18,15 @@ interface Props {
  * Shows one of the analyzer's HTML components, as the static report has them. A shadow root keeps
  * its style sheet and the page's apart.
  */
-export function Component({ host, label, html, sheet, onFollow, onKeyDown }: Props): VNode {
+export function Component({
+  host,
+  label,
+  html,
+  sheet,
+  onFollow,
+  onPress,
+  onKeyDown,
+}: Props): VNode {
   useLayoutEffect(() => {
     if (!host.current) return;
     const root = host.current.shadowRoot ?? host.current.attachShadow({ mode: "open" });
@@ -30,7 +40,8 @@ export function Component({ host, label, html, sheet, onFollow, onKeyDown }: Pro
   const onClick = (event: MouseEvent): void => {
     const anchor = event.composedPath().find((target) => target instanceof HTMLAnchorElement);
     const href = anchor?.getAttribute("href");
-    if (!href || (anchor?.dataset.file && (event.ctrlKey || event.metaKey))) return;
+    if (!href) return onPress?.(event);
+    if (anchor?.dataset.file && (event.ctrlKey || event.metaKey)) return;
     event.preventDefault();
     onFollow(href);
   };

@@ -5,7 +5,7 @@ import { batch, computed, effect, signal } from "@preact/signals";
 import { plural } from "../format";
 import { groupBy } from "../group";
 import { adjust, blank, type Changes, go, origin, param } from "./address";
-import { entries, type Entry, isMember, placeOf, roleOf } from "./contents";
+import { entries, type Entry, isMember, roleOf } from "./contents";
 import {
   baseline,
   type FileSet,
@@ -19,8 +19,8 @@ import { type Item, toItems, withoutMembers } from "./items";
 import { isMerging, listings } from "./merges";
 import type { Listing } from "./picked";
 import { attempt } from "./problem";
+import { isPassedOver, offersCoverage } from "./project";
 import { combine } from "./repeats";
-import { offersCoverage } from "./reports";
 
 interface Loss {
   /** What was closed, in a sentence. */
@@ -86,14 +86,15 @@ effect(() => {
   newcomers.value = [];
   if (added.some(({ input }) => input.fate === "merged" && input.format === "times")) {
     adjust({ view: "times" });
-  } else if (added.some((entry) => ["binary", "source", "lcov"].includes(roleOf(entry)))) {
+  } else if (added.some((entry) => !["profile", "other"].includes(roleOf(entry)))) {
     if (offersCoverage.value && param("view") !== "times") adjust({ view: "coverage" });
+    if (added.some((entry) => roleOf(entry) === "patch")) adjust({ lines: "changes" });
   }
 });
 
 export function openBaseline(list: Listing): void {
   take(list, (added) => {
-    const sides = { baseline: null, base: null, new: null };
+    const sides = { baseline: null, base: null, new: null, lines: "changes" };
     change({ ...withLocal({ baseline: combine([], added) }), ...sides });
   });
 }
@@ -148,18 +149,10 @@ export function remove(removed: Entry[]): void {
     ...(build && gone?.has(build) && { service: null }),
   };
   const [first, second] = removed;
-  const count = removed.filter(isMember).length > 0 ? namesakes(removed) : removed.length;
   change(
     changes,
-    `Removed ${first && !second && count === 1 ? first.input.path : plural(count, "file")}.`,
+    `Removed ${first && !second ? first.input.path : plural(removed.length, "file")}.`,
   );
-}
-
-/** Members are known by their paths, which an archive may have twice. */
-function namesakes(removed: Entry[]): number {
-  const name = ({ item, input }: Entry): string => `${item.id} ${input.path}`;
-  const names = new Set(removed.map(name));
-  return entries.value.filter((entry) => names.has(name(entry))).length;
 }
 
 export function closeAll(): void {
@@ -174,21 +167,41 @@ export function openExample(example: string): void {
   );
 }
 
-/** Shows one of the service's builds in place of the open counts. Binaries and source stay. */
-export function openBuild(service: string): void {
-  const counted = new Set(
-    entries.value
-      .filter((it) => roleOf(it) === "profile" || (roleOf(it) === "lcov" && !placeOf(it)))
-      .map((it) => it.item),
-  );
-  const open = local.value.open.filter((item) => !counted.has(item));
-  const closed = local.value.open.length - open.length;
-  const changes = { service, example: null, build: null, view: null };
-  if (closed === 0) change(changes);
-  else change({ ...changes, ...withLocal({ open }) }, `Closed ${plural(closed, "file")} of yours.`);
+/** Shows one of the service's builds. Open counts are set aside, and binaries and source stay. */
+export function openBuild(service: string, also: Changes = {}): void {
+  const hasCounts = (entry: Entry): boolean =>
+    roleOf(entry) === "profile" ||
+    roleOf(entry) === "record" ||
+    (roleOf(entry) === "lcov" && !isPassedOver(entry));
+  const counted = new Set(entries.value.filter(hasCounts).map(({ item }) => item));
+  const { open, aside = [] } = local.value;
+  const leaving = open.filter((item) => counted.has(item));
+  const files = { open: open.filter((item) => !counted.has(item)), aside: [...aside, ...leaving] };
+  const changes = { service, example: null, build: null, view: null, ...also };
+  change(leaving.length > 0 ? { ...changes, ...withLocal(files) } : changes);
   serviceBuild.retry();
 }
 
-export function compareWithBuild(baseline: string): void {
-  change({ baseline, base: null, new: null, view: "compare", node: param("node") });
+/** What can be done with the files that `openBuild` set aside: a button's title, and its work. */
+export const ASIDE_CHOICES: Record<string, () => void> = {
+  "Show them": () => {
+    const { open, aside = [] } = local.value;
+    change({ ...withLocal({ open: [...aside, ...open], aside: [] }), service: null, view: null });
+  },
+  "Add them": () => {
+    const { open, aside = [] } = local.value;
+    change(withLocal({ open: [...aside, ...open], aside: [] }));
+  },
+  "Close them": () => change(withLocal({ aside: [] }), "Closed your files."),
+};
+
+/** The changes that compare the open counts, or the open lines, with a service's build. */
+export function against(baseline: string, what: "counts" | "lines"): Changes {
+  return what === "lines"
+    ? { baseline, view: "coverage", lines: "changes", file: null, line: null }
+    : { baseline, view: "compare", base: null, new: null };
+}
+
+export function compareWithBuild(baseline: string, what: "counts" | "lines"): void {
+  change({ ...against(baseline, what), node: param("node") });
 }

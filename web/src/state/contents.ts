@@ -22,8 +22,8 @@ export const entries = computed((): Entry[] => {
     return item ? [{ input, item }] : [];
   });
   const unopened = opened.value.flatMap((item): Entry[] => {
-    const { path, role } = item;
-    return role ? [{ item, input: { path, weight: 1, fate: "not_a_profile", role } }] : [];
+    const input: Input = { path: item.path, weight: 1, fate: "not_a_profile", role: "other" };
+    return item.role ? [{ item, input }] : [];
   });
   return [...(accounted ?? []), ...unopened];
 });
@@ -37,8 +37,11 @@ export function placeOf(entry: Entry): string | undefined {
   return entry.item.folder ?? (isMember(entry) ? entry.item.path : undefined);
 }
 
-export function roleOf({ input }: Entry): Role | "profile" {
-  return input.fate === "not_a_profile" ? input.role : "profile";
+/** What a file is that is no profile. */
+export type FileRole = Role | NonNullable<Item["role"]>;
+
+export function roleOf({ input, item }: Entry): FileRole | "profile" {
+  return item.role ?? (input.fate === "not_a_profile" ? input.role : "profile");
 }
 
 /** The files that may be source code, which can have any name. */
@@ -54,7 +57,7 @@ export const texts = computed((): Picked[] =>
 
 /** Whether source was given by itself. As for `profmill cov`, the report is then of those files. */
 export const isSourceNamed = computed(() => {
-  const isWork = (entry: Entry): boolean => ["binary", "profile"].includes(roleOf(entry));
+  const isWork = (entry: Entry): boolean => ["binary", "profile", "record"].includes(roleOf(entry));
   const projects = new Set(entries.value.filter(isWork).map(placeOf));
   projects.delete(undefined);
   return entries.value.some((entry) => roleOf(entry) === "source" && !projects.has(placeOf(entry)));

@@ -14,11 +14,13 @@ export interface FileSet {
   open: Item[];
   /** A second set, only to compare with. */
   baseline: Item[];
+  /** The counts that made way for a service's build. They wait until the user says what to do. */
+  aside?: Item[];
 }
 
 export const NO_FILES: FileSet = { open: [], baseline: [] };
 
-interface HostedFile {
+export interface HostedFile {
   path: string;
   absolute: string;
   size: number;
@@ -27,12 +29,16 @@ interface HostedFile {
   address: string;
 }
 
-function hostedFile({ path, absolute, size, folder, address }: HostedFile): Picked {
+export function hostedFile(
+  { path, absolute, size, folder, address }: HostedFile,
+  repository?: string,
+): Picked {
   const content = new URL(address, location.href).href;
   return {
     path,
     absolute,
     folder: folder ?? undefined,
+    repository,
     open: () => Promise.resolve({ size, content }),
   };
 }
@@ -43,15 +49,16 @@ export const host = new Fetched(
   async (path) => {
     const offer = (await (await get(path)).json()) as {
       files?: HostedFile[];
+      merge?: string | null;
       repository?: string | null;
       service: boolean;
     };
-    const files = (offer.files ?? []).map((file) => ({
-      ...hostedFile(file),
-      repository: offer.repository ?? undefined,
-    }));
+    const files = (offer.files ?? []).map((file) =>
+      hostedFile(file, offer.repository ?? undefined),
+    );
     const open = files.length > 0 ? await toItems(() => Promise.resolve(files)) : [];
-    return { hasService: offer.service, files: { open, baseline: [] } };
+    const merge = offer.merge ? new URL(offer.merge, location.href).href : undefined;
+    return { hasService: offer.service, merge, files: { open, baseline: [] } };
   },
 );
 
@@ -90,7 +97,7 @@ export function remember(files: FileSet): string {
 
 /** The user's own files. At first they are those that `profmill view` was given. */
 export const local = computed(
-  () => localSets.get(param("local") ?? "") ?? host.value.value?.files ?? NO_FILES,
+  (): FileSet => localSets.get(param("local") ?? "") ?? host.value.value?.files ?? NO_FILES,
 );
 
 /** Whether the address named files of another tab, or from before a reload. */

@@ -9,17 +9,21 @@ import { inMemory, type Listing, type Picked } from "./picked";
 /** How many files the browser is asked for at once. */
 const LANES = 32;
 
-const REPOSITORY_MARK = /^[^/]+\/\.(git|hg|jj)(\/|$)/;
+const REPOSITORY_MARK = /^[^/]+\/(\.git|\.hg|\.jj|profmill\.toml)(\/|$)/;
 
 /** It never changes: one with a member removed is another item, with another ID. */
 export interface Item extends Picked {
   id: number;
   /** What the analyzer is given. A file whose name settles its role is opened only to be shown. */
   source?: Source;
-  role?: "source" | "other";
+  role?: Exclude<Verdict, "skip" | "open">;
   /** What it is known to lack, in a sentence. */
   caveat?: string;
   isExample?: boolean;
+  /** Of a service's commit: the build of the commit that its changes start from. */
+  base?: string;
+  /** Of a service's commit: its source, if that was sent. */
+  sourceAt?: (path: string) => Picked;
 }
 
 let nextId = 0;
@@ -55,8 +59,7 @@ export async function toItems(list: Listing): Promise<Item[]> {
     const file = repositories.has(picked.folder)
       ? { repository: picked.folder, ...picked }
       : picked;
-    if (verdict === "source" || verdict === "other")
-      return { ...file, id: nextId++, role: verdict };
+    if (verdict && verdict !== "open") return { ...file, id: nextId++, role: verdict };
     // One that has gone by now is left to the analyzer, which knows whether that loses counts.
     return toItem(file, await file.open().catch(() => ({ size: 1, content: new Blob() })));
   };

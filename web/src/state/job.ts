@@ -68,10 +68,17 @@ interface Keyed {
   key: string;
 }
 
-interface Options {
+interface Options<Request, Result, Api> {
   /** Makes the address ask for what it did before. Without this, stopped work stays undone. */
   undo?: () => void;
   start?: () => Started;
+  /** Gives the result of a request if the worker that answered the last one can go on answering. */
+  amend?: (
+    engine: Remote<Api>,
+    last: Done<Request, Result, Api>,
+    request: Request,
+    onProgress: OnProgress,
+  ) => Promise<Result | undefined>;
 }
 
 /** Keeps `done` up with whatever `wanted` returns. */
@@ -93,7 +100,7 @@ export class Job<Request extends Keyed, Result, Api = Engine> {
       request: Request,
       onProgress: OnProgress,
     ) => Promise<Result>,
-    private readonly options: Options = {},
+    private readonly options: Options<Request, Result, Api> = {},
   ) {
     const request = computed(() => {
       const request = wanted();
@@ -132,11 +139,14 @@ export class Job<Request extends Keyed, Result, Api = Engine> {
       if (isCurrent()) this.progress.value = progress;
     });
     try {
-      const engine = api as Remote<Api>;
-      const result = await Promise.race([this.run(engine, request, onProgress), failed]);
+      const done = await Promise.race([
+        this.answer(api as Remote<Api>, request, onProgress),
+        failed,
+      ]);
       if (!isCurrent()) return;
       this.running = undefined;
-      this.settle({ request, result, engine }, worker);
+      if (done.engine !== api) worker.terminate();
+      this.settle(done, done.engine === api ? worker : this.answering);
     } catch (error) {
       if (!isCurrent()) return;
       this.cancel();
@@ -148,8 +158,20 @@ export class Job<Request extends Keyed, Result, Api = Engine> {
     setTimeout(() => (spare ??= startEngine()), SPARE_DELAY_MS);
   }
 
+  private async answer(
+    engine: Remote<Api>,
+    request: Request,
+    onProgress: OnProgress,
+  ): Promise<Done<Request, Result, Api>> {
+    const last = this.done.value;
+    const amended = last && (await this.options.amend?.(engine, last, request, onProgress));
+    return last && amended
+      ? { request, result: amended, engine: last.engine }
+      : { request, result: await this.run(engine, request, onProgress), engine };
+  }
+
   private settle(done: Done<Request, Result, Api> | undefined, worker: Worker | undefined): void {
-    this.answering?.terminate();
+    if (worker !== this.answering) this.answering?.terminate();
     this.answering = worker;
     batch(() => {
       this.done.value = done;

@@ -4,31 +4,22 @@ import { computed } from "@preact/signals";
 import type { Remote } from "comlink";
 import type { Location } from "profmill/reports";
 
-import type { Content, Covered, Engine, Reporter } from "../protocol";
+import type { Content, CoverageReport, Covered, Engine, ProjectFile, Reporter } from "../protocol";
 import { type Changes, go } from "./address";
-import { entries, placeOf, roleOf, texts } from "./contents";
-import { opened } from "./files";
+import { baseline, opened } from "./files";
 import { Job, startReporter } from "./job";
 import { builds, everything, shown } from "./merges";
 import type { Picked } from "./picked";
 import { attempt } from "./problem";
+import { findProject, lcovFiles, offersCoverage, type Project, record } from "./project";
 
-/** A PGO build has no coverage, so its binary matters only to a user who added it for that. */
-export const offersCoverage = computed(() => {
-  const merged = shown.value?.result;
-  if (merged?.lcov.length) return true;
-  if (!merged?.hasCounts) return false;
-  if (merged.outline.kind?.startsWith("front-end")) {
-    return entries.value.some((entry) => ["binary", "source"].includes(roleOf(entry)));
-  }
-  const isNamedBinary = entries.value.some((it) => roleOf(it) === "binary" && !placeOf(it));
-  return isNamedBinary && !merged.isCorrelated && !merged.times;
-});
+/** A report, and for each of its paths the source file or why there is none. */
+export type Counted = CoverageReport & { found: Map<string, Picked | string> };
 
 /** The merge whose lines are to be counted. */
 const toCover = computed(() => {
-  const { binaries = [], lcov = [] } = shown.value?.result ?? {};
-  return offersCoverage.value && binaries.length + lcov.length > 0 ? shown.value : undefined;
+  const hasLines = (shown.value?.result.binaries.length ?? 0) + lcovFiles.value.length > 0;
+  return offersCoverage.value && hasLines && !record.value ? shown.value : undefined;
 });
 
 /** As for `profmill cov`, each build is merged apart: two programs may have namesakes. */
@@ -46,37 +37,66 @@ export const eachBuild = new Job(
 export const coverage = new Job(
   () => {
     const [merge, apart] = [toCover.value, eachBuild.done.value];
-    if (!merge || (toSplit.value && apart?.request.key !== merge.request.key)) return undefined;
-    const key = `${merge.request.key} with ${opened.value.map(({ id }) => id).join()}`;
-    return { key, merge, apart: toSplit.value && apart?.result, files: texts.value };
+    if (!merge && !record.value) return undefined;
+    if (toSplit.value && apart?.request.key !== merge?.request.key) return undefined;
+    const before = baseline.value.length === 1 ? baseline.value[0] : undefined;
+    const ids = opened.value.map(({ id }) => id).join();
+    return {
+      key: `${merge?.request.key ?? "a record"} with ${ids} against ${before?.id ?? "nothing"}`,
+      merge,
+      apart: toSplit.value && apart?.result,
+      lcov: merge ? lcovFiles.value : [],
+      record: record.value,
+      before,
+      loadProject: findProject(),
+      sourceAt: opened.value.find((item) => item.sourceAt)?.sourceAt,
+    };
   },
-  async (reporter: Remote<Reporter>, { merge, apart, files }, onProgress): Promise<Covered> => {
-    const { binaries, lcov, hasCounts } = merge.result;
+  async (reporter: Remote<Reporter>, request, onProgress): Promise<Covered<Counted>> => {
+    const { merge, apart, lcov, sourceAt } = request;
+    const { binaries = [], hasCounts } = merge?.result ?? {};
+    const project = await request.loadProject();
+    const files = [request.record, project.config, project.patch, request.before];
+    const [record, config, patch, baseline] = await Promise.all(files.map(openFile));
     const profiles =
-      apart ?? (hasCounts && binaries.length > 0 ? [await merge.engine.write({})] : []);
-    const covered = await reporter.cover({ binaries, lcov, profiles }, onProgress);
-    if (!covered.report || files.length === 0) return covered;
-    return { ...covered, report: await readSources(reporter, files) };
+      apart ?? (merge && hasCounts && binaries.length > 0 ? [await merge.engine.write({})] : []);
+    const inputs = { binaries, lcov, profiles, record, config, patch, baseline };
+    const { problems, report: first } = await reporter.cover(inputs, onProgress);
+    if (!first) return { problems };
+    const report = project.sources.length > 0 ? await readSources(reporter, project) : first;
+    const matches = await reporter.matchSources(project.sources.map(longestPath));
+    const each = matches.map((it) => ("index" in it ? project.sources[it.index] : it.reason));
+    // A commit's own source is better than a checkout, which may be of any other.
+    const found = report.paths.map(
+      (path, at) => [path, sourceAt?.(path) ?? each[at] ?? ""] as const,
+    );
+    return { problems, report: { ...report, found: new Map(found) } };
   },
   { start: startReporter },
 );
 
+async function openFile(file: Picked | undefined): Promise<ProjectFile | undefined> {
+  return file && { path: file.path, ...(await file.open()) };
+}
+
+const longestPath = ({ path, absolute }: Picked): string => absolute ?? path;
+
 /** Only the page can open a dropped file, and it opens only those that the count may depend on. */
 async function readSources(
   reporter: Remote<Reporter>,
-  files: Picked[],
-): Promise<Covered["report"]> {
-  const paths = files.map(({ path, absolute }) => absolute ?? path);
+  { sources, marks }: Project,
+): Promise<CoverageReport> {
+  const paths = sources.map(longestPath);
   const matches = await reporter.matchSources(paths);
   const matched = new Set(matches.flatMap((match) => ("index" in match ? [match.index] : [])));
   const contents = new Map<number, Content>();
-  const opening = files.map(async (file, index) => {
+  const opening = sources.map(async (file, index) => {
     // A Rust file with no code may still declare a module of tests.
     if (matched.has(index) || file.path.endsWith(".rs")) contents.set(index, await file.open());
   });
   await Promise.allSettled(opening);
-  const repository = files.find((file, index) => matched.has(index) && file.repository)?.repository;
-  return reporter.readSources(paths, contents, repository);
+  const repository = sources.find((file, at) => matched.has(at) && file.repository)?.repository;
+  return reporter.readSources([...paths, ...marks], contents, repository);
 }
 
 export const times = new Job(

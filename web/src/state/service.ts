@@ -3,8 +3,9 @@
 import { signal } from "@preact/signals";
 
 import { exact, plural, shortId } from "../format";
-import type { BuildAccount, BuildPage, Problem } from "../generated/service";
+import type { Build, BuildAccount, BuildPage, Problem } from "../generated/service";
 import { type Item, itemOf } from "./items";
+import { inMemory, type Picked } from "./picked";
 
 /** A download waits for uploads that are still being checked, and the service may be restarting. */
 const [MOST_TRIES, LONGEST_PAUSE_S] = [20, 5];
@@ -87,7 +88,22 @@ export async function downloadBuild(name: string, signal: AbortSignal): Promise<
   const path = `builds/${encodeURIComponent(key)}`;
   const content = await (await ask(`${path}/profile`, ofLabels(labels), signal)).blob();
   const account = (await (await ask(path, ofLabels(labels), signal)).json()) as BuildAccount;
-  return { ...itemOf(["build", key, ...labels].join(" "), content), caveat: caveat(account) };
+  const sourceAt = (file: string): Picked => ({
+    path: file,
+    open: async () =>
+      inMemory(file, await (await ask(`${path}/source`, [["path", file]])).blob()).open(),
+  });
+  return {
+    ...itemOf(["build", key, ...labels].join(" "), content),
+    caveat: caveat(account),
+    base: baseOf(account),
+    sourceAt: account.has_source ? sourceAt : undefined,
+  };
+}
+
+/** The key of the build that has the coverage of a commit's base. */
+export function baseOf({ base }: Pick<Build, "base">): string | undefined {
+  return base === null ? undefined : `coverage-${base}`;
 }
 
 function caveat({

@@ -8,10 +8,11 @@ import type { Build } from "../generated/service";
 import { Count, RowButton } from "../parts/cells";
 import { Search } from "../parts/controls";
 import { type Column, Table } from "../parts/table";
-import { adjust, link, param } from "../state/address";
-import { compareWithBuild, openBuild } from "../state/changes";
+import { adjust, param } from "../state/address";
+import { against, compareWithBuild, openBuild } from "../state/changes";
 import { shown } from "../state/merges";
-import { buildName, keyOf, listBuilds, parseFilter, refusal } from "../state/service";
+import { offersCoverage } from "../state/project";
+import { baseOf, buildName, keyOf, listBuilds, parseFilter, refusal } from "../state/service";
 import { History } from "./history";
 import { TokenForm } from "./token-form";
 
@@ -68,7 +69,12 @@ function BuildList(): VNode {
   const nameOf = ({ build }: Build): string =>
     buildName(build, parseFilter(list?.filter ?? "").labels);
   const compare = (build: Build): void => {
-    if (isComparable(build)) compareWithBuild(nameOf(build));
+    if (isComparable(build))
+      compareWithBuild(nameOf(build), build.kind === "lines" ? "lines" : "counts");
+  };
+  const review = (build: Build): void => {
+    const base = baseOf(build);
+    if (base) openBuild(nameOf(build), against(base, "lines"));
   };
   const nothing = filter ? "No build matches." : "No builds yet. Send some with profmill upload.";
 
@@ -97,11 +103,11 @@ function BuildList(): VNode {
         </div>
       </div>
       {parseFilter(list?.filter ?? "").labels.length > 0 && (
-        <History builds={builds} linkTo={(build) => link({ service: nameOf(build), view: null })} />
+        <History builds={builds} onChoose={(build) => openBuild(nameOf(build))} />
       )}
       <Table
         label="Builds"
-        columns={columns(builds, compare)}
+        columns={columns(builds, compare, review)}
         load={load}
         question={filter}
         empty={state.isLoading || state.error ? "" : nothing}
@@ -111,17 +117,30 @@ function BuildList(): VNode {
         explain={({ build, labels }) => [build, ...labels].join("  ")}
         isSelected={({ build }) => build === keyOf(param("service") ?? "")}
         onChoose={(build) => openBuild(nameOf(build))}
-        keys={{ c: compare }}
+        keys={{ c: compare, b: review }}
       />
     </div>
   );
 }
 
 function isComparable({ kind }: Build): boolean {
-  return !!shown.value?.result.hasCounts && kind !== "timer" && kind !== "lines";
+  if (kind === "lines") return offersCoverage.value;
+  return !!shown.value?.result.hasCounts && kind !== "timer";
 }
 
-function columns(builds: Build[], compare: (build: Build) => void): Column<Build>[] {
+type Action = (build: Build) => void;
+
+function columns(builds: Build[], compare: Action, review: Action): Column<Build>[] {
+  const changes: Column<Build> = {
+    title: "Changes",
+    look: "word",
+    cell: (row) =>
+      row.base !== null && (
+        <RowButton look="link" onPress={() => review(row)}>
+          Against its base
+        </RowButton>
+      ),
+  };
   const baseline: Column<Build> = {
     title: "Compare",
     look: "word",
@@ -177,6 +196,7 @@ function columns(builds: Build[], compare: (build: Build) => void): Column<Build
       look: "number narrow optional",
       cell: ({ rejected }) => <span class={rejected > 0 ? "bad" : "faint"}>{exact(rejected)}</span>,
     },
+    ...(builds.some(baseOf) ? [changes] : []),
     ...(builds.some(isComparable) ? [baseline] : []),
   ];
 }

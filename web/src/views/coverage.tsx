@@ -13,13 +13,19 @@ import { Choices, Picker, Search } from "../parts/controls";
 import { useAnswer } from "../parts/hooks";
 import { Resume } from "../parts/resume";
 import { Exports } from "../parts/save";
-import type { Covered, Reporter } from "../protocol";
+import type { Reporter } from "../protocol";
 import { adjust, choice, go, param } from "../state/address";
-import { open } from "../state/changes";
-import { isSourceNamed, texts } from "../state/contents";
+import { compareWithBuild, open, openBaseline } from "../state/changes";
+import { isSourceNamed } from "../state/contents";
+import { baseline, serviceBuild } from "../state/files";
 import { isMerging, shown } from "../state/merges";
-import { coverage, eachBuild } from "../state/reports";
-import { type Found, Source } from "./source";
+import { lcovFiles, record } from "../state/project";
+import { type Counted, coverage, eachBuild } from "../state/reports";
+import marks from "../styles/marks.css?inline";
+import { Lens, narrowed, type Report } from "./lens";
+import { Review } from "./review";
+import { Source } from "./source";
+import { Tests } from "./tests";
 
 const FORMATS = [
   { format: "lcov", title: "lcov", file: "lcov.info" },
@@ -27,12 +33,13 @@ const FORMATS = [
   { format: "cobertura", title: "Cobertura", file: "cobertura.xml" },
 ] as const;
 
+const FILE_CHOICES = { all: "All", found: "With source", run: "Run by this test" };
+
 const FIRST_NAMES = 1000;
 
 export function Coverage(): VNode | null {
   const done = coverage.done.value;
-  const merged = shown.value?.result;
-  if (merged?.binaries.length === 0 && merged.lcov.length === 0) {
+  if (shown.value?.result.binaries.length === 0 && lcovFiles.value.length === 0 && !record.value) {
     const need = "Its coverage mapping says which lines each counter stands for.";
     return <Lack title="Add the instrumented binary" causes={[need]} />;
   }
@@ -42,7 +49,7 @@ export function Coverage(): VNode | null {
   return (
     <>
       <Doubts problems={problems} fit={report.fit} />
-      <Report engine={done.engine} {...report} />
+      <Panes engine={done.engine} counted={report} />
     </>
   );
 }
@@ -99,59 +106,70 @@ function Doubts({ problems, fit }: { problems: string[]; fit: Fit }): VNode {
   );
 }
 
-type ReportProps = NonNullable<Covered["report"]> & { engine: Remote<Reporter> };
-
-function Report({ engine, paths, style }: ReportProps): VNode {
+function Panes({ engine, counted }: { engine: Remote<Reporter>; counted: Counted }): VNode {
   const sheet = useMemo(() => {
     const sheet = new CSSStyleSheet();
-    sheet.replaceSync(style);
+    sheet.replaceSync(counted.style + marks);
     return sheet;
-  }, [style]);
-  const found = useAnswer(async (): Promise<Found> => {
-    const files = texts.value;
-    const matches = await engine.matchSources(files.map(({ path, absolute }) => absolute ?? path));
-    const each = matches.map((match) => ("index" in match ? files[match.index] : match.reason));
-    return { engine, files: new Map(paths.map((path, index) => [path, each[index] ?? ""])) };
-  }, [engine, texts.value]);
-  const file = param("file");
-  const isFileShown = file !== null && paths.includes(file);
+  }, [counted.style]);
+  const report = narrowed({ ...counted, engine, sheet });
+  const [file, test] = [param("file"), param("test")];
+  const path = report.paths.find((path) => path === file);
+  const isBaselineUseless =
+    baseline.value.length > 0 && !report.hasChanges && !coverage.isBehind.value;
+  const notes = [
+    file !== null && path === undefined && `The report has no code from ${file}.`,
+    test !== null && report.test === undefined && `There is no test named ${test}.`,
+    isBaselineUseless &&
+      param("lines") === "changes" &&
+      !shown.value?.result.hasCounts &&
+      "The baseline for coverage must be one lcov file.",
+  ];
   return (
-    <>
-      <div class="pane" hidden={isFileShown}>
-        {file !== null && !isFileShown && (
-          <p class="notice">The binaries have no code from {file}.</p>
+    <div class="panes">
+      <div class="pane">
+        {notes.map(
+          (note) =>
+            note && (
+              <p key={note} class="notice">
+                {note}
+              </p>
+            ),
         )}
-        <Tree engine={engine} paths={paths} sheet={sheet} found={found} isShown={!isFileShown} />
+        <div class="pane" hidden={path !== undefined}>
+          <Tree report={report} isShown={path === undefined} />
+        </div>
+        {path !== undefined && <Source key={path} path={path} report={report} />}
       </div>
-      {isFileShown && found && <Source key={file} path={file} found={found} sheet={sheet} />}
-    </>
+      {report.tests.length > 0 && <Tests report={report} path={path} />}
+    </div>
   );
 }
 
-interface TreeProps {
-  engine: Remote<Reporter>;
-  paths: string[];
-  sheet: CSSStyleSheet;
-  found: Found | undefined;
-  isShown: boolean;
-}
-
-function Tree({ engine, paths, sheet, found, isShown }: TreeProps): VNode {
+function Tree({ report, isShown }: { report: Report; isShown: boolean }): VNode {
+  const { engine, paths, found, sheet, test, showsChanges } = report;
   const host = useRef<HTMLDivElement>(null);
   const withSource = useMemo(
-    () =>
-      paths.flatMap((path, index) => (typeof found?.files.get(path) === "object" ? [index] : [])),
+    () => paths.flatMap((path, index) => (typeof found.get(path) === "object" ? [index] : [])),
     [paths, found],
   );
   const isSplit = withSource.length > 0 && withSource.length < paths.length;
-  const which = isSplit
-    ? choice("files", isSourceNamed.value ? ["found", "all"] : ["all", "found"])
-    : "all";
+  const options = (["run", "all", "found"] as const).filter(
+    (option) => ({ all: true, found: isSplit, run: test !== undefined && !showsChanges })[option],
+  );
+  const isNarrowed = isSplit && isSourceNamed.value;
+  const usual = options.includes("run") ? "run" : isNarrowed ? "found" : "all";
+  const which = choice("files", [usual, ...options]);
   const query: FileQuery = {
     search: param("filter") ?? "",
-    among: which === "found" ? withSource : undefined,
+    among: which === "found" || (which === "run" && isNarrowed) ? withSource : undefined,
+    has_run: which === "run",
   };
-  const tree = useAnswer(() => engine.tree(query), [engine, query.search, query.among]);
+  const tree = useAnswer(
+    () => engine.tree(query, test),
+    [engine, query.search, query.among, query.has_run, test],
+  );
+  const base = serviceBuild.value.value?.base;
 
   // On the way back from a file, the keyboard goes on from its row.
   const [left, setLeft] = useState<Element | null>();
@@ -163,34 +181,47 @@ function Tree({ engine, paths, sheet, found, isShown }: TreeProps): VNode {
     <>
       <div class="toolbar">
         <Search name="filter" label="Filter files" />
-        {isSplit && (
+        <Lens {...report} />
+        {options.length > 1 && (
           <Choices
             label="Files"
-            options={["all", "found"] as const}
+            options={options}
             chosen={which}
             draw={(option) => (
               <>
-                {option === "all" ? "All" : "With source"}{" "}
-                <span class="badge">{exact((option === "all" ? paths : withSource).length)}</span>
+                {FILE_CHOICES[option]}{" "}
+                {option !== "run" && (
+                  <span class="badge">{exact((option === "all" ? paths : withSource).length)}</span>
+                )}
               </>
             )}
             onChoose={(files) => adjust({ files })}
           />
         )}
-        {found && withSource.length === 0 && (
+        {withSource.length === 0 && (
           <Picker folder onPick={open}>
             Add the source folder
           </Picker>
         )}
-        <Exports
-          label={`Download ${plural(tree?.files ?? paths.length, "file")} as`}
-          formats={FORMATS}
-          disabled={isMerging.value || coverage.isBehind.value || !tree?.files}
-          write={(format) => engine.writeCoverage(format, query)}
-        />
+        {base !== undefined && base !== param("baseline") ? (
+          <button class="button" onClick={() => compareWithBuild(base, "lines")}>
+            Compare with its base
+          </button>
+        ) : (
+          <Picker onPick={openBaseline}>Compare with an lcov file</Picker>
+        )}
+        {!showsChanges && (
+          <Exports
+            label={`Download ${plural(tree?.files ?? paths.length, "file")} as`}
+            formats={FORMATS}
+            disabled={isMerging.value || coverage.isBehind.value || !tree?.files}
+            write={(format) => engine.writeCoverage(format, query, test)}
+          />
+        )}
       </div>
-      {tree?.files === 0 && <p class="nothing">No file matches.</p>}
-      {!!tree?.files && (
+      {showsChanges && <Review report={report} query={query} />}
+      {!showsChanges && tree?.files === 0 && <p class="nothing">No file matches.</p>}
+      {!showsChanges && !!tree?.files && (
         <Component
           host={host}
           label="Coverage by file"

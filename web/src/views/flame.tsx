@@ -80,7 +80,7 @@ export function FlameGraph({ engine, search, wholeNs }: Props): VNode {
       <span>
         <b>{duration(frame.total_ns)}</b> total ({percent(frame.total_ns / (wholeNs || 1))}),{" "}
         <b>{duration(frame.self_ns)}</b> self, {plural(frame.calls, "call")}
-        {frame.folded_calls > 0 && `, ${plural(frame.folded_calls, "folded call")}`}
+        {frame.folded_calls > 0 && `, ${plural(frame.folded_calls, "unlisted call")}`}
       </span>
     </>
   );

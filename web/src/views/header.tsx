@@ -6,6 +6,7 @@ import { Picker } from "../parts/controls";
 import { go, link, param } from "../state/address";
 import { open } from "../state/changes";
 import { builds, shown } from "../state/merges";
+import { record } from "../state/project";
 import { keyOf } from "../state/service";
 import { Download } from "./download";
 import { availableViews, currentView } from "./index";
@@ -35,7 +36,7 @@ export function Header(): VNode {
             </a>
           ))}
       </nav>
-      {shown.value && (
+      {(shown.value ?? record.value) && (
         <div class="buttons">
           {service && (
             <span class="open-build" title={service}>
@@ -44,7 +45,7 @@ export function Header(): VNode {
           )}
           {(builds.value.length > 1 || chosen) && <BuildChoice chosen={chosen} />}
           <Picker onPick={open}>Add files</Picker>
-          {shown.value.result.hasCounts && <Download {...shown.value} />}
+          {shown.value?.result.hasCounts && <Download {...shown.value} />}
         </div>
       )}
     </header>

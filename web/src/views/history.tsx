@@ -10,10 +10,10 @@ const [HEIGHT, LEFT, MARGIN] = [132, 64, 12];
 
 interface Props {
   builds: Build[];
-  linkTo: (build: Build) => string;
+  onChoose: (build: Build) => void;
 }
 
-export function History({ builds, linkTo }: Props): VNode {
+export function History({ builds, onChoose }: Props): VNode {
   const [box, { width }] = useSize();
   const commits = builds
     .toSorted((a, b) => Date.parse(a.created) - Date.parse(b.created))
@@ -50,10 +50,10 @@ export function History({ builds, linkTo }: Props): VNode {
           ))}
           <polyline points={shares.map((share, index) => `${x(index)},${y(share)}`).join(" ")} />
           {commits.map(({ build, share, of }, index) => (
-            <a key={build.build} href={linkTo(build)} tabIndex={-1}>
+            <g key={build.build} class="commit" onClick={() => onChoose(build)}>
               <title>{`${shortId(build.build)}: ${percent(share)}, ${of}`}</title>
               <circle cx={x(index)} cy={y(share)} r={4} />
-            </a>
+            </g>
           ))}
         </svg>
       )}

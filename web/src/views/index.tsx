@@ -9,12 +9,10 @@ import { entries, roleOf } from "../state/contents";
 import { host } from "../state/files";
 import { shown, type Shown } from "../state/merges";
 import { attempt } from "../state/problem";
-import { offersCoverage } from "../state/reports";
+import { offersCoverage } from "../state/project";
 import { refusal } from "../state/service";
-import { Compare } from "./compare";
 import { Functions } from "./functions";
 import { Inputs } from "./inputs";
-import { Overview } from "./overview";
 import { Welcome } from "./welcome";
 
 export interface View {
@@ -23,8 +21,8 @@ export interface View {
   Content: FunctionComponent;
 }
 
-function ofProfile(name: string, title: string, Inner: FunctionComponent<Shown>): View {
-  return { name, title, Content: () => shown.value && <Inner {...shown.value} /> };
+function ofProfile(Inner: FunctionComponent<Shown>): FunctionComponent {
+  return () => shown.value && <Inner {...shown.value} />;
 }
 
 /** A view that is not part of the first load. */
@@ -49,10 +47,10 @@ const BUILDS = lazy("builds", "Builds", async () => (await import("./builds")).B
 const WELCOME: View = { name: "open", title: "Open files", Content: Welcome };
 const INPUTS: View = { name: "inputs", title: "Inputs", Content: Inputs };
 const PROFILE_VIEWS = [
-  ofProfile("functions", "Functions", Functions),
-  ofProfile("overview", "Overview", Overview),
+  { name: "functions", title: "Functions", Content: ofProfile(Functions) },
+  lazy("overview", "Overview", async () => ofProfile((await import("./overview")).Overview)),
   INPUTS,
-  ofProfile("compare", "Compare", Compare),
+  lazy("compare", "Compare", async () => ofProfile((await import("./compare")).Compare)),
 ];
 
 export function availableViews(): View[] {

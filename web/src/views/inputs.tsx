@@ -1,7 +1,7 @@
 import { computed } from "@preact/signals";
 import type { VNode } from "preact";
 import { useCallback, useMemo } from "preact/hooks";
-import type { Input, Role } from "profmill";
+import type { Input } from "profmill";
 
 import { exact, percent, plural, shortId } from "../format";
 import { groupBy } from "../group";
@@ -10,11 +10,12 @@ import { Choices, Picker, Search } from "../parts/controls";
 import { type Column, Table } from "../parts/table";
 import { adjust, choice, link, param } from "../state/address";
 import { closeAll, open, remove } from "../state/changes";
-import { entries, type Entry, placeOf, roleOf } from "../state/contents";
+import { entries, type Entry, type FileRole, placeOf, roleOf } from "../state/contents";
 import { builds } from "../state/merges";
+import { isPassedOver } from "../state/project";
 
 type Row = (
-  Exclude<Input, { fate: "not_a_profile" }> | { fate: Role; path: string; note?: string }
+  Exclude<Input, { fate: "not_a_profile" }> | { fate: FileRole; path: string; note?: string }
 ) & {
   entries: Entry[];
 };
@@ -30,6 +31,9 @@ const TITLES: Record<Row["fate"] | "all", string> = {
   binary: "Binary",
   source: "Source",
   lcov: "lcov",
+  record: "Tests",
+  config: "Settings",
+  patch: "Patch",
   other: "Other",
 };
 const FILTERS = Object.keys(TITLES) as ["all", ...Row["fate"][]];
@@ -39,18 +43,18 @@ const byPath = new Intl.Collator("en", { numeric: true });
 /** A project may have thousands of files that are no profiles, so those of a role share a row. */
 function rowOfGroup(entries: [Entry, ...Entry[]]): Row {
   const [first] = entries;
-  const [fate, { path }] = [roleOf(first) as Role, first.input];
-  if (entries.length === 1) {
-    const isPassedOver = fate === "lcov" && placeOf(first) !== undefined;
-    return { fate, path, entries, note: isPassedOver ? "add it by itself to open it" : undefined };
-  }
-  const notes = {
-    binary: `${exact(entries.length)} binaries`,
-    lcov: plural(entries.length, "file"),
-    source: plural(entries.length, "file"),
-    other: `${plural(entries.length, "file")} with no counts, such as ${path}`,
+  const [fate, { path }] = [roleOf(first) as FileRole, first.input];
+  const unused = entries.every(isPassedOver) && "not used for coverage, which other files give";
+  if (entries.length === 1) return { fate, path, entries, note: unused || undefined };
+  const files =
+    fate === "binary" ? `${exact(entries.length)} binaries` : plural(entries.length, "file");
+  const note = fate === "other" ? `${files} with no counts, such as ${path}` : files;
+  return {
+    fate,
+    path: placeOf(first) ?? path,
+    note: unused ? `${note}, ${unused}` : note,
+    entries,
   };
-  return { fate, path: placeOf(first) ?? path, note: notes[fate], entries };
 }
 
 export const inputRows = computed((): Row[] => {
@@ -158,7 +162,13 @@ function columns(largestShare: number): Column<Row>[] {
           <span class="path" title={row.path}>
             {row.path}
           </span>
-          {row.fate === "empty" && <span class="reason faint">its program wrote nothing</span>}
+          {row.fate === "empty" && (
+            <span class="reason faint">
+              {row.path.endsWith(".damaged")
+                ? "the runtime found it damaged, and set it aside"
+                : "its program wrote nothing"}
+            </span>
+          )}
           {"note" in row && <span class="reason faint">{row.note}</span>}
           {"reason" in row && (
             <span class="reason" title={row.reason}>

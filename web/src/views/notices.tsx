@@ -7,7 +7,7 @@ import { rejected } from "../account";
 import { exact, plural, shortId } from "../format";
 import type { Progress } from "../protocol";
 import { adjust, link, param } from "../state/address";
-import { cancelListings, dismissLoss, loss } from "../state/changes";
+import { ASIDE_CHOICES, cancelListings, dismissLoss, loss } from "../state/changes";
 import { comparison } from "../state/comparison";
 import {
   baseline,
@@ -15,6 +15,7 @@ import {
   example,
   hasLostFiles,
   host,
+  local,
   opened,
   serviceBuild,
 } from "../state/files";
@@ -74,12 +75,25 @@ export function Notices(): VNode {
 
 /** What the last step closed or could not bring back. */
 function Receipts(): VNode {
+  const aside = local.value.aside?.length ?? 0;
   return (
     <>
       {loss.value && (
         <p class="receipt">
           <span>{loss.value.text}</span>
           {[...loss.value.remedies, ["Dismiss", dismissLoss] as const].map(([title, act]) => (
+            <button key={title} onClick={act}>
+              {title}
+            </button>
+          ))}
+        </p>
+      )}
+      {aside > 0 && (
+        <p class="receipt">
+          <span>
+            Your files ({exact(aside)}) are set aside, so that the build has only its own counts.
+          </span>
+          {Object.entries(ASIDE_CHOICES).map(([title, act]) => (
             <button key={title} onClick={act}>
               {title}
             </button>

@@ -1,69 +1,66 @@
 // One file's lines with their counts.
 
-import type { Remote } from "comlink";
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { ReviewedFile } from "profmill/reports";
 
-import { plural, unreadable } from "../format";
+import { messageOf, plural, unreadable } from "../format";
 import { Component } from "../parts/component";
 import { Picker } from "../parts/controls";
 import { useAnswer } from "../parts/hooks";
 import { isShortcut } from "../parts/keys";
-import type { Reporter } from "../protocol";
 import { adjust, go, param } from "../state/address";
 import { open } from "../state/changes";
-import type { Picked } from "../state/picked";
+import { baselineBuild } from "../state/files";
+import { Lens, type Report } from "./lens";
+import { findGaps, lineOf, markChanges, showLines } from "./marks";
 
-/** For each compiled path of one report, its source file or why it has none. */
-export interface Found {
-  engine: Remote<Reporter>;
-  files: Map<string, Picked | string>;
+interface Listing {
+  html: string;
+  changes?: ReviewedFile;
 }
 
-async function listing(path: string, { engine, files }: Found): Promise<string> {
+/** The browser's own errors say little, unlike the service's. */
+const whyNot = (error: unknown): string =>
+  error instanceof DOMException ? unreadable(error) : messageOf(error);
+
+async function list(path: string, { engine, found, test, hasChanges }: Report): Promise<Listing> {
   const opening = (await engine.sourcesOf(path)).map(async (needed) => {
-    const file = files.get(needed) ?? "";
-    return [needed, typeof file === "string" ? file : await file.open().catch(unreadable)] as const;
+    const file = found.get(needed) ?? "";
+    return [needed, typeof file === "string" ? file : await file.open().catch(whyNot)] as const;
   });
-  return engine.source(path, new Map(await Promise.all(opening)));
+  const texts = new Map(await Promise.all(opening));
+  const html = await engine.source(path, texts, test);
+  if (!hasChanges) return { html };
+  const [now, changes] = [texts.get(path), await engine.reviewFile(path, [], test)];
+  const earlier = baselineBuild.value.value?.sourceAt?.(path);
+  if (!earlier || typeof now !== "object") return { html, changes };
+  // A file that the baseline lacks is new, so all its lines are changed.
+  const isNew = changes?.before.count === 0;
+  const before = isNew ? { size: 0, content: new Blob() } : await earlier.open().catch(whyNot);
+  if (typeof before === "string") return { html, changes };
+  return { html, changes: await engine.reviewFile(path, [before, now], test) };
 }
 
-/** A line may be followed by several insets: its decisions, its macros and its instantiations. */
-function hasPartialInset(line: Element): boolean {
-  const next = line.nextElementSibling;
-  return !!next?.matches(".inset") && (next.matches(".partial") || hasPartialInset(next));
-}
-
-/** The first line of each stretch that has code, or a side of a condition, that never ran. */
-function findGaps(root: ShadowRoot): number[] {
-  const counted = Array.from(root.querySelectorAll(".line[id]:is(.hit, .miss)"));
-  const lacks = counted.map(
-    (line) => line.matches(".miss, :has(mark, .never)") || hasPartialInset(line),
-  );
-  const starts = counted.filter((_, index) => lacks[index] && !lacks[index - 1]);
-  return starts.map((line) => Number(line.id.slice(1)));
-}
-
-interface Props {
-  path: string;
-  found: Found;
-  sheet: CSSStyleSheet;
-}
-
-export function Source({ path, found, sheet }: Props): VNode {
+export function Source({ path, report }: { path: string; report: Report }): VNode {
   const host = useRef<HTMLDivElement>(null);
-  const html = useAnswer(() => listing(path, found), [found]);
+  const listing = useAnswer(() => list(path, report), [report.engine, report.test]);
+  const html = listing?.html;
   const [gaps, setGaps] = useState<number[]>([]);
   const [hasLines, setHasLines] = useState(false);
   const line = Number(param("line"));
-  const file = found.files.get(path);
+  const file = report.found.get(path);
+  const which = report.showsChanges ? "marked" : "all";
 
   useLayoutEffect(() => {
-    if (!host.current?.shadowRoot) return;
-    setGaps(findGaps(host.current.shadowRoot));
-    setHasLines(!host.current.shadowRoot.querySelector(".problem:not(.inset *)"));
-    host.current.focus();
-  }, [html]);
+    const root = host.current?.shadowRoot;
+    if (!root) return;
+    markChanges(root, listing?.changes);
+    if (report.hasChanges) showLines(root, which);
+    setGaps(findGaps(root, which));
+    setHasLines(!root.querySelector(".problem:not(.inset *)"));
+  }, [listing, which]);
+  useLayoutEffect(() => host.current?.focus(), [listing === undefined]);
 
   const reveal = (number: number): void => {
     const root = host.current?.shadowRoot;
@@ -75,7 +72,7 @@ export function Source({ path, found, sheet }: Props): VNode {
       chosen?.scrollIntoView();
     }
   };
-  useLayoutEffect(() => reveal(line), [html, line]);
+  useLayoutEffect(() => reveal(line), [listing, which, line]);
 
   const goTo = (number: number | undefined): void => {
     if (number === undefined) return;
@@ -104,6 +101,7 @@ export function Source({ path, found, sheet }: Props): VNode {
         <h2 class="file" title={`Compiled as ${path}`}>
           {typeof file === "object" ? file.path : path}
         </h2>
+        <Lens {...report} />
         {typeof file === "object" ? (
           <div class="buttons exports">
             <span class="faint" role="status">
@@ -135,13 +133,23 @@ export function Source({ path, found, sheet }: Props): VNode {
           </div>
         )}
       </div>
+      {listing && which === "marked" && !listing.changes && (
+        <p class="nothing">Nothing has changed in this file.</p>
+      )}
       {html !== undefined && (
         <Component
           host={host}
           label="Source"
           html={html}
-          sheet={sheet}
+          sheet={report.sheet}
           onFollow={(href) => goTo(Number(href.slice("#L".length)))}
+          onPress={(event) => {
+            const pressed = lineOf(event);
+            if (pressed === undefined || report.tests.length === 0) return;
+            // The list beside the source stands in for the static report's own.
+            event.preventDefault();
+            goTo(pressed);
+          }}
         />
       )}
     </div>

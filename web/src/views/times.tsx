@@ -70,7 +70,7 @@ function Report({ engine, outline, problems }: Timed & { engine: Remote<Reporter
             <span class="tag">{outline.binaries[row.binary]?.path.split("/").at(-1)}</span>
           )}
           {row.folded_calls > 0 && (
-            <span class="tag">{plural(row.folded_calls, "folded call")}</span>
+            <span class="tag">{plural(row.folded_calls, "unlisted call")}</span>
           )}
         </>
       ),

@@ -12,7 +12,7 @@ import init, {
 
 import { blob } from "../content";
 import type { Engine } from "../protocol";
-import { merge, split } from "./merge";
+import { merge, split, withoutCounts } from "./merge";
 
 const ready = init().then(rehearse);
 
@@ -45,6 +45,7 @@ const engine: Engine = {
     }
     return merged;
   },
+  openWithoutCounts: (sources, onProgress) => ready.then(() => withoutCounts(sources, onProgress)),
   functions: (query, offset, limit) => profile.functions(query, offset, limit),
   detail: (name) => profile.detail(name),
   treemap: (scoping) => profile.treemap(scoping),

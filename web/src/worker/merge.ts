@@ -1,9 +1,18 @@
 // Feeds files to the wasm module, which decides what each gives. A few are in memory at a time,
 // whatever their number.
 
-import { Binaries, isReadWhole, isUsuallyAMerge, Merger, type Profile, type Role } from "profmill";
+import {
+  type Account,
+  Binaries,
+  type Build,
+  isReadWhole,
+  isUsuallyAMerge,
+  Merger,
+  type Profile,
+  type Role,
+} from "profmill";
 
-import { isCounted, rejected } from "../account";
+import { isCounted, lacksRecords } from "../account";
 import { blob, readStart } from "../content";
 import { plural, unreadable } from "../format";
 import type { Content, Merged, OnProgress, ProjectFile, Selection, Source } from "../protocol";
@@ -19,19 +28,66 @@ const LARGEST_READ_WHOLE = 32 << 20;
 /** All that the module reads of a binary, or of text that is no profile. */
 const START_BYTES = 64 << 10;
 
+const FILES_SAMPLED = 16;
+
 const PROGRESS_INTERVAL_MS = 50;
 
 export async function merge(
   selection: Selection,
   onProgress: OnProgress,
 ): Promise<[Profile, Merged]> {
+  const handedOver = await takeHandover(selection, onProgress);
+  if (handedOver) return handedOver;
   const [profile, merged] = await mergeWith(selection, new Binaries(), onProgress);
-  // Correlated profiles keep their records in a binary, which may have come after them.
-  const lacksRecords = rejected(merged.account).some(({ cause }) => cause === "needs_binary");
-  if (!lacksRecords || merged.binaries.length === 0) return [profile, merged];
+  // The binary that has the records may have come after its profiles.
+  if (!lacksRecords(merged.account) || merged.binaries.length === 0) return [profile, merged];
   profile.free();
   const [next, result] = await mergeWith(selection, await readRecords(merged.binaries), onProgress);
   return [next, { ...result, isCorrelated: true }];
+}
+
+export async function withoutCounts(
+  sources: Source[],
+  onProgress: OnProgress,
+): Promise<Merged | undefined> {
+  if (sources.some(({ path }) => isReadWhole(path))) return undefined;
+  // Runs may have any name, and a look at a few saves merging them for nothing.
+  const few = sources.filter((_, index) => index % Math.ceil(sources.length / FILES_SAMPLED) === 0);
+  const isProfile = async (source: Source): Promise<boolean> =>
+    isReadWhole(source.path, await readStart(source, START_BYTES).catch(() => undefined));
+  if ((await Promise.all(few.map(isProfile))).includes(true)) return undefined;
+  const [profile, merged] = await mergeWith({ sources }, new Binaries(), onProgress);
+  profile.free();
+  return merged.account.inputs.every(({ fate }) => fate === "not_a_profile") ? merged : undefined;
+}
+
+/** The merge that `profmill view` has made, if it has one: a line of JSON, and then a profile. */
+async function takeHandover(
+  { sources, build, handover }: Selection,
+  onProgress: OnProgress,
+): Promise<[Profile, Merged] | undefined> {
+  if (handover === undefined || build !== undefined) return undefined;
+  onProgress({ doing: `Reading ${plural(sources.length, "file")}` });
+  const response = await fetch(handover);
+  if (!response.ok) return undefined;
+  const bytes = new Uint8Array(await response.arrayBuffer());
+  const end = bytes.indexOf("\n".charCodeAt(0));
+  const { account, builds, owners } = JSON.parse(
+    new TextDecoder().decode(bytes.subarray(0, end)),
+  ) as {
+    account: Account;
+    builds: Build[];
+    owners: string[];
+  };
+  const byPath = new Map(sources.map((source) => [source.path, source]));
+  const found = owners.flatMap((path) => byPath.get(path) ?? []);
+  const merger = new Merger();
+  merger.add(handover, bytes.subarray(end + 1));
+  const profile = merger.finish();
+  const isWhole = found.length === owners.length && profile.account().summary.rejected === 0;
+  return isWhole
+    ? [profile, { ...describe(profile, account, found, new Map()), builds }]
+    : undefined;
 }
 
 async function mergeWith(
@@ -50,7 +106,16 @@ async function mergeWith(
 
   onProgress({ doing: "Joining counts to names" });
   const profile = merger.finish();
-  const [account, times] = [profile.account(), profile.times()];
+  return [profile, describe(profile, profile.account(), owners, unpacked)];
+}
+
+function describe(
+  profile: Profile,
+  account: Account,
+  owners: Source[],
+  unpacked: Map<string, Content>,
+): Merged {
+  const times = profile.times();
   const filesAs = (role: Role): ProjectFile[] =>
     account.inputs.flatMap((input, index) => {
       const [owner, { path }] = [owners[index], input];
@@ -59,11 +124,11 @@ async function mergeWith(
       const archive = path === owner.path ? undefined : owner.path;
       return [{ path, folder: owner.folder ?? archive, size, content }];
     });
-  const merged = {
+  return {
     account,
     owners: owners.map(({ id }) => id),
     binaries: filesAs("binary"),
-    lcov: filesAs("lcov").filter(({ folder }) => folder === undefined),
+    lcov: filesAs("lcov"),
     unpacked,
     isCorrelated: false,
     hasCounts: account.inputs.some(isCounted),
@@ -71,7 +136,6 @@ async function mergeWith(
     builds: profile.builds(),
     outline: profile.outline(),
   };
-  return [profile, merged];
 }
 
 export async function split(

@@ -1,28 +1,35 @@
 // The entry point of the worker that has the second module.
 
 import { expose } from "comlink";
+import { createTwoFilesPatch } from "diff";
 import init, {
   buildIds,
   type CallTree,
   Coverage,
   coverageStyle,
+  isLcov,
   Mappings,
   type ReadPiece,
   TimesMerger,
 } from "profmill/reports";
 
-import { blob, readAfresh } from "../content";
+import { blob, readAfresh, readStart } from "../content";
 import { messageOf, unreadable } from "../format";
-import type { Content, Covered, ProjectFile, Reporter } from "../protocol";
+import type { Content, CoverageReport, ProjectFile, Reporter, Test } from "../protocol";
 import { Lane, readPiece } from "./read";
 import { rethrowIfFatal } from "./traps";
 
 /** How many of a folder's binaries are named when none has a mapping. */
 const MOST_UNMAPPED = 5;
 
+/** Enough to tell an lcov file. */
+const HEAD_BYTES = 4096;
+
 const ready = init();
 
 let coverage: Coverage;
+/** What the coverage is compared with. */
+const compared: Pick<CoverageReport, "patch" | "baseline"> = {};
 let callTree: CallTree;
 
 const isNamed = (source: ProjectFile): boolean => source.folder === undefined;
@@ -42,15 +49,45 @@ async function failures(work: () => unknown): Promise<string[]> {
   }
 }
 
-function report(): Covered["report"] {
+function report(): CoverageReport {
   const paths = coverage.summary().files.map(({ path }) => path);
-  return { fit: coverage.fit(), paths, style: coverageStyle() };
+  const tests = coverage.tests();
+  return { fit: coverage.fit(), paths, style: coverageStyle(), tests, ...compared };
 }
 
+function of(test: Test): Coverage {
+  coverage.chooseTest(test);
+  return coverage;
+}
+
+/** Hands all of `file` to `take`, and returns what went wrong. */
+function give(
+  file: ProjectFile | undefined,
+  take: (path: string, bytes: Uint8Array) => void,
+): Promise<string[]> {
+  return failures(async () => {
+    if (file) take(file.path, await readAfresh(file).catch(refuse(file)));
+  });
+}
+
+const refuse =
+  ({ path }: ProjectFile) =>
+  (cause: unknown): never => {
+    throw new Error(`${path}: ${unreadable(cause)}`, { cause });
+  };
+
 const reporter: Reporter = {
-  async cover({ binaries, lcov, profiles }, onProgress) {
+  async cover({ binaries, lcov, profiles, record, config, patch, baseline }, onProgress) {
     await ready;
-    const [mappings, problems, unmapped] = [new Mappings(), [] as string[], [] as string[]];
+    const mappings = new Mappings();
+    // Without these the totals would be wrong.
+    const fatal = [
+      ...(await give(record, (path, bytes) => mappings.setRecord(path, bytes))),
+      ...(await give(config, (path, bytes) => mappings.setConfig(path, bytes))),
+    ];
+    if (fatal.length > 0) return { problems: fatal };
+
+    const [problems, unmapped] = [[] as string[], [] as string[]];
     for (const binary of binaries) {
       onProgress({ doing: `Reading ${binary.path}` });
       const add = isNamed(binary) ? "addStream" : "addFound";
@@ -59,13 +96,24 @@ const reporter: Reporter = {
       (isNamed(binary) ? problems : unmapped).push(...failed);
     }
     for (const file of lcov) {
-      problems.push(
-        ...(await failures(async () => mappings.addLcov(file.path, await readAfresh(file)))),
-      );
+      problems.push(...(await give(file, (path, bytes) => mappings.addLcov(path, bytes))));
     }
-    if (problems.length + unmapped.length === binaries.length + lcov.length) {
+    if (!record && problems.length + unmapped.length === binaries.length + lcov.length) {
       return { problems: [...problems, ...unmapped.slice(0, MOST_UNMAPPED)] };
     }
+
+    // A profile is the baseline of the Compare view alone.
+    const isOurs = baseline && (await readStart(baseline, HEAD_BYTES).then(isLcov, () => true));
+    problems.push(
+      ...(await give(patch, (path, bytes) => {
+        mappings.setPatch(path, bytes);
+        compared.patch = path;
+      })),
+      ...(await give(isOurs ? baseline : undefined, (path, bytes) => {
+        mappings.setBaseline(path, bytes);
+        compared.baseline = path;
+      })),
+    );
 
     onProgress({ doing: "Counting lines" });
     const failed = await failures(async () => {
@@ -87,31 +135,47 @@ const reporter: Reporter = {
     coverage.readSources(paths, read, repository);
     return report();
   },
-  tree(query) {
+  tree(query, test) {
     let files = 0;
     const link = (file: string): string => {
       files++;
       return `#${new URLSearchParams({ view: "coverage", file }).toString()}`;
     };
-    const html = coverage.tree(link, query);
+    const html = of(test).tree(link, query);
     return { html, files };
   },
   locate: (name) => coverage.locate(name),
   matchSources: (paths) => coverage.matchSources(paths),
   sourcesOf: (path) => coverage.sourcesOf(path),
-  async source(path, texts) {
+  async source(path, texts, test) {
     const reads = Array.from(texts, async ([path, text]) => {
       const bytes = typeof text === "string" ? text : await readAfresh(text).catch(unreadable);
       return [path, bytes] as const;
     });
     const read = new Map(await Promise.all(reads));
-    return coverage.source(path, (path) => {
+    return of(test).source(path, (path) => {
       const bytes = read.get(path);
       if (bytes instanceof Uint8Array) return bytes;
       throw new Error(bytes);
     });
   },
-  writeCoverage: (format, query) => blob(coverage.write(format, query)),
+  testsAt: (path, line) => coverage.testsAt(path, line),
+  review: (query, test) => of(test).review(query),
+  async reviewFile(path, texts, test) {
+    const decode = async (text: Content): Promise<string> =>
+      new TextDecoder().decode(await readAfresh(text));
+    const [before, after] = await Promise.all(texts.map(decode));
+    const file = of(test)
+      .summary()
+      .files.find((file) => file.path === path);
+    if (!file) return undefined;
+    const patch =
+      before === undefined || after === undefined
+        ? undefined
+        : createTwoFilesPatch(file.name, file.name, before, after);
+    return coverage.review({ among: [file.index] }, patch).files.find((it) => it.path === path);
+  },
+  writeCoverage: (format, query, test) => blob(of(test).write(format, query)),
 
   async time(times, binaries, onProgress) {
     await ready;
@@ -125,10 +189,7 @@ const reporter: Reporter = {
       if (ids.length > 0 && !ids.some((id) => builds.has(id))) continue;
       onProgress({ doing: `Reading ${source.path}` });
       const failed = await failures(async () => {
-        const bytes = await lane.read(source).catch((cause: unknown) => {
-          throw new Error(`${source.path}: ${unreadable(cause)}`, { cause });
-        });
-        merger.addBinary(source.path, bytes);
+        merger.addBinary(source.path, await lane.read(source).catch(refuse(source)));
       });
       if (isNamed(source) || ids.length > 0) problems.push(...failed);
     }

@@ -87,7 +87,7 @@ fn read_patch(diff: &Path, selection: &Selection) -> Result<Patch> {
 
 /// What the working tree has changed since it left `revision`, as a pull request would show it.
 /// Those of the `compiled` files that git does not track yet are in it too.
-fn git_diff(root: &Path, revision: &OsStr, compiled: &HashSet<&[u8]>) -> Result<Vec<u8>> {
+pub fn git_diff(root: &Path, revision: &OsStr, compiled: &HashSet<&[u8]>) -> Result<Vec<u8>> {
     let git = |arguments: &[&str]| {
         let mut command = Command::new("git");
         command.current_dir(root).arg("--literal-pathspecs").args(arguments);

@@ -3,15 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use profmill_analyzer::coverage::{
-    Coverage, File, Keep, Project, Selection, SourceTree, Standing, is_under,
+    CONFIG_FILE, Config, Coverage, File, Kept, Pattern, Project, Selection, SourceTree, Standing,
+    is_under,
 };
-use regex::bytes::Regex;
+use serde::Deserialize;
+use serde::de::value::{self, StringDeserializer};
 
-use super::config::{self, Config, Kept};
+use super::gates::GateArgs;
 use super::source_tree::{Equivalence, LocalSources, plain, to_bytes};
 use crate::io::messages::{self, some_of};
 use crate::io::own_name::is_llvm_cov;
+use crate::io::text_file;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -19,14 +23,14 @@ use crate::io::own_name::is_llvm_cov;
 pub struct FileArgs {
     /// Leave out the files whose paths match, as the table has them
     #[arg(long, value_name = "REGEX")]
-    ignore_filename_regex: Vec<Regex>,
+    ignore_filename_regex: Vec<Pattern>,
 
     /// Keep only the files whose paths match
     #[arg(long, value_name = "REGEX")]
-    include_filename_regex: Vec<Regex>,
+    include_filename_regex: Vec<Pattern>,
 
     /// Count code that is usually left out
-    #[arg(long, value_name = "WHAT", value_delimiter = ',')]
+    #[arg(long, value_name = "WHAT", value_delimiter = ',', value_parser = parse_kept())]
     keep: Vec<Kept>,
 
     /// The project's folder [default: the repository or cargo workspace that this folder is in]
@@ -49,12 +53,11 @@ pub struct FileArgs {
 /// The user's project, as the arguments and `profmill.toml` describe it.
 pub struct Scope {
     pub sources: LocalSources,
-    pub config: Config,
+    /// With the filters and exclusions of the arguments.
+    pub config: Config<GateArgs>,
+    pub config_path: Option<PathBuf>,
     here: PathBuf,
     root: Option<PathBuf>,
-    ignored: Vec<Regex>,
-    included: Vec<Regex>,
-    keep: Keep,
 }
 
 impl FileArgs {
@@ -68,36 +71,21 @@ impl FileArgs {
         };
         let top = root.as_deref().unwrap_or(&here);
         let folders = here.ancestors().take_while(|folder| folder.starts_with(top)).chain([top]);
-        let nearest =
-            folders.map(|folder| folder.join(config::FILE_NAME)).find(|path| path.exists());
-        let path = self.config.clone().or(nearest.filter(|_| !self.no_config && !is_llvm_cov()));
-        let config = path.map_or_else(|| Ok(Config::default()), |path| Config::read(&path))?;
-
-        let keeps =
-            |what| self.keep.iter().chain(&config.keep).any(|&it| it == what || it == Kept::All);
-        let configured =
-            |patterns: &[config::Pattern]| Vec::from_iter(patterns.iter().map(|it| it.0.clone()));
+        let nearest = folders.map(|folder| folder.join(CONFIG_FILE)).find(|path| path.exists());
+        let config_path =
+            self.config.clone().or(nearest.filter(|_| !self.no_config && !is_llvm_cov()));
+        let read = |path: &Path| {
+            Config::read(&text_file::read(path)?).with_context(|| path.display().to_string())
+        };
+        let mut config = config_path.as_deref().map(read).transpose()?.unwrap_or_default();
+        config.keep.extend(&self.keep);
+        config.ignore_filename_regex.extend_from_slice(&self.ignore_filename_regex);
+        if !self.include_filename_regex.is_empty() {
+            config.include_filename_regex.clone_from(&self.include_filename_regex);
+        }
         let starts = root.iter().chain([&here]).cloned().collect();
-        Ok(Scope {
-            sources: LocalSources::new(self.path_equivalence.clone(), starts),
-            ignored: [
-                self.ignore_filename_regex.clone(),
-                configured(&config.ignore_filename_regex),
-            ]
-            .concat(),
-            included: match &self.include_filename_regex[..] {
-                [] => configured(&config.include_filename_regex),
-                given => given.to_vec(),
-            },
-            keep: Keep {
-                dependencies: keeps(Kept::Dependencies),
-                tests: keeps(Kept::Tests),
-                marked: keeps(Kept::Marked),
-            },
-            config,
-            here,
-            root,
-        })
+        let sources = LocalSources::new(self.path_equivalence.clone(), starts);
+        Ok(Scope { sources, config, config_path, here, root })
     }
 }
 
@@ -105,8 +93,7 @@ impl FileArgs {
 pub fn find_root(here: &Path) -> Option<PathBuf> {
     let has = |folder: &Path, names: &[&str]| names.iter().any(|name| folder.join(name).exists());
     let repository = here.ancestors().find(|folder| has(folder, &[".git", ".hg", ".jj"]));
-    let workspaces =
-        here.ancestors().filter(|folder| has(folder, &["Cargo.toml", config::FILE_NAME]));
+    let workspaces = here.ancestors().filter(|folder| has(folder, &["Cargo.toml", CONFIG_FILE]));
     repository.or_else(|| workspaces.last()).map(Path::to_owned)
 }
 
@@ -117,7 +104,7 @@ impl Scope {
             tree: &self.sources,
             root: self.root.as_deref().map(to_bytes),
             here: Some(to_bytes(&self.here)),
-            keep: self.keep,
+            keep: self.config.keeps(),
             ..Project::default()
         }
     }
@@ -127,16 +114,9 @@ impl Scope {
         self.sources.locate(&to_bytes(&self.here.join(path)))
     }
 
-    /// Whether the filters keep a file. In a project they see its name, with and without a `/`
-    /// before it, so that no folder above the project can match.
+    /// Whether the filters keep a file.
     pub fn wants(&self, name: &[u8], path: &[u8]) -> bool {
-        let is_in_project =
-            self.root.as_deref().is_some_and(|root| is_under(path, &to_bytes(root)));
-        let other =
-            if is_in_project { &path[path.len().saturating_sub(name.len() + 1)..] } else { path };
-        let matches = |pattern: &Regex| pattern.is_match(name) || pattern.is_match(other);
-        (self.included.is_empty() || self.included.iter().any(matches))
-            && !self.ignored.iter().any(matches)
+        self.config.wants(self.root.as_deref().map(to_bytes).as_deref(), name, path)
     }
 
     /// Fails unless the report has something at each of `named`.
@@ -233,6 +213,17 @@ fn example(files: &[File]) -> String {
             file.path_text()
         )
     })
+}
+
+fn parse_kept() -> impl TypedValueParser<Value = Kept> {
+    let choices = [
+        ("dependencies", "Files outside the repository, or in its build folders and submodules"),
+        ("tests", "Rust's #[cfg(test)] items, #[test] functions and tests/ folders"),
+        ("marked", "What LCOV_EXCL_LINE and its like mark"),
+        ("all", "All three"),
+    ];
+    PossibleValuesParser::new(choices.map(|(name, help)| PossibleValue::new(name).help(help)))
+        .try_map(|name| Kept::deserialize(StringDeserializer::<value::Error>::new(name)))
 }
 
 fn parse_pair(text: &str) -> Result<Equivalence, &'static str> {
