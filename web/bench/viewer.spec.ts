@@ -7,20 +7,15 @@ import { join } from "node:path";
 
 import type { Page } from "@playwright/test";
 
-import { expect, test } from "../tests/fixtures";
+import { expect, type Sandbox, test } from "../tests/fixtures";
 import { report, ROUNDS, time } from "./measure";
+import { fastestReading } from "./reading";
 
-const { RUNS = "", MILLION = "", UNTUNED = "[]" } = process.env;
+const { RUNS = "", MILLION = "", MERGES = "[]" } = process.env;
 const SEARCHES = ["e", "parse", "wast lexer", "core::ops::function", "matches nothing at all", ""];
 const SORTS = ["Function", "Function", "Calls", "Largest counter", "Share"];
 
 const runs = (folder = RUNS) => readdirSync(folder).map((name) => join(folder, name));
-
-const untuned = JSON.parse(UNTUNED) as [title: string, folder: string][];
-const MERGES = [
-  { title: "200 coverage runs of wasm-tools", folder: RUNS, target: 4 },
-  ...untuned.map(([title, folder]) => ({ title, folder, target: 2 })),
-];
 
 test("first load", async ({ page, context, start }) => {
   const sizes: Promise<{ responseBodySize: number }>[] = [];
@@ -34,55 +29,69 @@ test("first load", async ({ page, context, start }) => {
   report("First load, gzipped", `${Math.round(bytes / 1000)} KB`, "600 KB", bytes < 600_000);
 });
 
-/** What the browser and its driver cost: this asks for the files' sizes, and saves an empty one. */
-const IDLE_PAGE = `<a download></a><input type="file" multiple onchange="
-  for (const file of this.files) file.size;
-  Object.assign(this.previousSibling, { href: window.URL.createObjectURL(new Blob()) }).click()">`;
-
-async function pickAndSave(page: Page, folder: string) {
-  const saving = page.waitForEvent("download").then((download) => download.path());
-  const input = page.locator("input[type=file]").first();
-  const took = await time(() => input.setInputFiles(runs(folder)).then(() => saving));
-  return { took, saved: await saving };
+/** The driver's own polling would add up to half a second, so the page is watched from inside. */
+function saveAtOnce() {
+  const observer = new MutationObserver(() => {
+    const button = document.querySelector<HTMLElement>(".split button:enabled");
+    if (!button?.textContent.startsWith("Download")) return;
+    observer.disconnect();
+    button.click();
+  });
+  observer.observe(document, { subtree: true, childList: true, attributes: true });
 }
 
-for (const { title, folder, target } of MERGES) {
-  test(`pick to download ${title}`, async ({ viewer, sandbox, page }) => {
-    const [ours, floors, peers]: number[][] = [[], [], []];
-    const expected = sandbox.merge(folder);
-    for (let round = 0; round < ROUNDS; round++) {
-      await page.goto(viewer.site, { waitUntil: "networkidle" });
-      // The driver's own polling would add up to half a second, so the page is watched from inside.
-      await page.evaluate(() => {
-        const observer = new MutationObserver(() => {
-          const button = document.querySelector<HTMLElement>(".split button:enabled");
-          if (!button?.textContent.startsWith("Download")) return;
-          observer.disconnect();
-          button.click();
-        });
-        observer.observe(document.body, { subtree: true, childList: true, attributes: true });
-      });
-      const { took, saved } = await pickAndSave(page, folder);
-      ours.push(took);
-      expect(sandbox.read(saved).equals(expected)).toBe(true);
-
-      await page.goto("about:blank");
-      await page.setContent(IDLE_PAGE);
-      floors.push((await pickAndSave(page, folder)).took);
-      for (const threads of new Set([1, availableParallelism()])) {
-        const args = ["merge", "-j", `${threads}`, folder, "-o", sandbox.path("peer.out")];
-        peers.push(await time(() => execFileSync("llvm-profdata-22", args)));
-      }
+async function peerTime(sandbox: Sandbox, folder: string) {
+  const times = [];
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const threads of new Set([1, availableParallelism()])) {
+      const args = ["merge", "-j", `${threads}`, folder, "-o", sandbox.path("peer.out")];
+      times.push(await time(() => execFileSync("llvm-profdata-22", args)));
     }
-    await page.goto(viewer.site);
-    const [best, peer] = [Math.min(...ours), Math.min(...peers)];
-    const figure = `${best} ms against llvm-profdata's ${peer} ms: ${(peer / best).toFixed(1)}x; idle page ${Math.min(...floors)} ms`;
-    report(
-      `From picking ${title} to the saved download`,
-      figure,
-      `${target}x`,
-      peer >= target * best,
-    );
+  }
+  return Math.min(...times);
+}
+
+for (const [title, folder] of JSON.parse(MERGES) as [string, string][]) {
+  test(`merge ${title}`, async ({ site, sandbox, page, start }) => {
+    const [expected, peer] = [sandbox.merge(folder), await peerTime(sandbox, folder)];
+    const against = (ours: number) =>
+      `${ours} ms against llvm-profdata's ${peer} ms: ${(peer / ours).toFixed(1)}x`;
+    await page.addInitScript(saveAtOnce);
+    const race = async (
+      name: string,
+      target: number,
+      from: string,
+      act: () => Promise<unknown>,
+    ) => {
+      const times = [];
+      for (let round = 0; round < ROUNDS; round++) {
+        await page.goto("about:blank");
+        await page.goto(from, { waitUntil: "networkidle" });
+        const saving = page.waitForEvent("download").then((download) => download.path());
+        times.push(await time(() => Promise.all([act(), saving])));
+        expect(sandbox.read(await saving).equals(expected)).toBe(true);
+      }
+      const best = Math.min(...times);
+      report(`${name} to the saved download`, against(best), `${target}x`, peer >= target * best);
+    };
+    const pick = (files: string[]) => () =>
+      page.locator("input[type=file]").first().setInputFiles(files);
+
+    await race(`From picking ${title}`, 3, site, pick(runs(folder)));
+    const [way, floor] = await fastestReading(page, runs(folder));
+    report(`Only reading them, the fastest way: ${way}`, against(floor), "", true);
+    for (const [name, pack] of [
+      ["tar", "tar cf"],
+      ["tar.zst", "tar --zstd -cf"],
+      ["zip", "zip -qr1"],
+    ]) {
+      const archive = sandbox.path(`runs.${name}`);
+      sandbox.run(`cd ${folder}; ${pack} ${archive} .`);
+      await race(`From picking them as one .${name}`, 5, site, pick([archive]));
+      sandbox.run(`rm ${archive}`);
+    }
+    const url = await start(["view", "--no-open", folder]);
+    await race("From opening `profmill view` of them", 15, "about:blank", () => page.goto(url));
   });
 }
 

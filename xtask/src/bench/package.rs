@@ -3,14 +3,14 @@
 use anyhow::{Context, Result};
 
 use super::merging::{llvm_merges, same_profile};
-use super::programs::{self, COVERAGE, UNTUNED};
+use super::programs;
 use super::race::{Bench, Case};
+use super::viewer::MERGES;
 
 const IDLE: &str = "npm: Node with nothing to do";
 
 fn cases() -> impl Iterator<Item = (String, &'static str)> {
-    let sets = [("200 coverage runs of wasm-tools", COVERAGE)].into_iter().chain(UNTUNED);
-    sets.map(|(runs, set)| (format!("npm: merge {runs}"), set))
+    MERGES.into_iter().map(|(runs, set)| (format!("npm: merge {runs}"), set))
 }
 
 pub fn is_wanted(filter: &str) -> bool {

@@ -8,12 +8,16 @@ use profmill_analyzer::counters::indexed;
 use profmill_analyzer::{Function, Merger, Name};
 use xshell::{Shell, cmd};
 
-use super::programs::{self, COVERAGE, UNTUNED};
+use super::programs::{self, COVERAGE, LARGE_UNTUNED};
 use super::race::Bench;
 
 pub const NAME: &str = "viewer";
 
 pub const MILLION: &str = "million-functions.profdata";
+
+/// Jobs that are large enough for our code, and not an idle browser or Node, to take the time.
+pub const MERGES: [(&str, &str); 3] =
+    [("200 coverage runs of wasm-tools", COVERAGE), LARGE_UNTUNED[0], LARGE_UNTUNED[1]];
 
 /// Returns whether it ran.
 pub fn run(bench: &Bench) -> Result<bool> {
@@ -22,8 +26,8 @@ pub fn run(bench: &Bench) -> Result<bool> {
     }
     let (shell, folder) = (bench.shell, bench.shell.current_dir());
     prepare_million(shell)?;
-    UNTUNED.into_iter().try_for_each(|(_, set)| programs::prepare(shell, set))?;
-    let untuned = serde_json::to_string(&UNTUNED.map(|(runs, set)| (runs, folder.join(set))))?;
+    MERGES.into_iter().try_for_each(|(_, set)| programs::prepare(shell, set))?;
+    let merges = serde_json::to_string(&MERGES.map(|(runs, set)| (runs, folder.join(set))))?;
     let host = cmd!(shell, "rustc --print host-tuple").read()?;
     let binary = folder.join(format!("build/{host}/debug/wasm-tools"));
     let table = folder.join("viewer.md");
@@ -33,7 +37,7 @@ pub fn run(bench: &Bench) -> Result<bool> {
         .envs([("RUNS", folder.join(COVERAGE)), ("MILLION", folder.join(MILLION))])
         .envs([("BINARY", binary), ("SOURCES", programs::source(shell, "wasm-tools")?)])
         .env("TABLE", &table)
-        .env("UNTUNED", untuned)
+        .env("MERGES", merges)
         .run()?;
     println!("\n{}", shell.read_file(table)?);
     Ok(true)
