@@ -69,6 +69,7 @@ enum Command {
 
 fn run() -> anyhow::Result<()> {
     test::hooks::dispatch()?;
+    io::platform::use_built_in_name_lookup();
     match argv::parse(std::env::args_os())? {
         Command::Merge(args) => args.run(),
         Command::Show(args) => args.run(),

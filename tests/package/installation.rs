@@ -7,11 +7,12 @@ use crate::sandbox_with;
 
 const PREFIX: &str = "my tools, 2nd [copy]/profmill";
 
-fn unpacked() -> Sandbox {
+pub fn unpacked() -> Sandbox {
     let sandbox = sandbox_with(&format!("$PWD/{PREFIX}"));
-    sandbox.run(
-        r#". ./use; mkdir "${PREFIX%/*}"; tar -xf "$BUILT"/profmill-*.tar.gz -C "${PREFIX%/*}""#,
-    );
+    let archive = format!("profmill-{}-x86_64-linux.tar.gz", env!("CARGO_PKG_VERSION"));
+    sandbox.run(&format!(
+        r#". ./use; mkdir "${{PREFIX%/*}}"; tar -xf "$BUILT"/{archive} -C "${{PREFIX%/*}}""#
+    ));
     sandbox
 }
 
@@ -53,7 +54,7 @@ fn every_part_works_without_the_checkout() {
         profmill flags hip; profmill flags clang --target x86_64-w64-mingw32
 
         cd "$PREFIX"
-        test "$(ls bin)" = profmill
+        test "$(ls bin | xargs)" = "cargo-profmill profmill"
         ls LICENSE include/profmill_rt.h lib/profmill_{device.c,capture.mjs} llvm-bin/llvm-cov \
             viewer/index.html npm/profmill-*.tgz share/completions/{_profmill,profmill.fish}
         . share/completions/profmill.bash

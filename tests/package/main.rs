@@ -2,6 +2,8 @@
 //! Its command is the only one with wasmtime, so WebAssembly programs are tested here too.
 
 mod installation;
+mod installers;
+mod systems;
 mod wasm;
 
 use std::path::PathBuf;

@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::sync::Once;
 
-use profmill_tests::{root, target_dir, tools_dir};
+use profmill_tests::{COMMAND_FOLDER_VARIABLE, command_folder, root, tools_dir};
 
 use crate::program::succeed;
 
@@ -20,9 +20,8 @@ pub fn profdata(llvm: u32) -> Command {
     tool(format!("llvm-profdata-{llvm}"))
 }
 
-/// As built for a [`profmill_tests::Sandbox`].
 pub fn profmill() -> Command {
-    Command::new(target_dir().join("debug/profmill"))
+    Command::new(command_folder().join("profmill"))
 }
 
 /// Debian's Wine fails to start whenever the kernel happens to put its heap at an address that
@@ -37,6 +36,10 @@ pub fn wine() -> Command {
 pub fn flags(arguments: &[&str]) -> Vec<String> {
     static BUILD: Once = Once::new();
     BUILD.call_once(|| {
+        // Another platform's command comes with its runtime.
+        if std::env::var_os(COMMAND_FOLDER_VARIABLE).is_some() {
+            return;
+        }
         let mut build = Command::new(env!("CARGO"));
         let build =
             build.args(["xtask", "runtime", "--windows"]).current_dir(root()).output().unwrap();

@@ -9,6 +9,7 @@ pub mod servers;
 pub mod times;
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 pub use records::comparable;
 pub use sandbox::{Outcome, Sandbox};
@@ -60,6 +61,21 @@ pub fn build_program(name: &str) {
 /// Where cargo builds.
 pub fn target_dir() -> PathBuf {
     root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
+/// Names the folder of another platform's `profmill`, which the suites then run.
+pub const COMMAND_FOLDER_VARIABLE: &str = "PROFMILL_COMMAND_FOLDER";
+
+/// The folder of the `profmill` that is being tested, which is up to date.
+pub fn command_folder() -> &'static Path {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        std::env::var_os(COMMAND_FOLDER_VARIABLE).map(PathBuf::from).unwrap_or_else(|| {
+            // Cargo builds another package's binary for no test, so it could be stale.
+            build_program("profmill");
+            target_dir().join("debug")
+        })
+    });
+    &FOLDER
 }
 
 /// Where `cargo xtask` puts the tools that it keeps to this checkout.

@@ -1,12 +1,11 @@
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::sync::Once;
 
 use profmill_analyzer::ProfileFile;
 use tempfile::TempDir;
 
-use crate::{build_program, root, target_dir, tools_dir};
+use crate::{command_folder, root, tools_dir};
 
 /// A scratch folder in which shell commands run as a user would type them. `profmill` and the
 /// project's tools are on the `PATH`, and `$PROGRAMS` is the folder of test programs.
@@ -21,9 +20,8 @@ pub struct Outcome {
 
 impl Default for Sandbox {
     fn default() -> Self {
-        static BUILD: Once = Once::new();
-        // Cargo builds another package's binary for no test, so it could be stale.
-        BUILD.call_once(|| build_program("profmill"));
+        // Tests may count on the command being built from here on.
+        command_folder();
         Self(TempDir::new().expect("a scratch folder"))
     }
 }
@@ -58,7 +56,7 @@ impl Sandbox {
     /// The command that runs `script`, stopping at the first failure.
     pub fn command(&self, script: &str) -> Command {
         let inherited = std::env::var_os("PATH").unwrap_or_default();
-        let first = [target_dir().join("debug"), tools_dir().join("bin")];
+        let first = [command_folder().into(), tools_dir().join("bin")];
         let path = std::env::join_paths(first.into_iter().chain(std::env::split_paths(&inherited)));
         let mut command = Command::new("bash");
         command
@@ -111,8 +109,11 @@ impl Outcome {
     /// Checks that stderr has each of `expected`.
     #[track_caller]
     pub fn says(&self, expected: &[&str]) {
+        // The command for Windows has backslashes in its paths.
+        let with_slashes = self.stderr.replace('\\', "/");
         for text in expected {
-            assert!(self.stderr.contains(text), "{text:?} is not in:\n{}", self.stderr);
+            let is_there = self.stderr.contains(text) || with_slashes.contains(text);
+            assert!(is_there, "{text:?} is not in:\n{}", self.stderr);
         }
     }
 }

@@ -16,5 +16,14 @@ pub fn run(shell: &Shell) -> Result<()> {
         .run()?;
     runtime::lint(shell)?;
     service::lint(shell)?;
+    workflows(shell)?;
     viewer::lint(shell)
+}
+
+/// actionlint also checks the inputs of this repository's own actions where a workflow uses them.
+fn workflows(shell: &Shell) -> Result<()> {
+    let bin = service::prepare(shell)?;
+    cmd!(shell, "{bin}/shellcheck action/install action/test").run()?;
+    let workflows = shell.read_dir(".github/workflows")?;
+    Ok(cmd!(shell, "{bin}/actionlint -shellcheck {bin}/shellcheck {workflows...}").run()?)
 }

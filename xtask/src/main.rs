@@ -8,6 +8,9 @@ mod dist;
 mod examples;
 mod fuzz;
 mod lint;
+mod mingw;
+mod platform;
+mod ports;
 mod runtime;
 mod service;
 mod test;
@@ -27,7 +30,7 @@ enum Task {
     Demo,
     /// Run the formatters' checks and the linters
     Lint,
-    /// Run one suite of tests, or the linters and then every suite
+    /// Run one suite of tests, or the linters and then every suite for this machine
     Test(test::Args),
     /// Time profmill beside LLVM's tools on real programs
     Bench(bench::Args),
@@ -35,7 +38,7 @@ enum Task {
     Fuzz(fuzz::Args),
     /// Build the profile runtime into target/lib
     Runtime(runtime::Args),
-    /// Build the whole package into target/dist/profmill, and its archive
+    /// Build one platform's package into target/dist/profmill, with its archive and its wheel
     Dist(dist::Args),
     /// Build the viewer and the npm package; the command has the viewer once it is built again
     Viewer,

@@ -1,16 +1,13 @@
 //! Builds the runtime into `target/lib` and `target/include`, where `profmill flags` looks.
 
-use std::env::consts::ARCH;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use profmill_tests::{target_dir, tools_dir};
+use profmill_tests::target_dir;
 use xshell::{Cmd, Shell, cmd};
 
+use crate::platform::Platform;
 use crate::{timers, tools};
-
-/// Its code needs nothing of MSVC's, so MinGW links it too.
-const WINDOWS: &str = "x86_64-pc-windows-msvc";
 
 /// Its code imports nothing, so it serves WASI too.
 const WASM: &str = "wasm32-unknown-unknown";
@@ -42,28 +39,55 @@ pub struct Args {
     #[arg(long)]
     windows: bool,
 
+    /// Build it for 64-bit Arm on Linux too
+    #[arg(long)]
+    aarch64: bool,
+
     /// Build it for WebAssembly too
     #[arg(long)]
     wasm: bool,
 }
 
-impl Args {
-    pub const EVERY_TARGET: Self = Self { windows: true, wasm: true };
-}
-
 pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     build_for_linux(shell)?;
-    if args.windows {
-        build_for_windows(shell)?;
+    for (is_wanted, platform) in
+        [(args.windows, Platform::Windows), (args.aarch64, Platform::AARCH64)]
+    {
+        if is_wanted {
+            build_for(shell, platform)?;
+        }
     }
     if args.wasm { build_for_wasm(shell) } else { Ok(()) }
 }
 
-fn build_for_windows(shell: &Shell) -> Result<()> {
-    let folder = lib_folder(shell, "x86_64-windows")?;
+/// For this machine's processor.
+pub fn build_for_linux(shell: &Shell) -> Result<()> {
+    build_for(shell, Platform::HOST)
+}
+
+pub fn build_for(shell: &Shell, platform: Platform) -> Result<()> {
+    match platform {
+        Platform::Linux(_) => build_elf(shell, platform)?,
+        Platform::Windows => build_coff(shell)?,
+    }
+    for (file, folder) in
+        [("include/profmill_rt.h", "include"), ("device/profmill_device.c", "lib")]
+    {
+        shell.copy_file(
+            format!("runtime-rt/{file}"),
+            shell.create_dir(target_dir().join(folder))?,
+        )?;
+    }
+    Ok(())
+}
+
+/// The code is built for MSVC's target, but needs nothing of MSVC's, so MinGW links it too.
+fn build_coff(shell: &Shell) -> Result<()> {
+    let platform = Platform::Windows;
+    let folder = lib_folder(shell, &platform.to_string())?;
     let object = |name: &str, cargo_flags: &[&str]| {
-        let built = target_dir().join("cross").join(WINDOWS).join("runtime/profmill_rt.lib");
-        let cargo = staticlib(cross(shell, WINDOWS, "rustc")?).args(cargo_flags);
+        let built = platform.built("runtime").join("profmill_rt.lib");
+        let cargo = staticlib(platform.cargo(shell, "rustc")?).args(cargo_flags);
         build(shell, cargo, &built, folder.join(name))
     };
     let start = object("profmill_start.o", &["--no-default-features"])?;
@@ -81,7 +105,11 @@ fn build_for_windows(shell: &Shell) -> Result<()> {
 pub fn build_for_wasm(shell: &Shell) -> Result<()> {
     for (features, platform) in WASM_VARIANTS {
         let built = target_dir().join("cross").join(WASM).join("runtime/libprofmill_rt.a");
-        let cargo = staticlib(cross(shell, WASM, "rustc")?).args(["--features", features, "--"]);
+        let cargo = staticlib(tools::cross_cargo(shell, WASM, "rustc")?).args([
+            "--features",
+            features,
+            "--",
+        ]);
         let object = lib_folder(shell, platform)?.join("profmill_rt.o");
         let object = build(shell, cargo.args(FREESTANDING), &built, object)?;
         let imports = "runtime-rt/src/sys/freestanding/wasm.imports";
@@ -90,58 +118,56 @@ pub fn build_for_wasm(shell: &Shell) -> Result<()> {
     Ok(shell.copy_file("runtime-rt/host/profmill_capture.mjs", target_dir().join("lib"))?)
 }
 
-pub fn build_for_linux(shell: &Shell) -> Result<()> {
-    let folder = lib_folder(shell, &format!("{ARCH}-linux"))?;
+fn build_elf(shell: &Shell, platform: Platform) -> Result<()> {
+    platform.install_c_tools(shell)?;
+    let (cc, objcopy) = (platform.c_compiler(), platform.binutil("objcopy"));
+    let folder = lib_folder(shell, &platform.to_string())?;
     let objects = shell.create_temp_dir()?;
     let object = |name: &str, cargo_flags: &[&str]| {
-        let cargo = staticlib(cmd!(shell, "cargo rustc")).args(cargo_flags);
-        let built = target_dir().join("runtime/libprofmill_rt.a");
+        let cargo = staticlib(platform.cargo(shell, "rustc")?).args(cargo_flags);
+        let built = platform.built("runtime").join("libprofmill_rt.a");
         let object = build(shell, cargo, &built, objects.path().join(name))?;
-        trim_and_align(shell, &object).map(|()| object)
+        trim_and_align(shell, &objcopy, &object).map(|()| object)
     };
     let timers = |features: &str| {
         let flags = [&timers::CARGO_FLAGS[..], &["--features", features]].concat();
-        timers::are_supported().then(|| object("profmill_timers.o", &flags)).transpose()
+        (platform == timers::PLATFORM).then(|| object("profmill_timers.o", &flags)).transpose()
     };
 
     // An interrupt in a kernel overwrites what lies below the stack pointer.
     let flags = [&["--", "-Cno-redzone"][..], &FREESTANDING].concat();
     let freestanding = object("profmill_bare.o", &flags)?;
-    cmd!(shell, "objcopy --wildcard --keep-global-symbol=__llvm_profile_* {freestanding}").run()?;
-    cmd!(shell, "objcopy --wildcard --weaken-symbol=__llvm_profile_* {freestanding}").run()?;
+    cmd!(shell, "{objcopy} --wildcard --keep-global-symbol=__llvm_profile_* {freestanding}")
+        .run()?;
+    cmd!(shell, "{objcopy} --wildcard --weaken-symbol=__llvm_profile_* {freestanding}").run()?;
     let linked_timers = timers("")?;
     for (features, name) in VARIANTS {
         let runtime = object("profmill_rt.o", &["--features", features])?;
         let members = Vec::from_iter([&freestanding, &runtime].into_iter().chain(&linked_timers));
         archive(shell, &folder.join(format!("lib{name}.a")), &members)?;
         if features.is_empty() {
-            wrap_for_rustc(shell, &runtime, &folder)?;
+            wrap_for_rustc(shell, &objcopy, &runtime, &folder)?;
         }
     }
 
     let jit = object("profmill_rt.o", &["--features", "jit"])?;
-    share(shell, &folder.join("libprofmill_rt_jit.so"), &[&jit])?;
+    share(shell, &cc, &folder.join("libprofmill_rt_jit.so"), &[&jit])?;
     if let Some(timers) = timers("jit")? {
-        share(shell, &folder.join("libprofmill_rt_jit_timers.so"), &[&jit, &timers])?;
+        share(shell, &cc, &folder.join("libprofmill_rt_jit_timers.so"), &[&jit, &timers])?;
     }
 
     let end = folder.join("profmill_rt_end.o");
-    cmd!(shell, "cc -c -Wa,--noexecstack runtime-rt/src/sys/linux/pages.s -o {end}").run()?;
-    for (file, folder) in
-        [("include/profmill_rt.h", "include"), ("device/profmill_device.c", "lib")]
-    {
-        shell.copy_file(
-            format!("runtime-rt/{file}"),
-            shell.create_dir(target_dir().join(folder))?,
-        )?;
-    }
-    Ok(())
+    let pages = shell.read_file("runtime-rt/src/sys/linux/pages.s")?;
+    // As `LARGEST_PAGE` in the `image.rs` beside it.
+    let pages =
+        pages.replace("{page}", if platform == Platform::AARCH64 { "65536" } else { "4096" });
+    Ok(cmd!(shell, "{cc} -c -Wa,--noexecstack -x assembler - -o {end}").stdin(pages).run()?)
 }
 
 /// rustdoc takes no `-l`, and a link argument comes after rustc's own runtime, which would win. So
 /// this copy of the `runtime` has its functions under the names to which the linker's `--wrap`
 /// leads their callers. A file beside it has those options.
-fn wrap_for_rustc(shell: &Shell, runtime: &Path, folder: &Path) -> Result<()> {
+fn wrap_for_rustc(shell: &Shell, objcopy: &str, runtime: &Path, folder: &Path) -> Result<()> {
     let (mut renames, mut options) = (Vec::new(), String::new());
     for line in cmd!(shell, "nm --portability --extern-only {runtime}").read()?.lines() {
         match line.split_whitespace().collect::<Vec<_>>()[..] {
@@ -157,26 +183,26 @@ fn wrap_for_rustc(shell: &Shell, runtime: &Path, folder: &Path) -> Result<()> {
         }
     }
     let object = folder.join("profmill_rt_rustc.o");
-    cmd!(shell, "objcopy {renames...} {runtime} {object}").quiet().run()?;
+    cmd!(shell, "{objcopy} {renames...} {runtime} {object}").quiet().run()?;
     Ok(shell.write_file(object.with_extension("args"), options)?)
 }
 
-fn trim_and_align(shell: &Shell, object: &Path) -> Result<()> {
+fn trim_and_align(shell: &Shell, objcopy: &str, object: &Path) -> Result<()> {
     // The runtime reads `.comment` to learn the program's compiler, so ours must not be in it.
     // Nothing unwinds through the runtime, and the tables for that are a sixth of its size.
-    cmd!(shell, "objcopy --strip-debug -R .comment -R .eh_frame -R .llvmbc -R .llvmcmd {object}")
+    cmd!(shell, "{objcopy} --strip-debug -R .comment -R .eh_frame -R .llvmbc -R .llvmcmd {object}")
         .run()?;
     // Optimizing for size aligns nothing, and these loops are slower when they cross a cache line.
     for hot in ["target", "memop"] {
         let section = format!(".text.__llvm_profile_instrument_{hot}");
-        cmd!(shell, "objcopy --set-section-alignment {section}=64 {object}").run()?;
+        cmd!(shell, "{objcopy} --set-section-alignment {section}=64 {object}").run()?;
     }
     Ok(())
 }
 
 /// Gets the tools of the runtime's tests.
 pub fn prepare_tests(shell: &Shell) -> Result<()> {
-    let packages = ["cmake", "make", "wine", "wine64", "gcc-mingw-w64-x86-64-win32"];
+    let packages = ["cmake", "make", "gcc-mingw-w64-x86-64-win32"];
     tools::debian(shell, &packages)?;
     tools::debian(shell, &HIP_PACKAGES)?;
     tools::debian(shell, &WASI_PACKAGES)?;
@@ -184,35 +210,27 @@ pub fn prepare_tests(shell: &Shell) -> Result<()> {
     let rust = ["rustc", "libstd-rust-1.63", "libstd-rust-dev-windows"];
     tools::debian_unpacked(shell, "rust-windows-gnu", &rust)?;
     tools::conda(shell, "hip", &["hip-runtime-amd=6.3.3"])?;
-    if !tools_dir().join("wine/system.reg").exists() {
-        println!("Setting up Wine in {}", tools_dir().join("wine").display());
-        cmd!(shell, "setarch --addr-no-randomize wine wineboot --init")
-            .envs(profmill_tests::wine_settings())
-            .ignore_stderr()
-            .run()?;
-    }
-    Ok(())
+    tools::wine(shell)
 }
 
 /// Lints the builds that the workspace leaves out.
 pub fn lint(shell: &Shell) -> Result<()> {
     let lint = ["--package", "profmill-rt", "--all-targets", "--", "-D", "warnings"];
-    cross(shell, WASM, "clippy")?
+    tools::cross_cargo(shell, WASM, "clippy")?
         .args(["--features", "wasi"])
         .args(lint)
         .args(FREESTANDING)
         .run()?;
     for (features, _) in VARIANTS {
-        cross(shell, WINDOWS, "clippy")?.args(["--features", features]).args(lint).run()?;
+        Platform::Windows
+            .cargo(shell, "clippy")?
+            .args(["--features", features])
+            .args(lint)
+            .run()?;
     }
     cmd!(shell, "cargo clippy --package profmill-rt -- -D warnings {FREESTANDING...}").run()?;
     // The workspace is linted with all features.
     Ok(cmd!(shell, "cargo clippy {lint...}").run()?)
-}
-
-fn cross<'a>(shell: &'a Shell, target: &str, subcommand: &str) -> Result<Cmd<'a>> {
-    let cargo = tools::cargo_for(shell, target)?.args([subcommand, "--target", target]);
-    Ok(cargo.arg("--target-dir").arg(target_dir().join("cross")))
 }
 
 fn lib_folder(shell: &Shell, platform: &str) -> Result<PathBuf> {
@@ -236,9 +254,9 @@ fn build(shell: &Shell, cargo: Cmd, built: &Path, object: PathBuf) -> Result<Pat
 }
 
 /// With a build ID, it would pass that off as the JIT's code's.
-fn share(shell: &Shell, library: &Path, objects: &[&PathBuf]) -> Result<()> {
+fn share(shell: &Shell, cc: &Path, library: &Path, objects: &[&PathBuf]) -> Result<()> {
     let options = "-Wl,--build-id=none,-Bsymbolic";
-    Ok(cmd!(shell, "cc -shared -s {options} {objects...} -lpthread -o {library}").run()?)
+    Ok(cmd!(shell, "{cc} -shared -s {options} {objects...} -lpthread -o {library}").run()?)
 }
 
 /// A linker tries the `members` in this order.

@@ -1,10 +1,12 @@
 //! The test suites, and the tools that each needs.
 
-use anyhow::Result;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use xshell::{Cmd, Shell, cmd};
 
-use crate::{coverage, demo, lint, runtime, service, tools, viewer};
+use crate::{coverage, demo, lint, ports, runtime, service, tools, viewer};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -13,6 +15,10 @@ pub struct Args {
 
     /// Run only the tests with this in their name
     filter: Option<String>,
+
+    /// For `windows` and `aarch64`: test this archive of `cargo xtask dist`, not a debug build
+    #[arg(long, value_name = "FILE")]
+    archive: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -36,12 +42,22 @@ enum Suite {
     Package,
     /// The page in Chromium, and the npm package in Node
     Viewer,
+    /// Only by name: the command for Windows, under Wine
+    Windows,
+    /// Only by name: the command and the runtime for 64-bit Arm, under qemu
+    Aarch64,
+    /// Only by name: that the command compiles for macOS
+    Macos,
 }
 
 pub fn run(shell: &Shell, args: &Args) -> Result<()> {
+    ensure!(
+        args.archive.is_none() || matches!(args.suite, Some(Suite::Windows | Suite::Aarch64)),
+        "--archive is for the suites `windows` and `aarch64`"
+    );
     if let Some(suite) = args.suite {
         suite.prepare(shell)?;
-        return suite.run(shell, args.filter.as_deref());
+        return suite.run(shell, args);
     }
     lint::run(shell)?;
     // All first, because the command holds the page, and would otherwise be built twice.
@@ -56,6 +72,8 @@ impl Suite {
     fn prepare(self, shell: &Shell) -> Result<()> {
         match self {
             Self::Unit | Self::Doc | Self::Standalone => Ok(()),
+            // These get their tools when they run, so that a run of all suites does not.
+            Self::Windows | Self::Aarch64 | Self::Macos => Ok(()),
             Self::Service => {
                 tools::debian(shell, &tools::llvm_packages(22))?;
                 service::prepare_tests(shell)
@@ -81,6 +99,8 @@ impl Suite {
             }
             Self::Package => {
                 tools::debian(shell, &tools::llvm_packages(22))?;
+                tools::conda(shell, "glibc-2.17", &["sysroot_linux-64=2.17"])?;
+                tools::debian(shell, &["musl-dev", "python3-pip", "curl"])?;
                 tools::debian(shell, &runtime::WASI_PACKAGES)
             }
             Self::Viewer => {
@@ -90,10 +110,17 @@ impl Suite {
         }
     }
 
-    fn run(self, shell: &Shell, filter: Option<&str>) -> Result<()> {
+    fn run(self, shell: &Shell, args: &Args) -> Result<()> {
+        let (filter, archive) = (args.filter.as_deref(), args.archive.as_deref());
         let name = self.to_possible_value().expect("no suite is hidden");
         let targets: &[&str] = match self {
             Self::Viewer => return viewer::test(shell, filter),
+            Self::Windows => return ports::test_windows(shell, archive, filter),
+            Self::Aarch64 => {
+                every_compiler(shell)?;
+                return ports::test_aarch64(shell, archive, filter);
+            }
+            Self::Macos => return ports::check_macos(shell),
             Self::Unit => &["--lib", "--bins"],
             Self::Doc => &["--doc"],
             _ => &["--test", name.get_name()],
@@ -104,7 +131,7 @@ impl Suite {
 
 /// Every suite has the same features, so that no library is compiled twice. They leave out
 /// wasmtime, which is built once, for the tests of the package.
-fn cargo_test(shell: &Shell) -> Cmd<'_> {
+pub fn cargo_test(shell: &Shell) -> Cmd<'_> {
     let features = "profmill-tests/tools,profmill-rt/hip,profmill-rt/timers";
     cmd!(shell, "cargo test --no-fail-fast --locked --workspace --features {features}")
 }

@@ -1,6 +1,6 @@
 //! How the function timers are built. They are an object of their own in each of the Linux archives.
 
-use std::env::consts::ARCH;
+use crate::platform::Platform;
 
 /// With these, `cargo rustc` builds the timers and leaves out the profile runtime. Their hooks run
 /// at every call, so they are built for speed.
@@ -11,6 +11,9 @@ pub const CARGO_FLAGS: [&str; 3] = [
 ];
 
 /// They read an x86 clock, from x86 assembly.
+pub const PLATFORM: Platform = Platform::Linux("x86_64");
+
+/// Whether they run on this machine.
 pub fn are_supported() -> bool {
-    ARCH == "x86_64"
+    Platform::HOST == PLATFORM
 }

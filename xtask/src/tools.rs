@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use profmill_tests::tools_dir;
+use profmill_tests::{target_dir, tools_dir};
 use xshell::{Shell, cmd};
 
 /// The newest Rust for which conda-forge has every target that the project builds for.
@@ -126,6 +126,29 @@ pub fn cargo_for<'a>(shell: &'a Shell, target: &str) -> Result<xshell::Cmd<'a>> 
     // cargo looks for clippy on the `PATH`.
     let path = format!("{}:{}", bin.display(), shell.var("PATH")?);
     Ok(shell.cmd(bin.join("cargo")).env("RUSTC", bin.join("rustc")).env("PATH", path))
+}
+
+/// Runs a subcommand of [`cargo_for`] for `target`, and builds in `target/cross`.
+pub fn cross_cargo<'a>(
+    shell: &'a Shell,
+    target: &str,
+    subcommand: &str,
+) -> Result<xshell::Cmd<'a>> {
+    let cargo = cargo_for(shell, target)?.args([subcommand, "--target", target]);
+    Ok(cargo.arg("--target-dir").arg(target_dir().join("cross")))
+}
+
+/// Installs Wine, and sets up its folder.
+pub fn wine(shell: &Shell) -> Result<()> {
+    debian(shell, &["wine", "wine64"])?;
+    if !tools_dir().join("wine/system.reg").exists() {
+        println!("Setting up Wine in {}", tools_dir().join("wine").display());
+        cmd!(shell, "setarch --addr-no-randomize wine wineboot --init")
+            .envs(profmill_tests::wine_settings())
+            .ignore_stderr()
+            .run()?;
+    }
+    Ok(())
 }
 
 pub fn rust_components(shell: &Shell) -> Result<()> {

@@ -10,7 +10,7 @@ use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, Command, Parser};
 
 use crate::io::own_name::{is_llvm_cov, is_llvm_profdata};
-use crate::io::text_file;
+use crate::io::{platform, text_file};
 
 const MAX_RESPONSE_FILE_DEPTH: usize = 8;
 const MAX_RESPONSE_FILES: usize = 10_000;
@@ -118,8 +118,8 @@ fn expand_response_files(
             "{name}: more than {MAX_RESPONSE_FILES} response files"
         );
         let text = text_file::read(file)?.replace("\r", "\n");
-        let inner =
-            shlex::bytes::split(&text).with_context(|| format!("{name}: a quote is not closed"))?;
+        let inner = platform::split_arguments(&text)
+            .with_context(|| format!("{name}: a quote is not closed"))?;
         expand_response_files(
             inner.into_iter().map(|word| word.to_os_str_lossy().into_owned()).collect(),
             depth + 1,

@@ -26,6 +26,7 @@ impl Installation {
         let option = match platform.split_once('-') {
             Some(("wasm32", _)) => " --wasm",
             Some((_, "windows")) => " --windows",
+            Some(("aarch64", _)) if env::consts::ARCH != "aarch64" => " --aarch64",
             _ => "",
         };
         ensure!(

@@ -15,6 +15,7 @@ use crate::args::load::LoadArgs;
 use crate::args::selection::SelectionArgs;
 use crate::io::output::Staged;
 use crate::io::own_name::is_llvm_profdata;
+use crate::io::platform::RealPath;
 use crate::io::read::STDIO;
 use crate::io::sources::Source;
 use crate::io::{messages, output, text_file};
@@ -255,7 +256,7 @@ impl Args {
                 && path.parent().is_some_and(|folder| output::is_same_file(folder, &self.output))
         };
         // The output may be a link to a file of another name.
-        let output = self.output.canonicalize().unwrap_or_default();
+        let output = self.output.real_path().unwrap_or_default();
         self.load.settle_old_outputs(&mut sources, |path| {
             if self.by_build_id {
                 is_of_a_build(path)

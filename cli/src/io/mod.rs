@@ -7,6 +7,7 @@ pub mod folders;
 pub mod messages;
 pub mod output;
 pub mod own_name;
+pub mod platform;
 pub mod project;
 pub mod random;
 pub mod read;

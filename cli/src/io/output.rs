@@ -9,6 +9,7 @@ use profmill_analyzer::input::OWN_PREFIX;
 use serde::Serialize;
 use tempfile::TempPath;
 
+use crate::io::platform::{IGNORES_CASE, RealPath, is_windows_device};
 use crate::io::read::STDIO;
 
 /// Large enough to make system calls rare, small enough to stay in the second-level cache.
@@ -38,8 +39,11 @@ impl Staged {
     }
 
     pub fn publish(self) -> Result<()> {
-        let Some((temporary, path)) = self.0 else { return Ok(()) };
-        temporary.persist(&path).map_err(io::Error::from).with_context(|| cannot_write(&path))
+        let Some((mut temporary, path)) = self.0 else { return Ok(()) };
+        // On Windows, `persist` would fail on a long path, and on a file that is being read.
+        fs::rename(&temporary, &path).with_context(|| cannot_write(&path))?;
+        temporary.disable_cleanup(true);
+        Ok(())
     }
 }
 
@@ -72,12 +76,12 @@ fn open(path: &Path) -> io::Result<(Box<dyn Write>, Staged)> {
         return Ok((Box::new(io::stdout().lock()), Staged(None)));
     }
     let old = fs::metadata(path).ok();
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
+    if old.as_ref().is_some_and(|old| !old.is_file()) || is_windows_device(path) {
         // A device or a pipe must be written to, not replaced.
         return Ok((Box::new(OpenOptions::new().write(true).open(path)?), Staged(None)));
     }
     // Through a symbolic link, the file that it names is the one to replace.
-    let path = if old.is_some() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
+    let path = if old.is_some() { path.real_path()? } else { std::path::absolute(path)? };
     let folder = path.parent().unwrap_or(&path);
     let temporary = tempfile::Builder::new()
         .prefix(OWN_PREFIX)
@@ -105,10 +109,11 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
 
 /// Whether two paths name one existing file.
 pub fn is_same_file(a: &Path, b: &Path) -> bool {
-    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+    a.real_path().is_ok_and(|a| b.real_path().is_ok_and(|b| a == b))
 }
 
 /// As [`is_same_file`], but only under one name, which is quick to rule out.
 pub fn is_itself(a: &Path, b: &Path) -> bool {
-    a.file_name() == b.file_name() && is_same_file(a, b)
+    let folded = |path: &Path| path.file_name().map(|name| name.to_string_lossy().to_lowercase());
+    (a.file_name() == b.file_name() || IGNORES_CASE && folded(a) == folded(b)) && is_same_file(a, b)
 }

@@ -14,6 +14,7 @@ use profmill_analyzer::{Error, Input};
 use super::folders::{self, Search};
 use super::messages::{self, count, some_of};
 use super::own_name::is_llvm_profdata;
+use super::platform::{IGNORES_CASE, RealPath, expand_wildcards};
 use super::read::{self, STDIO};
 
 /// A file or a pipe.
@@ -93,9 +94,9 @@ impl Source {
     }
 
     /// Its path with no link in it. `folders` remembers those of the folders of named files.
-    fn real_path<'a>(&'a self, folders: &mut HashMap<&'a Path, PathBuf>) -> Option<PathBuf> {
-        if self.is_linked {
-            return self.path.canonicalize().ok();
+    fn resolved<'a>(&'a self, folders: &mut HashMap<&'a Path, PathBuf>) -> Option<PathBuf> {
+        if self.is_linked || IGNORES_CASE && self.found_in.is_none() {
+            return self.path.real_path().ok();
         }
         if let Some(folder) = &self.found_in {
             return Some(folder.real.join(self.path.strip_prefix(&folder.path).ok()?));
@@ -103,7 +104,7 @@ impl Source {
         let parent = self.path.parent()?;
         let real = match folders.entry(parent) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(Path::new(".").join(parent).canonicalize().ok()?),
+            Entry::Vacant(new) => new.insert(Path::new(".").join(parent).real_path().ok()?),
         };
         Some(real.join(self.path.file_name()?))
     }
@@ -165,15 +166,17 @@ fn describe(given: Vec<(u64, PathBuf)>) -> Result<Vec<(Source, Option<PathBuf>)>
                 metadata = fs::metadata(&source.path)?;
             }
             if metadata.is_dir() {
-                return source.path.canonicalize().map(Some);
+                return source.path.real_path().map(Some);
             }
             source.size = metadata.is_file().then_some(metadata.len());
         }
         Ok(None)
     };
     let (mut described, mut missing) = (Vec::with_capacity(given.len()), 0);
-    for (weight, path) in given {
-        let mut source = Source::named(path, weight);
+    let named = |(weight, path)| {
+        expand_wildcards(path).into_iter().map(move |path| Source::named(path, weight))
+    };
+    for mut source in given.into_iter().flat_map(named) {
         match describe(&mut source) {
             Ok(real) => described.push((source, real)),
             Err(cause) => {
@@ -200,7 +203,7 @@ fn drop_repeats(sources: &mut Vec<Source>) -> Result<()> {
     let mut by_real_path: HashMap<_, &Source> = HashMap::with_capacity(sources.len());
     for index in order {
         let source = &sources[index];
-        let Some(real) = source.piped.is_none().then(|| source.real_path(&mut folders)).flatten()
+        let Some(real) = source.piped.is_none().then(|| source.resolved(&mut folders)).flatten()
         else {
             continue;
         };

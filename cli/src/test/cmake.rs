@@ -14,6 +14,7 @@ use super::project::Project;
 use super::runs::{DISCARD, PATTERN_VARIABLE, Runs, Writing};
 use super::suite::{self, Build, Choice, Grain, Listed, Suite};
 use super::{clang, dep_info};
+use crate::io::platform::RealPath;
 
 const WRITING: Writing =
     if cfg!(target_os = "linux") { Writing::Continuous } else { Writing::AtExit };
@@ -171,10 +172,8 @@ impl<'a> Cmake<'a> {
             if path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"target-"))
             {
                 let target: Target = serde_json::from_slice(&fs::read(path)?)?;
-                let files = target
-                    .artifacts
-                    .iter()
-                    .flat_map(|it| self.folder.join(&it.path).canonicalize());
+                let files =
+                    target.artifacts.iter().flat_map(|it| self.folder.join(&it.path).real_path());
                 let files: Vec<PathBuf> = files.collect();
                 programs.extend(files.first().filter(|_| target.kind != "OBJECT_LIBRARY").cloned());
                 self.artifacts.extend(files);
@@ -320,7 +319,7 @@ impl Suite for Cmake<'_> {
         let files = entries
             .flatten()
             .filter(|entry| entry.file_type().is_file())
-            .flat_map(|it| it.path().canonicalize());
+            .flat_map(|it| it.path().real_path());
         files.filter(|file| !self.artifacts.contains(file)).collect()
     }
 

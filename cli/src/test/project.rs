@@ -10,6 +10,7 @@ use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::suite;
+use crate::io::platform::RealPath;
 
 /// Our folder in a project that has no target folder.
 const BUILD_FOLDER: &str = "build-profmill";
@@ -44,14 +45,14 @@ pub struct Package {
 impl Project {
     /// The nearest cargo workspace or CMake project, or else the current folder.
     pub fn find() -> Result<Self> {
-        let here = std::env::current_dir()?.canonicalize()?;
+        let here = std::env::current_dir()?.real_path()?;
         let has_manifest = |folder: &Path| folder.join("Cargo.toml").is_file();
         let is_root = |folder: &&Path| {
             has_manifest(folder) || is_cmake_project(folder) || folder.join(BUILD_FOLDER).is_dir()
         };
         let nearest = here.ancestors().find(is_root).unwrap_or(&here);
         let workspace = has_manifest(nearest).then(Workspace::read).transpose()?;
-        let root = workspace.as_ref().map_or(nearest, |it| &it.workspace_root).canonicalize()?;
+        let root = workspace.as_ref().map_or(nearest, |it| &it.workspace_root).real_path()?;
         let folder = match (chosen_folder()?, &workspace) {
             (Some(folder), _) => folder,
             (None, None) => root.join(BUILD_FOLDER),

@@ -19,6 +19,7 @@ use super::project::Project;
 use super::runs::{Runs, Writing};
 use super::{clang, suite};
 use crate::io::messages::some_of;
+use crate::io::platform::RealPath;
 use crate::io::read;
 
 #[derive(clap::Args)]
@@ -57,7 +58,8 @@ impl ScriptArgs {
         if project.workspace.is_some() {
             return Ok(());
         }
-        let meant: Vec<PathBuf> = self.without_counters.iter().flat_map(fs::canonicalize).collect();
+        let meant: Vec<PathBuf> =
+            self.without_counters.iter().flat_map(|it| it.real_path()).collect();
         let is_uncounted = catalog.is_uncounted();
         let is_missed = |path: &PathBuf| {
             is_object(path)

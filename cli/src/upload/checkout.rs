@@ -6,6 +6,8 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, anyhow, ensure};
 use profmill_service::Label;
 
+use crate::io::platform::RealPath;
+
 /// Those of GitHub Actions, GitLab CI, Buildkite, CircleCI and Jenkins.
 const COMMIT_VARIABLES: [&str; 5] =
     ["GITHUB_SHA", "CI_COMMIT_SHA", "BUILDKITE_COMMIT", "CIRCLE_SHA1", "GIT_COMMIT"];
@@ -93,7 +95,7 @@ pub fn compared_with(commit: &str) -> Option<String> {
 
 /// The top folder of the checkout.
 pub fn root() -> Option<PathBuf> {
-    Path::new(&git(&["rev-parse", "--show-toplevel"])?).canonicalize().ok()
+    Path::new(&git(&["rev-parse", "--show-toplevel"])?).real_path().ok()
 }
 
 /// Their paths from `root`, each with a zero byte after it.

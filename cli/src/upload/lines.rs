@@ -14,6 +14,7 @@ use super::link::Link;
 use super::parcels::check_size;
 use super::sent::{Destination, hash};
 use super::{checkout, source};
+use crate::io::platform::RealPath;
 use crate::io::random::random_name;
 use crate::io::sources::Source;
 
@@ -62,7 +63,7 @@ fn is_lines(source: &Source) -> bool {
 /// Each job may have its checkout in another folder, and their files must still add up.
 fn from_root(path: &[u8], root: &Path, here: &Path) -> Option<Vec<u8>> {
     let plain = without_dots(&path.replace("\\", "/")).to_path().ok()?.to_owned();
-    let real = [here, root].into_iter().find_map(|start| start.join(&plain).canonicalize().ok());
+    let real = [here, root].into_iter().find_map(|start| start.join(&plain).real_path().ok());
     let whole = real.filter(|real| real.starts_with(root)).unwrap_or_else(|| root.join(plain));
     Some(whole.strip_prefix(root).ok()?.as_os_str().as_encoded_bytes().replace("\\", "/"))
 }

@@ -16,6 +16,7 @@ use super::totals::{self, PackedTotal, PackingMerger};
 use super::tracker::{Found, Tracked, Tracker};
 use crate::args::load::LoadArgs;
 use crate::io::feed::feed;
+use crate::io::platform::RealPath;
 use crate::io::sources::Source;
 use crate::io::stamp::Stamp;
 
@@ -157,8 +158,7 @@ fn place(source: &Source) -> Result<(String, Place)> {
     if source.piped.is_some() {
         return Ok((path, None));
     }
-    let file =
-        source.path.canonicalize().and_then(|real| Ok(Some((real, Stamp::of(&source.path)?))));
+    let file = source.path.real_path().and_then(|real| Ok(Some((real, Stamp::of(&source.path)?))));
     Ok((path.clone(), file.context(path)?))
 }
 

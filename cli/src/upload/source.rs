@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use super::checkout;
 use crate::io::messages::{self, count};
+use crate::io::platform::RealPath;
 
 /// An lcov file may name any path, so only the plain files that git tracks are taken.
 pub fn pack(lines: &LineCoverage) -> Result<Vec<u8>> {
@@ -20,7 +21,7 @@ pub fn pack(lines: &LineCoverage) -> Result<Vec<u8>> {
     let paths = Vec::from_iter(lines.files().map(|(path, _)| String::from_utf8_lossy(path)));
     let pack = |path: &str| {
         let file = root.join(path);
-        let is_plain = || file.is_file() && file.canonicalize().is_ok_and(|real| real == file);
+        let is_plain = || file.is_file() && file.real_path().is_ok_and(|real| real == file);
         if !(tracked.contains(path) && is_plain()) {
             return Ok(None);
         }

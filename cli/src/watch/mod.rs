@@ -33,6 +33,7 @@ use crate::args::load::LoadArgs;
 use crate::io::folders::{Search, find, walk};
 use crate::io::messages::{self, some_of};
 use crate::io::output::{self, Staged};
+use crate::io::platform::{RealPath, require_linux};
 use crate::io::stamp::{Identity, Stamp};
 
 /// Long enough for a file's time to tick, and for an `open` that has begun to end.
@@ -87,6 +88,7 @@ struct State<'a> {
 impl Watcher<'_> {
     /// Runs until a signal comes, then takes in what is left.
     pub fn run(&self) -> Result<(Written, Account)> {
+        require_linux("--watch")?;
         let folder = self.args.folder.as_deref().context("no folder to watch")?;
         let (stop, stopped) = mpsc::channel();
         ctrlc::set_handler(move || _ = stop.send(()))?;
@@ -249,7 +251,7 @@ impl Watcher<'_> {
         let mut reached = BTreeSet::new();
         if found.iter().any(|file| file.is_linked) {
             found.sort_by_key(|file| file.is_linked);
-            found.retain(|file| file.path.canonicalize().is_ok_and(|real| reached.insert(real)));
+            found.retain(|file| file.path.real_path().is_ok_and(|real| reached.insert(real)));
         }
         let paths = found.into_iter().map(|file| file.path).filter(|path| !is_ours(path));
         Ok(paths.filter_map(|path| Stamp::of(&path).ok().map(|stamp| (path, stamp))).collect())

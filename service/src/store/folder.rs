@@ -37,9 +37,10 @@ impl Folder {
     /// # Errors
     /// If the folder cannot be made or read.
     pub fn open(root: &Path) -> Result<Self> {
-        let root = std::path::absolute(root)?;
+        create_folder(&std::path::absolute(root)?.join(SCRATCH))?;
+        // On Windows, `tempfile` takes long paths only in this form.
+        let root = root.canonicalize()?;
         let scratch = root.join(SCRATCH);
-        create_folder(&scratch)?;
         for entry in fs::read_dir(&scratch)?.flatten() {
             let age = entry.metadata().and_then(|file| file.modified()).map(|time| time.elapsed());
             if entry.file_name().to_string_lossy().starts_with(UNFINISHED_PREFIX)

@@ -15,6 +15,7 @@ use super::gates::GateArgs;
 use super::source_tree::{Equivalence, LocalSources, plain, to_bytes};
 use crate::io::messages::{self, some_of};
 use crate::io::own_name::is_llvm_cov;
+use crate::io::platform::RealPath;
 use crate::io::text_file;
 
 #[derive(clap::Args)]
@@ -62,10 +63,10 @@ pub struct Scope {
 
 impl FileArgs {
     pub fn scope(&self) -> Result<Scope> {
-        let here = std::env::current_dir()?;
+        let here = std::env::current_dir()?.real_path()?;
         let root = match &self.root {
             Some(root) => {
-                Some(root.canonicalize().with_context(|| format!("--root {}", root.display()))?)
+                Some(root.real_path().with_context(|| format!("--root {}", root.display()))?)
             }
             None => find_root(&here),
         };
@@ -185,7 +186,7 @@ impl Scope {
                 places[first..].iter().take_while(move |(path, _)| path.starts_with(&root))
             };
             // A compiler may have seen the path with its links resolved.
-            let roots = [Some(absolute(source)), source.canonicalize().ok()];
+            let roots = [Some(absolute(source)), source.real_path().ok()];
             let mut found: Vec<&File> =
                 roots.into_iter().flatten().flat_map(below).map(|at| at.1).collect();
             found.sort_by_key(|file| file.index());

@@ -21,6 +21,7 @@ use crate::io::binary_search::build_ids;
 use crate::io::messages::{self, some_of};
 use crate::io::output::is_same_file;
 use crate::io::own_name::is_llvm_cov;
+use crate::io::platform::RealPath;
 use crate::io::project::ProjectFile;
 use crate::test::folders::{self, Recorded};
 use crate::test::store::LastRecord;
@@ -251,11 +252,10 @@ fn source_folders(
     };
     let (with_counts, plain): (Vec<&Folder>, _) =
         arguments.folders.iter().filter(gave_none).partition(|it| it.has_counts);
-    let named = Vec::from_iter(
-        arguments.binaries.iter().filter_map(|binary| binary.path.canonicalize().ok()),
-    );
+    let named =
+        Vec::from_iter(arguments.binaries.iter().filter_map(|binary| binary.path.real_path().ok()));
     let has_named = |folder: &Folder| {
-        folder.path.canonicalize().is_ok_and(|real| named.iter().any(|it| it.starts_with(&real)))
+        folder.path.real_path().is_ok_and(|real| named.iter().any(|it| it.starts_with(&real)))
     };
     let has_source = |folder: &&Folder| {
         folder.files.iter().any(|file| file.role == Role::Source)

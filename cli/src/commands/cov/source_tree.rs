@@ -8,6 +8,8 @@ use std::sync::Mutex;
 use bstr::ByteSlice;
 use profmill_analyzer::coverage::{File, Rules, SourceTree, without_dots};
 
+use crate::io::platform::{IGNORES_CASE, RealPath};
+
 /// Look in the second folder for what was compiled in the first.
 pub type Equivalence = (PathBuf, PathBuf);
 
@@ -58,12 +60,12 @@ impl LocalSources {
 
     /// `path` without links, if it is there. Files share their folders, so those are kept.
     fn real(&self, path: &Path) -> Option<PathBuf> {
-        let is_plain = !fs::symlink_metadata(path).ok()?.is_symlink();
+        let is_plain = !IGNORES_CASE && !fs::symlink_metadata(path).ok()?.is_symlink();
         let Some((folder, name)) = path.parent().zip(path.file_name()).filter(|_| is_plain) else {
-            return path.canonicalize().ok();
+            return path.real_path().ok();
         };
         let mut known = self.real_folders.lock().expect("no panic");
-        let real = known.entry(folder.into()).or_insert_with(|| folder.canonicalize().ok());
+        let real = known.entry(folder.into()).or_insert_with(|| folder.real_path().ok());
         Some(real.as_ref()?.join(name))
     }
 }

@@ -8,6 +8,7 @@ use profmill_analyzer::record::{Shape, Test, TestRecord};
 
 use super::recorded::{ListArgs, TestArgs};
 use crate::io::messages::{self, some_of};
+use crate::io::platform::RealPath;
 use crate::test::folders;
 use crate::test::store::LastRecord;
 
@@ -112,7 +113,7 @@ impl<'a> Place<'a> {
 
 /// Those of the `compiled` paths that are `file`. It may be only the end of a path, if just one has it.
 fn spellings<'a>(file: &Path, compiled: impl Iterator<Item = &'a [u8]>) -> Result<Spellings> {
-    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+    let real = |path: &Path| path.real_path().unwrap_or_else(|_| path.into());
     let (wanted, name) = (real(file), file.file_name());
     let compiled: HashSet<&[u8]> = compiled.collect();
     let namesakes = compiled

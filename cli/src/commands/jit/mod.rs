@@ -13,6 +13,7 @@ use regex::bytes::Regex;
 
 use self::timers::Additions;
 use crate::args::installation::Installation;
+use crate::io::platform::require_linux;
 
 const RUNTIME: &str = "libprofmill_rt_jit.so";
 const RUNTIME_WITH_TIMERS: &str = "libprofmill_rt_jit_timers.so";
@@ -48,6 +49,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
+        require_linux("`profmill jit`")?;
         let platform = format!("{ARCH}-{OS}");
         let lib = self.installation.prefix_with(&platform, RUNTIME)?.join("lib").join(platform);
         self.check_release()?;
@@ -138,5 +140,5 @@ fn become_lli(mut lli: Command, program: &File, args: &[OsString]) -> Result<()>
 
 #[cfg(not(target_os = "linux"))]
 fn become_lli(_: Command, _: &File, _: &[OsString]) -> Result<()> {
-    anyhow::bail!("`profmill jit` needs Linux")
+    unreachable!("it was refused")
 }

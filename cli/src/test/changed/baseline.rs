@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::io::platform::RealPath;
 use crate::test::project::Project;
 use crate::test::suite::Build;
 
@@ -93,7 +94,7 @@ impl Baseline {
     pub fn add_build(&mut self, build: &Build, with_code: Vec<PathBuf>) {
         let inputs: Vec<PathBuf> = build.inputs.iter().cloned().chain(with_code).collect();
         let inputs: BTreeSet<String> =
-            inputs.par_iter().flat_map_iter(fs::canonicalize).map(|it| key(&it)).collect();
+            inputs.par_iter().flat_map_iter(|it| it.real_path()).map(|it| key(&it)).collect();
         for (_, content) in self.files.iter_mut().filter(|(path, _)| !inputs.contains(*path)) {
             content.source = None;
         }
@@ -146,7 +147,7 @@ fn read(path: &Path) -> Option<(String, Content)> {
 
 /// `path` without links, though it may not exist yet.
 fn real_path(path: &Path) -> Option<PathBuf> {
-    path.canonicalize().ok().or_else(|| {
+    path.real_path().ok().or_else(|| {
         let path = std::path::absolute(path).ok()?;
         Some(real_path(path.parent()?)?.join(path.file_name()?))
     })

@@ -10,6 +10,7 @@ use profmill_analyzer::record::{Catalog, Extent, RecordedFunction, Shape, TestRe
 use super::baseline::{self, Baseline, Language};
 use super::outline::{Body, Outline};
 use super::{c, rust};
+use crate::io::platform::RealPath;
 use crate::test::suite::Grain;
 
 pub enum Effect<'a> {
@@ -124,7 +125,7 @@ fn by_file<'a, T>(
 ) -> HashMap<String, Vec<(Extent<'a>, T)>> {
     let compiled: HashSet<&[u8]> = functions.clone().flat_map(|(shape, _)| shape.files()).collect();
     let real =
-        |path: &[u8]| Some(baseline::key(&root.join(path.to_path_lossy()).canonicalize().ok()?));
+        |path: &[u8]| Some(baseline::key(&root.join(path.to_path_lossy()).real_path().ok()?));
     let wanted = compiled
         .into_iter()
         .filter_map(|path| Some((path, real(path).filter(|it| changed.contains(&**it))?)));

@@ -10,9 +10,12 @@ use super::{File, page_size};
 use crate::bytes::round_up;
 use crate::sys::{Access, Section, elf, sections};
 
+/// A program must run on any kernel for its processor, and Arm's have pages of 4, 16 or 64 KiB.
+const LARGEST_PAGE: usize = if cfg!(target_arch = "aarch64") { 64 << 10 } else { 4 << 10 };
+
 // The timers find these symbols in the profile runtime's object, which is always linked.
 #[cfg(feature = "profiles")]
-core::arch::global_asm!(include_str!("pages.s"), include_str!("sections.s"), runtime_mark = const crate::sys::RUNTIME_MARK);
+core::arch::global_asm!(include_str!("pages.s"), include_str!("sections.s"), page = const LARGEST_PAGE, runtime_mark = const crate::sys::RUNTIME_MARK);
 
 /// Where the linker put the pieces of `pages.s`, and the section that follows them.
 #[repr(C)]
@@ -49,11 +52,13 @@ pub fn widen_pointer(stored: u64) -> usize {
 /// Whether a mapping over `section` would cover nothing else.
 pub fn owns_its_pages(section: Section) -> bool {
     let page = page_size();
-    let end = round_up(section.end, page);
+    // A kernel with smaller pages may load the module at any of them.
+    let end = section.start + round_up(section.end - section.start, LARGEST_PAGE);
     // If our piece starts the section, our object set the order of the sections around it.
     let padded = [PAGES.counters_piece, PAGES.bitmap_piece].contains(&section.start)
         && [sections().bitmap.start, PAGES.next_page].contains(&end);
-    round_up(section.start, page) == section.start && (end == section.end || padded)
+    let is_on_page = |address| round_up(address, page) == address;
+    is_on_page(section.start) && (is_on_page(section.end) || padded && is_on_page(end))
 }
 
 fn segments() -> &'static [Elf64_Phdr] {

@@ -1,6 +1,6 @@
 /* When the runtime comes first in the link, this section follows the two in pages.s. */
 .pushsection __llvm_prf_cnts_end, "awR", %progbits
-.p2align 12
+.balign {page}
 .Lprofmill_next_page:
 .quad 0
 .popsection
