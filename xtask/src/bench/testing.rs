@@ -22,6 +22,12 @@ const EDITED: [Project; 4] = [SEMVER, GLOBSET, CJSON, DOUBLE_CONVERSION];
 
 const ROUNDS: usize = 3;
 
+/// A script that takes longer than this varies little, and is timed once after its first build.
+const LONG: Duration = Duration::from_secs(20);
+
+/// LLVM's tools take the same time for each test, so they are timed on this many and scaled up.
+const SAMPLED_TESTS: usize = 40;
+
 /// How many edits `--changed` is timed after. The median counts.
 const TIMED_EDITS: usize = 5;
 
@@ -91,7 +97,8 @@ fn second_run(checkout: &Checkout, name: &str) -> Result<()> {
 }
 
 fn after_an_edit(checkout: &Checkout, name: &str) -> Result<()> {
-    checkout.time(LLVM_COV)?;
+    // It builds the workspace anew each time, so an edit makes no difference to it.
+    let [theirs] = checkout.race([LLVM_COV])?;
     checkout.as_subject(|subject| {
         subject.record();
         let (mut random, mut rounds) = (fastrand::Rng::with_seed(1), Vec::new());
@@ -100,12 +107,12 @@ fn after_an_edit(checkout: &Checkout, name: &str) -> Result<()> {
             let time = || {
                 let (changed, start) = (checkout.test("--changed"), SystemTime::now());
                 let ours = checkout.time(&changed)?;
-                Ok((ours, checkout.last_link()?.duration_since(start)?, checkout.time(LLVM_COV)?))
+                Ok((ours, checkout.last_link()?.duration_since(start)?))
             };
             let timed: Result<_> = subject.with_edit(&subject.random_edit(&mut random), time);
             rounds.extend(timed);
         }
-        let (ours, theirs) = (median(&rounds, |it| it.0), median(&rounds, |it| it.2));
+        let ours = median(&rounds, |it| it.0);
         let building = milliseconds(median(&rounds, |it| it.1));
         print_row(&format!("{name}, beside cargo-llvm-cov"), theirs, ours, 4.0);
         println!("| {name}, the part of that before cargo has linked the tests | | {building} |");
@@ -142,10 +149,12 @@ fn who(checkout: &Checkout, name: &str) -> Result<()> {
     let program = &record.programs()[test.programs[0]].path;
 
     let each = format!(
-        "for run in target/bare/*; do llvm-profdata-22 merge -sparse $run -o target/one.profdata &&
+        "for run in $(ls target/bare/* | head -{SAMPLED_TESTS}); do llvm-profdata-22 merge -sparse $run -o target/one.profdata &&
          llvm-cov-22 export -format=lcov -skip-functions {program} -instr-profile target/one.profdata {file}; done"
     );
-    let theirs = checkout.time(&each)?;
+    let share = record.tests().len() as f64 / SAMPLED_TESTS as f64;
+    let Spent { wall, cpu } = checkout.time(&each)?;
+    let theirs = Spent { wall: wall.mul_f64(share), cpu: cpu.mul_f64(share) };
     let who = format!("profmill cov who {file}:{line}");
     let [from_runs, from_record] =
         checkout.race([&format!("{who} {program} target/bare"), &who])?;
@@ -256,8 +265,9 @@ impl<'a> Checkout<'a> {
     /// The best time of each script. A first build is slower than the rest, and so does not count.
     fn race<const N: usize>(&self, scripts: [&str; N]) -> Result<[Spent; N]> {
         let mut best = [Spent { wall: Duration::MAX, cpu: Duration::MAX }; N];
-        for _ in 0..ROUNDS {
-            for (script, best) in scripts.iter().zip(&mut best) {
+        for round in 0..ROUNDS {
+            let pending = scripts.iter().zip(&mut best);
+            for (script, best) in pending.filter(|(_, best)| round < 2 || best.cpu < LONG) {
                 let Spent { wall, cpu } = self.time(script)?;
                 *best = Spent { wall: wall.min(best.wall), cpu: cpu.min(best.cpu) };
             }

@@ -167,10 +167,6 @@ impl<'a> Cargo<'a> {
         let mut command = project::cargo();
         command.args(["nextest", task, "--cargo-quiet"]).args(self.args.words("cargo-profile"));
         self.environment.apply_to_nextest(command.args(self.filters));
-        // nextest starts each test through a copy of itself, which guards against Ctrl-Z alone.
-        if std::env::var_os(DOUBLE_SPAWN).is_none() && std::fs::File::open("/dev/tty").is_err() {
-            command.env(DOUBLE_SPAWN, "0");
-        }
         command
     }
 
@@ -200,6 +196,10 @@ impl<'a> Cargo<'a> {
         if self.filters.is_empty() && std::env::var_os("NEXTEST_NO_TESTS").is_none() {
             // A crate may have only doc tests.
             command.env("NEXTEST_NO_TESTS", "warn");
+        }
+        // nextest starts each test through a copy of itself, which guards against Ctrl-Z alone.
+        if std::env::var_os(DOUBLE_SPAWN).is_none() && std::fs::File::open("/dev/tty").is_err() {
+            command.env(DOUBLE_SPAWN, "0");
         }
         Some(command)
     }
