@@ -18,7 +18,7 @@ use crate::support::print::put;
 const STAGES: usize = 33;
 
 /// The most rounds of swaps between two halves.
-const ROUNDS: usize = 20;
+const ROUNDS: usize = 12;
 
 /// A profile has no sizes, so this is LLVM's guess. Order within a page does not matter.
 const FUNCTIONS_PER_PAGE: usize = 32;
@@ -45,11 +45,13 @@ impl FunctionOrder {
                 let new = || Traced { md5, earliest: place, stages: Vec::new() };
                 let function = by_md5.entry(md5).or_insert_with(new);
                 function.earliest = function.earliest.min(place);
-                function.stages.push((index, (u32::BITS - (place as u32).leading_zeros()) as u8));
+                function.stages.push((index, stage_of(place)));
             }
         }
         let mut functions = by_md5.into_values().collect_vec();
-        arrange(&mut functions, traces);
+        let gathered = |count: usize| count as f64 * (count as f64 + 1.0).log2();
+        let worth = (0..=functions.len()).map(|count| gathered(count + 1) - gathered(count));
+        arrange(&mut functions, &traces.iter().collect_vec(), &worth.collect_vec());
         Self { md5s: functions.iter().map(|function| function.md5).collect() }
     }
 
@@ -98,69 +100,103 @@ impl FunctionOrder {
     }
 }
 
-fn arrange(functions: &mut [Traced], traces: &[Trace]) {
+/// `worth[n]` is what a stage gains when a half that has `n` of its functions gets another.
+fn arrange(functions: &mut [Traced], traces: &[&Trace], worth: &[f64]) {
     functions.sort_unstable_by_key(|function| (function.earliest, function.md5));
-    if functions.len() <= FUNCTIONS_PER_PAGE / 4 {
+    if functions.len() <= FUNCTIONS_PER_PAGE / 2 {
         return;
+    }
+    // Only the traces that have some of these functions are kept, and numbered anew.
+    let (mut kept, mut numbers) = (Vec::new(), vec![None; traces.len()]);
+    for (trace, _) in functions.iter_mut().flat_map(|function| &mut function.stages) {
+        *trace = *numbers[*trace as usize].get_or_insert_with(|| {
+            kept.push(traces[*trace as usize]);
+            kept.len() as u32 - 1
+        });
     }
     // Whole pages go to the first half, so that no group that was gathered straddles two.
     let half = functions.len() / 2;
     let half = if half < FUNCTIONS_PER_PAGE { half } else { half - half % FUNCTIONS_PER_PAGE };
     let (first, second) = functions.split_at_mut(half);
+    let mut joining = vec![[[0; 2]; STAGES]; kept.len()];
+    for (side, half) in [&*first, &*second].into_iter().enumerate() {
+        for &(trace, stage) in half.iter().flat_map(|function| &function.stages) {
+            joining[trace as usize][usize::from(stage)][side] += 1;
+        }
+    }
+    let mut split = Split { halves: [first, second], traces: &kept, joining, worth };
     for round in 0..ROUNDS {
-        if !swap([first, second], traces, round) {
+        if !split.swap(round) {
             break;
         }
     }
-    rayon::join(|| arrange(first, traces), || arrange(second, traces));
+    let [first, second] = split.halves;
+    rayon::join(|| arrange(first, &kept, worth), || arrange(second, &kept, worth));
 }
 
-/// Swaps the functions that gain most by changing sides, and returns whether there were any.
-fn swap(halves: [&mut [Traced]; 2], traces: &[Trace], round: usize) -> bool {
-    // For each trace and stage, how many functions join it there, in each half.
-    let mut joining: HashMap<u32, [[u32; 2]; STAGES]> = HashMap::default();
-    for (side, half) in halves.iter().enumerate() {
-        for &(trace, stage) in half.iter().flat_map(|function| &function.stages) {
-            joining.entry(trace).or_insert([[0; 2]; STAGES])[usize::from(stage)][side] += 1;
-        }
-    }
-    let total = halves[0].len() + halves[1].len();
-    let gains_in = |(trace, joining): (u32, _)| {
-        let Trace { weight, functions } = &traces[trace as usize];
-        let stages = (usize::BITS - (functions.len() - 1).leading_zeros()) as usize + 1;
-        (trace, gains(joining, stages, total).map(|gains| gains.map(|it| it * *weight as f64)))
-    };
-    let gains: HashMap<u32, _> = joining.into_iter().map(gains_in).collect();
-    let [leaving_first, leaving_second] = [0, 1].map(|side| {
-        let gain = |function: &Traced| -> f64 {
-            function.stages.iter().map(|(trace, stage)| gains[trace][*stage as usize][side]).sum()
-        };
-        halves[side].iter().map(gain).enumerate().sorted_by(|a, b| b.1.total_cmp(&a.1))
-    });
-    let pairs = leaving_first.zip(leaving_second).take_while(|(a, b)| a.1 + b.1 > 1e-9);
-    let pairs = pairs.collect_vec();
-    // Each gain supposes that the others stay. If all moved, two halves could trade places forever.
-    let swapped = &pairs[..pairs.len().div_ceil(2 + round / 8)];
-    let [first, second] = halves;
-    swapped.iter().for_each(|(a, b)| std::mem::swap(&mut first[a.0], &mut second[b.0]));
-    !swapped.is_empty()
+/// A figure for each stage of a trace, and each half.
+type ByStage<T> = [[T; 2]; STAGES];
+
+struct Split<'a> {
+    halves: [&'a mut [Traced]; 2],
+    traces: &'a [&'a Trace],
+    /// For each trace, how many functions have each stage as their first.
+    joining: Vec<ByStage<u32>>,
+    worth: &'a [f64],
 }
 
-/// For a function of each first stage and half, how much moving it gathers the stages that it is in.
-fn gains(joining: [[u32; 2]; STAGES], stages: usize, total: usize) -> [[f64; 2]; STAGES] {
-    let gathered = |count: u32| f64::from(count) * f64::from(count + 1).log2();
-    let (mut gains, mut members) = ([[0.0; 2]; STAGES], [0, 0]);
-    for (gain, [first, second]) in gains.iter_mut().zip(joining).take(stages) {
-        members = [members[0] + first, members[1] + second];
-        // A stage that has all of these functions is the same in any order.
-        if ((members[0] + members[1]) as usize) < total {
-            *gain = [members, [members[1], members[0]]].map(|[from, to]| {
-                gathered(from.saturating_sub(1)) + gathered(to + 1) - gathered(from) - gathered(to)
-            });
+impl Split<'_> {
+    /// Swaps the functions that gain most by changing sides, and returns whether there were any.
+    fn swap(&mut self, round: usize) -> bool {
+        let gains = (0..self.traces.len()).map(|trace| self.gains(trace)).collect_vec();
+        let [leaving_first, leaving_second] = [0, 1].map(|side| {
+            let gain = |function: &Traced| -> f64 {
+                let each = function.stages.iter();
+                each.map(|&(trace, stage)| gains[trace as usize][stage as usize][side]).sum()
+            };
+            self.halves[side].iter().map(gain).enumerate().sorted_by(|a, b| b.1.total_cmp(&a.1))
+        });
+        let pairs = leaving_first.zip(leaving_second).take_while(|(a, b)| a.1 + b.1 > 1e-9);
+        let pairs = pairs.map(|(a, b)| [a.0, b.0]).collect_vec();
+        // Each gain supposes that the others stay. If all moved, the halves could trade places forever.
+        for places in &pairs[..pairs.len().div_ceil(2 + round / 4)] {
+            for side in [0, 1] {
+                for &(trace, stage) in &self.halves[side][places[side]].stages {
+                    let counts = &mut self.joining[trace as usize][usize::from(stage)];
+                    counts[side] -= 1;
+                    counts[1 - side] += 1;
+                }
+            }
+            let [first, second] = &mut self.halves;
+            std::mem::swap(&mut first[places[0]], &mut second[places[1]]);
         }
+        !pairs.is_empty()
     }
-    for stage in (1..stages).rev() {
-        gains[stage - 1] = [0, 1].map(|side| gains[stage - 1][side] + gains[stage][side]);
+
+    /// For a function of each first stage and half, how much moving it gathers the stages that it is in.
+    fn gains(&self, trace: usize) -> ByStage<f64> {
+        let Trace { weight, functions } = self.traces[trace];
+        let stages = usize::from(stage_of(functions.len() - 1)) + 1;
+        let total = self.halves[0].len() + self.halves[1].len();
+        let (mut gains, mut members) = ([[0.0; 2]; STAGES], [0, 0]);
+        for (gain, &[first, second]) in gains.iter_mut().zip(&self.joining[trace]).take(stages) {
+            members = [members[0] + first as usize, members[1] + second as usize];
+            // A stage that has all of these functions is the same in any order.
+            if members[0] + members[1] < total {
+                *gain = [0, 1].map(|from| {
+                    let lost = self.worth[members[from].saturating_sub(1)];
+                    (self.worth[members[1 - from]] - lost) * *weight as f64
+                });
+            }
+        }
+        for stage in (1..stages).rev() {
+            gains[stage - 1] = [0, 1].map(|side| gains[stage - 1][side] + gains[stage][side]);
+        }
+        gains
     }
-    gains
+}
+
+/// The first stage that has the function at `place` in a trace.
+fn stage_of(place: usize) -> u8 {
+    (u32::BITS - (place as u32).leading_zeros()) as u8
 }

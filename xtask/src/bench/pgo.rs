@@ -35,7 +35,14 @@ fn order(bench: &mut Bench) -> Result<()> {
     bench.race(&case, |shell| {
         let [none, peer, ours] = ["/dev/null", "peer.out", "ours.out"].map(|order| {
             let link = cmd!(shell, "clang++-22 -fuse-ld=lld-22 -Wl,--symbol-ordering-file={order}");
-            link.args(["build/harfbuzz-plain.o", "-o", "build/ordered"]).quiet().run()?;
+            link.args([
+                "-Wl,--no-warn-symbol-ordering",
+                "build/harfbuzz-plain.o",
+                "-o",
+                "build/ordered",
+            ])
+            .quiet()
+            .run()?;
             let faults = |seed: u32| -> Result<f64> {
                 Ok(shell.cmd("build/ordered").args([FONT, &seed.to_string()]).read()?.parse()?)
             };
