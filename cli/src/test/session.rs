@@ -56,7 +56,6 @@ impl Session<'_> {
         let (earlier, built) = both(|| self.earlier(scope), || self.build(suite));
         let ((baseline, build), suite) = (built?, &*suite);
         let next = self.store.begin()?;
-        next.keep(&build.programs)?;
         let describe = || self.describe(baseline, &build, suite);
         let run = |choice: Option<&Choice>| {
             let strays = runs::strays(&self.project.folder);
@@ -117,7 +116,6 @@ impl Session<'_> {
              -fcoverage-mapping -fprofile-update=atomic, or have the build take CC and CFLAGS from the environment"
         );
         let programs = script.programs(self.project, &next.runs, &harvest.recorder)?;
-        next.keep(&programs)?;
         let mut catalog = store::catalog(&programs)?;
         ensure!(
             catalog.programs().iter().any(|program| program.is_mapped),

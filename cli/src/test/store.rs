@@ -1,8 +1,7 @@
-//! Keeps the last record whole, with the programs that it is about.
+//! Keeps the last record whole.
 //!
 //! Each run has a numbered folder. Its record is written there last, so the newest folder that has
-//! one is the last run that ended. The programs are hard links: a later build
-//! replaces the files in the build folder, and leaves these as they were.
+//! one is the last run that ended.
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -101,21 +100,6 @@ impl Store {
     }
 }
 
-impl NextRecord {
-    /// Keeps `programs` as they are now.
-    pub fn keep(&self, programs: &[PathBuf]) -> Result<()> {
-        for (index, program) in programs.iter().enumerate() {
-            let link = kept_path(&self.folder, index, program);
-            let keep = || {
-                fs::create_dir_all(link.parent().unwrap_or(&link))?;
-                fs::hard_link(program, &link).or_else(|_| fs::copy(program, &link).map(drop))
-            };
-            keep().with_context(|| format!("cannot keep {}", program.display()))?;
-        }
-        Ok(())
-    }
-}
-
 /// Reads `programs`, and notes the text that their source has now.
 pub fn catalog(programs: &[PathBuf]) -> Result<Catalog> {
     let mut catalog = Catalog::read(labels(programs), |path| File::open(path))?;
@@ -172,10 +156,6 @@ impl LastRecord {
 
 fn labels(programs: &[PathBuf]) -> Vec<String> {
     programs.iter().map(|path| path.display().to_string()).collect()
-}
-
-fn kept_path(folder: &Path, index: usize, program: &Path) -> PathBuf {
-    folder.join("programs").join(index.to_string()).join(program.file_name().unwrap_or_default())
 }
 
 /// The folders of runs, oldest first.
