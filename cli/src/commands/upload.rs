@@ -6,10 +6,10 @@ use crate::args::load::LoadArgs;
 use crate::args::remote::SendingArgs;
 use crate::io::messages::{self, count};
 use crate::io::sources::Source;
+use crate::upload::answers::Answers;
 use crate::upload::elsewhere::{Elsewhere, Registered};
 use crate::upload::link::Link;
 use crate::upload::news::News;
-use crate::upload::tracker::Answers;
 use crate::upload::{lines, parcels};
 
 #[derive(clap::Args)]

@@ -9,10 +9,11 @@ use profmill_service::api::{Holder, SeriesRequest};
 use profmill_service::limits::MAX_REGISTERED_SERIES;
 use profmill_service::{SeriesVersion, UploadId, sha256};
 
+use super::answers::Answers;
 use super::journal::Parcel;
 use super::link::Link;
 use super::sent::Destination;
-use super::tracker::{Answers, Held};
+use super::tracker::Held;
 
 #[derive(Default)]
 pub struct Elsewhere {

@@ -16,9 +16,10 @@ use profmill_analyzer::timers;
 use profmill_service::api::{Receipt, UploadQuery};
 use serde::{Deserialize, Serialize};
 
+use super::answers::Answers;
 use super::sent::{Batch, Contents, Destination, Sent, hash};
 use super::snapshots::{Snapshot, Snapshots};
-use super::tracker::{Answers, Held, Tracker, file_at};
+use super::tracker::{Held, Tracker, file_at};
 use crate::io::messages;
 use crate::io::output::sync_folder;
 use crate::io::random::random_name;

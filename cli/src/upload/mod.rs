@@ -5,9 +5,11 @@
 //! line coverage and its `source`, for the commit that `checkout` finds. All go over a `link`.
 //! `fetch` gets a build back.
 
+pub mod answers;
 pub mod checkout;
 pub mod elsewhere;
 pub mod fetch;
+mod found;
 mod journal;
 pub mod lines;
 pub mod link;
@@ -18,4 +20,4 @@ mod snapshots;
 mod source;
 mod subtract;
 mod totals;
-pub mod tracker;
+mod tracker;

@@ -11,9 +11,10 @@ use profmill_analyzer::{
 };
 use profmill_service::BuildKey;
 
+use super::found::Found;
 use super::subtract::subtract;
 use super::totals::{self, PackedTotal, PackingMerger};
-use super::tracker::{Found, Tracked, Tracker};
+use super::tracker::{Tracked, Tracker};
 use crate::args::load::LoadArgs;
 use crate::io::feed::feed;
 use crate::io::platform::RealPath;

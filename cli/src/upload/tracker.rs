@@ -4,16 +4,17 @@
 //! profile is known wherever it lies, and only its gain counts. Any other file is known by its
 //! bytes and its place. No file's name is taken to mean anything.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail, ensure};
-use profmill_analyzer::{Family, Fate, Format, raw_series, timers};
+use profmill_analyzer::{Family, Fate, Format};
 use profmill_service::{SeriesVersion, UploadId};
 
+use super::answers::{Answers, Equal, Rewritten};
+use super::found::{Found, Unit, units};
 use super::sent::{Batch, Contents, Destination, Sent, hash};
 use super::snapshots::Snapshots;
 use super::subtract::{Growth, growth};
@@ -21,59 +22,6 @@ use crate::io::stamp::{Identity, Stamp};
 
 /// For each file. Older contents count again if they come back.
 const FORMER_KEPT: usize = 1000;
-
-/// What the user says of files that cannot tell themselves.
-#[derive(Clone, Copy, clap::Args)]
-#[group(skip)]
-#[command(next_help_heading = "Where the files cannot tell what is new")]
-pub struct Answers {
-    /// What a file is that was written again since it was sent
-    #[arg(long, value_name = "WHAT", env = "PROFMILL_REWRITTEN")]
-    rewritten: Option<Rewritten>,
-
-    /// What a new file is that has the bytes of one that was sent
-    #[arg(long, value_name = "WHAT", env = "PROFMILL_EQUAL")]
-    equal: Option<Equal>,
-
-    /// The inputs are copied here again and again: --rewritten grown --equal copy
-    #[arg(long, env = "PROFMILL_COPIES")]
-    copies: bool,
-
-    /// Leave out what was sent under another key or other labels, or was deleted there
-    #[arg(long, env = "PROFMILL_ONLY_NEW")]
-    pub only_new: bool,
-
-    /// Send all of the inputs, whatever was sent before
-    #[arg(long)]
-    pub again: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Rewritten {
-    /// Another run, which counts whole
-    New,
-    /// The same file with more counts, as with LLVM's %m and %c; only its gain counts
-    Grown,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Equal {
-    /// Another run, which counts
-    New,
-    /// A copy, which does not
-    Copy,
-}
-
-/// One profile file, decompressed and out of its archive.
-pub struct Found<'a> {
-    /// What the account calls it.
-    pub label: &'a str,
-    /// Its real path, which for a member goes through its archive. A pipe has none.
-    pub place: Option<(String, Stamp)>,
-    pub weight: u64,
-    pub format: Format,
-    pub bytes: &'a [u8],
-}
 
 /// A series as another journal sent it.
 pub struct Held {
@@ -90,13 +38,6 @@ pub struct Tracked {
     pub seen: Vec<(String, Sent)>,
     /// The series that go with all their counts, each once for each build of its file.
     pub whole: Vec<(String, SeriesVersion)>,
-}
-
-/// A file's profile of one series, or all that it has without any.
-struct Unit<'a> {
-    series: Option<u64>,
-    bytes: Cow<'a, [u8]>,
-    hash: String,
 }
 
 enum Novelty<'a> {
@@ -455,35 +396,6 @@ impl<'a> Tracker<'a> {
         }
         Ok(all)
     }
-}
-
-impl Unit<'_> {
-    fn version(&self) -> Option<SeriesVersion> {
-        let digest = u64::from_str_radix(self.hash.get(..16)?, 16).ok()?;
-        Some(SeriesVersion::new(self.series?, digest))
-    }
-}
-
-fn units<'a>(file: &Found<'a>) -> Vec<Unit<'a>> {
-    let unit = |series, bytes: Cow<'a, [u8]>| Unit { series, hash: hash(&bytes), bytes };
-    // The merger says what is wrong with a file that cannot be walked.
-    let spans = if file.format == Format::Raw {
-        raw_series(file.bytes).unwrap_or_default()
-    } else {
-        Vec::new()
-    };
-    if spans.iter().all(|span| span.series.is_none()) {
-        return vec![unit(timers::series(file.bytes), file.bytes.into())];
-    }
-    let (mut units, mut rest) = (Vec::new(), Vec::new());
-    for span in spans {
-        match span.series {
-            Some(series) => units.push(unit(Some(series.word()), file.bytes[span.bytes].into())),
-            None => rest.extend(&file.bytes[span.bytes]),
-        }
-    }
-    units.extend((!rest.is_empty()).then(|| unit(None, rest.into())));
-    units
 }
 
 /// Moving, packing and restoring keep a file's time, though tar drops the fraction of a second.
