@@ -9,6 +9,7 @@ mod binaries;
 mod counters;
 mod coverage;
 mod manifest;
+mod record;
 mod samples;
 mod timers;
 
@@ -31,6 +32,7 @@ static TARGET: LazyLock<Target> = LazyLock::new(|| {
         "archive" => binaries::check_archive,
         "debug-info" => binaries::check_debug_info,
         "coverage" => coverage::check,
+        "record" => record::check,
         "timers" => timers::check,
         "manifest" => manifest::check,
         other => panic!("there is no target {other}"),

@@ -6,6 +6,7 @@ mod records;
 mod sandbox;
 pub mod seeded_edits;
 pub mod servers;
+pub mod stored_record;
 pub mod times;
 
 use std::path::{Path, PathBuf};

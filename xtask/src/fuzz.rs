@@ -9,7 +9,7 @@ use xshell::{Shell, cmd};
 
 use crate::tools;
 
-const TARGETS: [&str; 11] = [
+const TARGETS: [&str; 12] = [
     "raw",
     "indexed",
     "text",
@@ -19,6 +19,7 @@ const TARGETS: [&str; 11] = [
     "lcov",
     "archive",
     "debug-info",
+    "record",
     "timers",
     "manifest",
 ];
