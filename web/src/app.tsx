@@ -30,7 +30,8 @@ function useDrops(): boolean {
   const [isDragging, setDragging] = useState(false);
   useLayoutEffect(() => {
     const hasFiles = (event: DragEvent): boolean => !!event.dataTransfer?.types.includes("Files");
-    document.ondragover = (event) => {
+    // A drop just after the pointer enters an element, or one appears under it, goes by `dragenter`.
+    document.ondragenter = document.ondragover = (event) => {
       if (!hasFiles(event)) return;
       event.preventDefault();
       setDragging(true);

@@ -54,13 +54,17 @@ export class Viewer {
     await (await chooser).setFiles(files.map(this.locate));
   }
 
-  /** Drags files and folders in from outside the browser, which makes trusted events. */
+  /**
+   * Drags files and folders in from outside the browser, which makes trusted events. They are let go
+   * at `y` without resting there.
+   */
   async drop(files: string[], { y } = { y: 400 }) {
     await expect(this.page.getByRole("main")).toBeVisible();
     const session = await this.page.context().newCDPSession(this.page);
     const data = { items: [], files: files.map(this.locate), dragOperationsMask: 1 };
     for (const type of ["dragEnter", "dragOver", "drop"] as const) {
-      await session.send("Input.dispatchDragEvent", { type, x: 200, y, data });
+      const place = { x: 200, y: type === "drop" ? y : 400 };
+      await session.send("Input.dispatchDragEvent", { type, ...place, data });
     }
   }
 
