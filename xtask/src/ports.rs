@@ -87,7 +87,7 @@ pub fn check_macos(shell: &Shell) -> Result<()> {
     let nothing = shell.create_temp_dir()?;
     Ok(tools::cross_cargo(shell, "aarch64-apple-darwin", "check")?
         .args(["--locked", "--package", "profmill"])
-        .envs([("CC_aarch64_apple_darwin", "true"), ("AR_aarch64_apple_darwin", "true")])
+        .envs(["CC", "CXX", "AR"].map(|tool| (format!("{tool}_aarch64_apple_darwin"), "true")))
         .env("SDKROOT", nothing.path())
         .run()?)
 }
