@@ -293,3 +293,12 @@ fn extbinary_keeps_its_notes_and_other_formats_say_what_they_lose() {
     sandbox.fails("profmill merge twice text -o out", &["cannot be added"]);
     sandbox.fails("cat twice twice | profmill merge - -o out", &["cat"]);
 }
+
+#[test]
+fn a_function_may_be_named_as_an_lcov_file_starts() {
+    for name in ["SF", "TN"] {
+        let (samples, _) = read_samples(format!("{name}:12:1\n").as_bytes()).unwrap();
+        let function = &samples.functions[0];
+        assert_eq!((&*function.symbol.name, function.total), (name.as_bytes(), 12));
+    }
+}

@@ -146,9 +146,11 @@ fn is_cut_magic(head: &[u8]) -> bool {
     head.len() < 8 && starts.iter().any(|start| start.starts_with(&head[..head.len().min(2)]))
 }
 
+/// `SF:12:1` starts the samples of a function called SF.
 fn starts_as_lcov(head: &[u8]) -> bool {
     let first = content_lines(head).next();
     first.is_some_and(|(_, line)| line.starts_with(b"SF:") || line.starts_with(b"TN:"))
+        && !samples::may_be_text_profile(head)
 }
 
 fn is_tar(head: &[u8]) -> bool {
