@@ -58,13 +58,12 @@ enum Finding<'a> {
 }
 
 impl<'a> Identities<'a> {
-    /// `places` has the file of each of the mappings' paths.
-    pub fn new(mappings: &'a Mappings, places: &[u32]) -> Self {
+    /// `homes` has the file of each of the mappings' records.
+    pub fn new(mappings: &'a Mappings, homes: &[Option<u32>]) -> Self {
         let (mut all, mut first_by_name) = (Vec::<FunctionIdentity>::new(), HashMap::default());
         first_by_name.reserve(mappings.records.len());
         let mut of_record = Vec::with_capacity(mappings.records.len());
-        for record in &mappings.records {
-            let home = mappings.home_of(record).map(|path| places[path as usize]);
+        for (record, &home) in mappings.records.iter().zip(homes) {
             let first = first_by_name.get(&record.name.md5()).copied();
             let is_it =
                 |&at: &u32| (all[at as usize].hash, all[at as usize].home) == (record.hash, home);

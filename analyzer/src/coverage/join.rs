@@ -50,7 +50,7 @@ impl Coverage {
     ) -> Result<Self> {
         let style = CounterStyle::of(merges)?;
         let mut survey = Survey::new(mappings, imported, project);
-        let identities = Identities::new(mappings, &survey.places);
+        let identities = Identities::new(mappings, &survey.homes);
         let others = if project.takes_any_build { OtherBuilds::Add } else { OtherBuilds::LeaveOut };
         let places = survey.places.clone();
         let counter = Counter { mappings, identities: &identities, places: &places, style: &style };

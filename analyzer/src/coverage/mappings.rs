@@ -13,6 +13,7 @@ use foldhash::HashMap;
 use indexmap::IndexSet;
 use object::{ReadCache, ReadRef};
 use profmill_layout::{ByteOrder, padding};
+use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::checksums::Checksums;
@@ -275,9 +276,12 @@ impl Mappings {
             bail!(NoMapping, "it has a coverage mapping but no function names: do not strip it");
         }
 
+        // Each of these waits for memory, and so is worth a pass of its own.
+        let named = new.par_iter().with_min_len(4096).map(|stored| names.get(stored.name).cloned());
+        let named: Vec<Option<Name>> = named.collect();
         mapping.records.reserve(new.len());
-        for Stored { name, hash, unit, data, digest } in new {
-            let name = names.get(name).ok_or_else(|| damaged("a function has no name"))?.clone();
+        for (Stored { hash, unit, data, digest, .. }, name) in new.into_iter().zip(named) {
+            let name = name.ok_or_else(|| damaged("a function has no name"))?;
             if !self.units.contains_key(&unit) && !mapping.units.contains_key(&unit) {
                 let list = lists.get(&unit).ok_or_else(|| damaged("a function has no files"))?;
                 mapping.units.insert(unit, self.paths_in(list, inflation).map_err(in_mapping)?);

@@ -25,6 +25,8 @@ pub(super) struct Survey<'a> {
     pub files: Vec<File>,
     /// For each of the mappings' paths, the index of its file.
     pub places: Vec<u32>,
+    /// For each of the mappings' records, the index of its first file.
+    pub homes: Vec<Option<u32>>,
     /// The folder that names start from, with its last separator.
     pub root: Vec<u8>,
     /// Whether that is the project's root.
@@ -58,9 +60,9 @@ impl<'a> Survey<'a> {
             files[place as usize].imported.add(lines);
             has_code[place as usize] = true;
         }
-        for home in mappings.records.iter().filter_map(|record| mappings.home_of(record)) {
-            has_code[places[home as usize] as usize] = true;
-        }
+        let home = |record| Some(places[mappings.home_of(record)? as usize]);
+        let homes: Vec<_> = mappings.records.par_iter().with_min_len(4096).map(home).collect();
+        homes.iter().flatten().for_each(|&home| has_code[home as usize] = true);
 
         let with_code = || paths.iter().zip(&has_code).filter(|(_, has)| **has).map(|at| *at.0);
         let repository = project.root.as_deref().map(with_separator).filter(|root| {
@@ -71,7 +73,7 @@ impl<'a> Survey<'a> {
         let here = here.filter(|here| with_code().any(|path| path.starts_with(here)));
         let is_in_repository = repository.is_some();
         let root = repository.or(here).unwrap_or_else(|| common_folder(with_code()).to_vec());
-        let mut survey = Self { project, files, places, root, is_in_repository };
+        let mut survey = Self { project, files, places, homes, root, is_in_repository };
         survey.settle_standings(&paths);
         survey
     }
@@ -219,8 +221,7 @@ impl Project<'_> {
     /// Whether `folder` has source of the project's own that `mappings` have functions from.
     pub fn has_own_code(&self, mappings: &Mappings, folder: &[u8]) -> bool {
         let survey = Survey::new(mappings, LineCoverage::default(), self);
-        let homes = mappings.records.iter().filter_map(|record| mappings.home_of(record));
-        let mut files = homes.map(|home| &survey.files[survey.places[home as usize] as usize]);
+        let mut files = survey.homes.iter().flatten().map(|&home| &survey.files[home as usize]);
         files.any(|file| !file.is_dependency && is_under(file.path(), folder))
     }
 }

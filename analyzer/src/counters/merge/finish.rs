@@ -18,7 +18,7 @@ use crate::counters::sort::sort_by_name;
 use crate::error::{Result, bail};
 use crate::limits::MAX_COUNT;
 use crate::support::parallel::lock;
-use crate::support::pool::prelude::*;
+use crate::support::pool::{self, prelude::*};
 use crate::symbols::name::Name;
 
 /// A merge of instrumentation profiles.
@@ -47,7 +47,8 @@ impl Default for CounterMerge {
 impl CounterMerger {
     /// A result for each build that was kept apart, in order of ID, of the kinds that `wins`.
     pub fn finish(self, wins: impl Fn(CounterKind) -> bool) -> Result<Vec<CounterMerge>> {
-        self.layouts.drain().into_par_iter().for_each(|entry| self.retire(entry, Names::Shared));
+        let layouts = self.layouts.drain().into_par_iter();
+        let layouts: Vec<_> = layouts.map(|entry| self.retire(entry, Names::Shared)).collect();
         let tables = std::mem::take(&mut *lock(&self.tables));
         let tables = tables.into_iter().filter_map(|(group, table)| {
             let lost = !group.kind.is_none_or(&wins);
@@ -75,7 +76,8 @@ impl CounterMerger {
             by_build.extend(chosen.map(|(_, table)| (build, table)));
         }
         let finish = |(build, table): (_, ByName)| table.finish(build, &self.options.renames);
-        Ok(by_build.into_par_iter().map(finish).collect())
+        // Freeing a layout lets go of each of its names, which need not delay the result.
+        Ok(pool::join(|| by_build.into_par_iter().map(finish).collect(), || drop(layouts)).0)
     }
 }
 

@@ -291,11 +291,11 @@ impl CounterMerger {
         lock(&self.tables).entry(group).or_insert_with(new).clone()
     }
 
-    /// Moves the sum of a layout that has left the cache into its table.
-    fn retire(&self, entry: Entry, names: Names) {
+    /// Moves the sum of a layout that has left the cache into its table, and returns the layout.
+    fn retire(&self, entry: Entry, names: Names) -> Option<Layout> {
         let origins = Origins::of(Format::Raw, entry.raw_version);
-        if let Some((layout, sum)) = entry.into_sum() {
-            lock(&self.table(self.group(&layout))).add_sum(&layout, &sum, origins, &[], names);
-        }
+        let (layout, sum) = entry.into_sum()?;
+        lock(&self.table(self.group(&layout))).add_sum(&layout, &sum, origins, &[], names);
+        Some(layout)
     }
 }

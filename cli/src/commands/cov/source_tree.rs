@@ -64,9 +64,14 @@ impl LocalSources {
         let Some((folder, name)) = path.parent().zip(path.file_name()).filter(|_| is_plain) else {
             return path.real_path().ok();
         };
-        let mut known = self.real_folders.lock().expect("no panic");
-        let real = known.entry(folder.into()).or_insert_with(|| folder.real_path().ok());
-        Some(real.as_ref()?.join(name))
+        let folders = || self.real_folders.lock().expect("no panic");
+        let known = folders().get(folder).cloned();
+        let real = known.unwrap_or_else(|| {
+            let real = folder.real_path().ok();
+            folders().insert(folder.into(), real.clone());
+            real
+        });
+        Some(real?.join(name))
     }
 }
 
