@@ -77,13 +77,8 @@ test("drop to coverage", async ({ viewer, sandbox, page }) => {
   }
   await page.goto(viewer.site);
   const [tree, file, peer] = [trees, files, peers].map((times) => Math.min(...times));
-  for (const [name, ours] of [
-    ["From dropping 200 runs, binary and source of wasm-tools to the coverage tree", tree],
-    ["The same, to an opened file", tree + file],
-  ] as const) {
-    const figure = `${ours} ms against ${peer} ms of llvm-profdata and llvm-cov: ${(peer / ours).toFixed(1)}x`;
-    report(name, figure, "2x", peer >= 2 * ours);
-  }
+  report("200 runs of wasm-tools to the coverage tree", { ours: tree, peer, target: 2 });
+  report("200 runs of wasm-tools to an opened file", { ours: tree + file, peer, target: 2 });
 });
 
 /** A million paths through the functions of wasm-tools, each below an earlier one. */
@@ -118,12 +113,7 @@ test("a large flame graph", async ({ viewer, sandbox, page }) => {
     const frame = { position: { x: 5, y: 50 } };
     zooms.push(await timeFrom(page, "click", drawn, () => page.locator("canvas").click(frame)));
   }
-  for (const [name, times, target] of [
-    ["From dropping a million call paths and their binary to the flame graph", opens, 2000],
-    ["Searching that flame graph", searches, 100],
-    ["Zooming in it", zooms, 100],
-  ] as const) {
-    const best = Math.min(...times);
-    report(name, `${best} ms`, `${target} ms`, best <= target);
-  }
+  report("a million call paths to the flame graph", { ours: Math.min(...opens), target: 2000 });
+  report("search that flame graph", { ours: Math.min(...searches), target: 100 });
+  report("zoom in that flame graph", { ours: Math.min(...zooms), target: 100 });
 });

@@ -26,7 +26,7 @@ test("first load", async ({ page, context, start }) => {
   await page.goto(await start(["view", "--no-open"]));
   await module;
   const bytes = (await Promise.all(sizes)).reduce((sum, size) => sum + size.responseBodySize, 0);
-  report("First load, gzipped", `${Math.round(bytes / 1000)} KB`, "600 KB", bytes < 600_000);
+  report("first load, gzipped", { ours: bytes / 1000, unit: "KB", target: 600 });
 });
 
 /** The driver's own polling would add up to half a second, so the page is watched from inside. */
@@ -54,8 +54,6 @@ async function peerTime(sandbox: Sandbox, folder: string) {
 for (const [title, folder] of JSON.parse(MERGES) as [string, string][]) {
   test(`merge ${title}`, async ({ site, sandbox, page, start }) => {
     const [expected, peer] = [sandbox.merge(folder), await peerTime(sandbox, folder)];
-    const against = (ours: number) =>
-      `${ours} ms against llvm-profdata's ${peer} ms: ${(peer / ours).toFixed(1)}x`;
     await page.addInitScript(saveAtOnce);
     const race = async (
       name: string,
@@ -71,15 +69,14 @@ for (const [title, folder] of JSON.parse(MERGES) as [string, string][]) {
         times.push(await time(() => Promise.all([act(), saving])));
         expect(sandbox.read(await saving).equals(expected)).toBe(true);
       }
-      const best = Math.min(...times);
-      report(`${name} to the saved download`, against(best), `${target}x`, peer >= target * best);
+      report(`merge ${title}, ${name}`, { ours: Math.min(...times), peer, target });
     };
     const pick = (files: string[]) => () =>
       page.locator("input[type=file]").first().setInputFiles(files);
 
-    await race(`From picking ${title}`, 3, site, pick(runs(folder)));
+    await race("picked as files", 3, site, pick(runs(folder)));
     const [way, floor] = await fastestReading(page, runs(folder));
-    report(`Only reading them, the fastest way: ${way}`, against(floor), "", true);
+    report(`only read ${title}`, { ours: floor, peer, note: way });
     for (const [name, pack] of [
       ["tar", "tar cf"],
       ["tar.zst", "tar --zstd -cf"],
@@ -87,11 +84,11 @@ for (const [title, folder] of JSON.parse(MERGES) as [string, string][]) {
     ]) {
       const archive = sandbox.path(`runs.${name}`);
       sandbox.run(`cd ${folder}; ${pack} ${archive} .`);
-      await race(`From picking them as one .${name}`, 5, site, pick([archive]));
+      await race(`picked as one .${name}`, 5, site, pick([archive]));
       sandbox.run(`rm ${archive}`);
     }
     const url = await start(["view", "--no-open", folder]);
-    await race("From opening `profmill view` of them", 15, "about:blank", () => page.goto(url));
+    await race("under `profmill view`", 15, "about:blank", () => page.goto(url));
   });
 }
 
@@ -136,8 +133,7 @@ for (const [size, files, target] of [
     }
     const slowest = { search: best.slice(0, SEARCHES.length), sort: best.slice(SEARCHES.length) };
     for (const [name, times] of Object.entries(slowest)) {
-      const most = Math.max(...times);
-      report(`Slowest ${name}, ${size} functions`, `${most} ms`, `${target} ms`, most <= target);
+      report(`slowest ${name}, ${size} functions`, { ours: Math.max(...times), target });
     }
   });
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use profmill_analyzer::coverage::without_dots;
 use xshell::{Shell, cmd};
 
-use super::merging::same_bytes;
+use super::merging::{llvm_merges, same_bytes};
 use super::programs::{self, COVERAGE, HARFBUZZ, LUA_COVERAGE, SQLITE, TEST_BINARIES};
 use super::race::{Bench, Case};
 use crate::tools;
@@ -24,7 +24,7 @@ const OUTPUTS: [(&str, &str, f64); 5] = [
 /// How many lcov files are added up.
 const LCOV_FILES: usize = 8;
 
-pub fn run(bench: &mut Bench) -> Result<()> {
+pub fn run(bench: &Bench) -> Result<()> {
     let profmill = &bench.profmill;
     cmd!(bench.shell, "ln -sf {profmill} llvm-cov").quiet().run()?;
     let host = cmd!(bench.shell, "rustc --print host-tuple").read()?;
@@ -33,8 +33,8 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     for (program, runs) in [
         ("wasm-tools", COVERAGE),
         ("Lua", LUA_COVERAGE),
-        ("SQLite (untuned)", SQLITE),
-        ("HarfBuzz (untuned)", HARFBUZZ),
+        ("SQLite", SQLITE),
+        ("HarfBuzz", HARFBUZZ),
         ("30 test binaries", TEST_BINARIES),
     ] {
         for (output, arguments, target) in OUTPUTS {
@@ -95,10 +95,34 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             same_counts,
         )?;
     }
+    ask_about_runs(bench)?;
     add_lcov_files(bench, &wasm_tools)
 }
 
-fn add_lcov_files(bench: &mut Bench, binary: &str) -> Result<()> {
+/// LLVM has no such commands. Its merge of the same runs is the least that a script would do.
+fn ask_about_runs(bench: &Bench) -> Result<()> {
+    for (name, question) in
+        [("who", "who hb_shape_full"), ("minimize", "minimize --keep dependencies")]
+    {
+        let name = &format!("cov: {name} on 200 runs of HarfBuzz, beside a merge");
+        if bench.wants(name) {
+            programs::prepare(bench.shell, HARFBUZZ)?;
+            let arguments = format!("cov {question} build/{HARFBUZZ} {HARFBUZZ}");
+            let (ours, peers) = (format!("profmill {arguments}"), llvm_merges(HARFBUZZ));
+            let case = Case { name, target: Some(2.0), ours, peers, inputs: &[HARFBUZZ] };
+            bench.race(&case, |shell| {
+                let tests = shell.cmd(&bench.profmill).args(arguments.split(' ')).read()?;
+                // Every run shapes text, and few are needed to cover what all do.
+                let expected = if question.starts_with("who") { 200..=200 } else { 1..=199 };
+                ensure!(expected.contains(&tests.lines().count()), "it printed:\n{tests}");
+                Ok("as many tests as expected")
+            })?;
+        }
+    }
+    Ok(())
+}
+
+fn add_lcov_files(bench: &Bench, binary: &str) -> Result<()> {
     let name = format!("cov: add up {LCOV_FILES} lcov files of wasm-tools, beside lcov -a");
     if !bench.wants(&name) {
         return Ok(());

@@ -7,17 +7,16 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use xshell::cmd;
 
-use super::race::Bench;
-use super::runtime::{Comparison, median};
+use super::race::{Bench, median};
+use super::table::Row;
 use crate::{runtime, tools};
 
 const RUNS: usize = 301;
 const SIDES: [&str; 2] = ["llvm", "ours"];
 
-/// Prints a table of its own, and returns whether it was wanted.
-pub fn run(bench: &Bench) -> Result<bool> {
+pub fn run(bench: &Bench) -> Result<()> {
     if !bench.wants("hip") {
-        return Ok(false);
+        return Ok(());
     }
     let (shell, root) = (bench.shell, profmill_tests::root());
     let at_root = shell.push_dir(root);
@@ -58,20 +57,20 @@ pub fn run(bench: &Bench) -> Result<bool> {
         .map(|side| cmd!(shell, "{profmill} merge --quiet --text {side}.out/gfx90a.p -o -").read());
     ensure!(peer? == ours?, "llvm.out and ours.out differ");
 
-    let mut table = Comparison::default();
     let [[peer, peer_cut], [ours, ours_cut]] = samples.map(|side| side.map(median));
     let note = format!("whole process: {peer:.0} and {ours:.0} µs");
-    table.add("exit, 1,000 kernels", [peer - peer_cut, ours - ours_cut], "µs", Some(1.0), &note);
+    let exit = Row::of_unit("hip: exit, 1,000 kernels", [peer - peer_cut, ours - ours_cut], "µs");
+    bench.add(exit.target(1.0).note(note))?;
     let [peer, ours] = SIDES.map(|side| program(side).env("TRACE", "1").output());
     let traces = [String::from_utf8(peer?.stdout)?, String::from_utf8(ours?.stdout)?];
-    for (name, prefix) in [("calls to HIP after the launch", ""), ("of those, copies", "hipMemcpy")]
+    for (name, prefix) in
+        [("hip: calls after the launch", ""), ("hip: of those, copies", "hipMemcpy")]
     {
         let count = |trace: &String| {
             let after = trace.lines().skip_while(|line| !line.starts_with("load")).skip(1);
             after.filter(|call| call.starts_with(prefix)).count() as f64
         };
-        table.add(name, traces.each_ref().map(count), "calls", Some(1.0), "");
+        bench.add(Row::of_unit(name, traces.each_ref().map(count), "calls").target(1.0))?;
     }
-    table.print("HIP case", "LLVM 23");
-    Ok(true)
+    Ok(())
 }

@@ -22,7 +22,7 @@ const MERGES: [(&str, &str, &str, Option<f64>); 8] = [
     ("scale: merge 100,000 runs of Lua", LUA_TIMES_50, "", None),
 ];
 
-pub fn run(bench: &mut Bench) -> Result<()> {
+pub fn run(bench: &Bench) -> Result<()> {
     let untuned = UNTUNED.into_iter().chain(LARGE_UNTUNED);
     let untuned = Vec::from_iter(untuned.map(|(runs, set)| (format!("merge {runs}"), set)));
     let untuned = untuned.iter().map(|(name, set)| (&name[..], *set, "", Some(2.0)));
@@ -39,7 +39,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         bench.race(&Case { name, target, ours, peers, inputs: &[&input] }, same_profile)?;
     }
 
-    let name = "scale: merge 2,000 coverage runs (the peer is profmill on 200, weighted)";
+    let name = "scale: merge 2,000 coverage runs, beside profmill on 200";
     if bench.wants(name) {
         programs::prepare(bench.shell, COVERAGE_TIMES_10)?;
         let ours = format!("profmill merge {COVERAGE_TIMES_10} -o ours.out");

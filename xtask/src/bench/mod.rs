@@ -13,22 +13,28 @@ mod samples;
 mod scale;
 mod serial;
 mod service;
+mod table;
 mod tested;
 mod testing;
 mod timers;
 mod viewer;
 mod wasm;
 
-use anyhow::{Result, ensure};
-use xshell::{Shell, cmd};
+use anyhow::Result;
+use xshell::Shell;
 
 use self::race::Bench;
-use crate::tools;
+use crate::platform::Platform;
+use crate::{dist, tools};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Run only the cases whose names contain this
-    filter: Option<String>,
+    /// Run only the cases whose names contain one of these
+    filters: Vec<String>,
+
+    /// Put each new figure into its row of docs/performance.md
+    #[arg(long)]
+    write: bool,
 
     /// Time the optimized command and the page that were built last, and do not build them again
     #[arg(long)]
@@ -41,34 +47,31 @@ pub struct Args {
 
 pub fn run(shell: &Shell, args: &Args) -> Result<()> {
     tools::debian(shell, &tools::llvm_packages(22))?;
-    let filter = args.filter.clone().unwrap_or_default();
+    let profmill = profmill_tests::target_dir().join("release/profmill");
+    let page = args.write.then(|| profmill_tests::root().join("docs/performance.md"));
+    let bench = &Bench::new(shell, profmill, &args.filters, page);
     if !args.no_build {
-        if viewer::NAME.contains(&filter) || package::is_wanted(&filter) {
+        if bench.wants(viewer::NAME) || package::is_wanted(bench) {
             crate::viewer::build(shell)?;
         }
-        // As the package has it.
-        cmd!(shell, "cargo build --release --locked --package profmill --features wasmtime")
-            .run()?;
+        // Built as the package has it. Where cargo leaves it, it finds the runtime in `target/lib`.
+        let package = shell.create_temp_dir()?;
+        dist::commands(shell, Platform::HOST, "release", "wasmtime", package.path())?;
     }
-    let profmill = profmill_tests::target_dir().join("release/profmill");
     let _inside = shell.push_dir(shell.create_dir(profmill_tests::target_dir().join("bench"))?);
-    let mut bench = Bench::new(shell, profmill, filter);
-    merging::run(&mut bench)?;
-    serial::run(&mut bench)?;
-    reports::run(&mut bench)?;
-    scale::run(&mut bench)?;
-    coverage::run(&mut bench)?;
-    let proved = testing::run(&bench, args.edits)?;
-    package::run(&mut bench)?;
-    pgo::run(&mut bench)?;
-    let timed_runtime = runtime::run(&bench)? | hip::run(&bench)?;
-    let timed_timers = timers::run(&mut bench)?;
-    let timed_service = service::run(&mut bench)?;
-    let timed_viewer = viewer::run(&bench)?;
-    wasm::run(&mut bench)?;
-    ensure!(
-        bench.print() || proved || timed_runtime || timed_timers || timed_service || timed_viewer,
-        "no case has that in its name"
-    );
-    Ok(())
+    merging::run(bench)?;
+    serial::run(bench)?;
+    reports::run(bench)?;
+    scale::run(bench)?;
+    coverage::run(bench)?;
+    testing::run(bench, args.edits)?;
+    package::run(bench)?;
+    pgo::run(bench)?;
+    runtime::run(bench)?;
+    hip::run(bench)?;
+    timers::run(bench)?;
+    service::run(bench)?;
+    viewer::run(bench)?;
+    wasm::run(bench)?;
+    bench.print()
 }

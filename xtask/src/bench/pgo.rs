@@ -1,20 +1,23 @@
 //! What a merged profile, and an order of functions, gain the program that it is for.
 
-use anyhow::Result;
-use xshell::cmd;
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
+use xshell::{Shell, cmd};
 
 use super::programs::{self, FONT, LUA};
 use super::race::{Bench, Case};
+use super::table::Row;
 
-pub fn run(bench: &mut Bench) -> Result<()> {
+pub fn run(bench: &Bench) -> Result<()> {
     optimize(bench)?;
     order(bench)
 }
 
 /// Links HarfBuzz without an order, with LLVM's and with ours, and runs it on inputs that the
 /// orders have not seen. The kernel maps up to 16 pages at each fault.
-fn order(bench: &mut Bench) -> Result<()> {
-    let name = "order: page faults of HarfBuzz, beside llvm-profdata's order";
+fn order(bench: &Bench) -> Result<()> {
+    let name = "order: 40 traces of HarfBuzz";
     if !bench.wants(name) {
         return Ok(());
     }
@@ -33,27 +36,33 @@ fn order(bench: &mut Bench) -> Result<()> {
     );
     let case = Case { name, target: Some(2.0), ours, peers, inputs: &["traces.profdata"] };
     bench.race(&case, |shell| {
-        let [none, peer, ours] = ["/dev/null", "peer.out", "ours.out"].map(|order| {
-            let link = cmd!(shell, "clang++-22 -fuse-ld=lld-22 -Wl,--symbol-ordering-file={order}");
-            link.args([
-                "-Wl,--no-warn-symbol-ordering",
-                "build/harfbuzz-plain.o",
-                "-o",
-                "build/ordered",
-            ])
-            .quiet()
-            .run()?;
-            let faults = |seed: u32| -> Result<f64> {
-                Ok(shell.cmd("build/ordered").args([FONT, &seed.to_string()]).read()?.parse()?)
-            };
-            anyhow::Ok((101..201).map(faults).sum::<Result<f64>>()? / 100.0)
-        });
-        Ok(format!("{:.0} faults unordered, {:.0} by LLVM, {:.0} by us", none?, peer?, ours?)
-            .leak())
-    })
+        let [ours, peer] = [shell.read_file("ours.out")?, shell.read_file("peer.out")?];
+        let [ours, peer] = [&ours, &peer]
+            .map(|order| BTreeSet::from_iter(order.lines().filter(|line| !line.starts_with('#'))));
+        ensure!(ours == peer, "see ours.out and peer.out");
+        Ok("same functions")
+    })?;
+    let ours = page_faults(shell, "ours.out")?;
+    for (peer, order) in [("no order", "/dev/null"), ("LLVM's order", "peer.out")] {
+        let name = format!("order: starting HarfBuzz, beside {peer}");
+        bench.add(Row::of_unit(&name, [page_faults(shell, order)?, ours], "page faults"))?;
+    }
+    Ok(())
 }
 
-fn optimize(bench: &mut Bench) -> Result<()> {
+/// The mean of 100 runs of HarfBuzz, linked in this `order`.
+fn page_faults(shell: &Shell, order: &str) -> Result<f64> {
+    let link = cmd!(shell, "clang++-22 -fuse-ld=lld-22 build/harfbuzz-plain.o -o build/ordered");
+    link.arg(format!("-Wl,--symbol-ordering-file={order},--no-warn-symbol-ordering"))
+        .quiet()
+        .run()?;
+    let faults = |seed: u32| -> Result<f64> {
+        Ok(shell.cmd("build/ordered").args([FONT, &seed.to_string()]).read()?.parse()?)
+    };
+    Ok((101..201).map(faults).sum::<Result<f64>>()? / 100.0)
+}
+
+fn optimize(bench: &Bench) -> Result<()> {
     let name = "job: Lua with PGO, beside Lua without";
     if !bench.wants(name) {
         return Ok(());

@@ -20,19 +20,15 @@ pub const SQLITE: &str = "sqlite";
 pub const BZIP2: &str = "bzip2";
 
 /// A large and a small program that nothing was tuned on, for every interface to be timed with.
-pub const UNTUNED: [(&str, &str); 2] = [
-    ("200 coverage runs of SQLite (untuned)", SQLITE),
-    ("10 IR-PGO runs of bzip2 (untuned)", BZIP2),
-];
+pub const UNTUNED: [(&str, &str); 2] =
+    [("200 coverage runs of SQLite", SQLITE), ("10 IR-PGO runs of bzip2", BZIP2)];
 
 pub const HARFBUZZ: &str = "harfbuzz";
 pub const QUICKJS: &str = "quickjs";
 
 /// Two larger programs that nothing was tuned on, in C++ and in C.
-pub const LARGE_UNTUNED: [(&str, &str); 2] = [
-    ("200 coverage runs of HarfBuzz (untuned)", HARFBUZZ),
-    ("200 IR-PGO runs of QuickJS (untuned)", QUICKJS),
-];
+pub const LARGE_UNTUNED: [(&str, &str); 2] =
+    [("200 coverage runs of HarfBuzz", HARFBUZZ), ("200 IR-PGO runs of QuickJS", QUICKJS)];
 
 /// What HarfBuzz shapes text with.
 pub const FONT: &str = "/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf";

@@ -1,5 +1,6 @@
 //! Runs commands in turn and keeps the best time of each.
 
+use std::cell::RefCell;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -12,6 +13,8 @@ use anyhow::{Context, Result, ensure};
 use wait4::Wait4;
 use xshell::Shell;
 
+use super::table::{Figure, Row};
+
 /// Rounds go on until there have been this many and this much time has passed.
 const LEAST_ROUNDS: usize = 3;
 const LEAST_TIME: Duration = Duration::from_secs(4);
@@ -22,8 +25,10 @@ const OUR_RUNS_PER_ROUND: usize = 3;
 pub struct Bench<'a> {
     pub shell: &'a Shell,
     pub profmill: PathBuf,
-    filter: String,
-    rows: Vec<String>,
+    filters: &'a [String],
+    /// The page that gets each new figure.
+    page: Option<PathBuf>,
+    rows: RefCell<Vec<Row>>,
 }
 
 /// One comparison. Commands are split at spaces, and run in the bench's folder.
@@ -45,17 +50,22 @@ pub struct Cost {
 }
 
 impl<'a> Bench<'a> {
-    pub fn new(shell: &'a Shell, profmill: PathBuf, filter: String) -> Self {
-        Self { shell, profmill, filter, rows: Vec::new() }
+    pub fn new(
+        shell: &'a Shell,
+        profmill: PathBuf,
+        filters: &'a [String],
+        page: Option<PathBuf>,
+    ) -> Self {
+        Self { shell, profmill, filters, page, rows: RefCell::default() }
     }
 
     pub fn wants(&self, name: &str) -> bool {
-        name.contains(&self.filter)
+        self.filters.is_empty() || self.filters.iter().any(|filter| name.contains(filter))
     }
 
     /// Times a case, then has `check` compare what the two sides wrote.
     pub fn race(
-        &mut self,
+        &self,
         case: &Case,
         check: impl FnOnce(&Shell) -> Result<&'static str>,
     ) -> Result<()> {
@@ -77,30 +87,29 @@ impl<'a> Bench<'a> {
         let best = |costs: Vec<Cost>| {
             costs.into_iter().min_by_key(|cost| cost.time).context("nothing ran")
         };
-        let (ours, peer) = (best(ours)?, best(peers)?);
-        let ratio = peer.time.as_secs_f64() / ours.time.as_secs_f64();
-        let target = verdict(ratio, case.target);
-        let read = milliseconds(reads.into_iter().min().unwrap_or_default());
-        self.add_row(format!(
-            "| {} | {peer} | {ours} | {ratio:.1}x | {target} | {read} | {result} |",
-            case.name
-        ));
+        let read = Figure::from(reads.into_iter().min().unwrap_or_default());
+        let floor =
+            if files.is_empty() { String::new() } else { format!("; a plain read takes {read}") };
+        let row = Row::beside(case.name, best(peers)?, best(ours)?).target(case.target);
+        self.add(row.note(format!("{result}{floor}")))
+    }
+
+    pub fn add(&self, row: Row) -> Result<()> {
+        // A later case may fail before the table is printed.
+        println!("{row}");
+        if let Some(page) = &self.page {
+            fs::write(page, row.written_into(&fs::read_to_string(page)?))?;
+        }
+        self.rows.borrow_mut().push(row);
         Ok(())
     }
 
-    pub fn add_row(&mut self, row: String) {
-        // A later case may fail before the table is printed.
-        println!("{row}");
-        self.rows.push(row);
-    }
-
-    /// Prints the table, and returns whether it has any rows.
-    pub fn print(&self) -> bool {
-        if !self.rows.is_empty() {
-            println!("\n| Case | Peer | profmill | Ratio | Target | Plain read | Result |");
-            println!("|---|--:|--:|--:|--:|--:|---|\n{}", self.rows.join("\n"));
-        }
-        !self.rows.is_empty()
+    pub fn print(&self) -> Result<()> {
+        let rows = self.rows.borrow();
+        ensure!(!rows.is_empty(), "no case has that in its name");
+        println!("\n{}", Row::HEADING);
+        rows.iter().for_each(|row| println!("{row}"));
+        Ok(())
     }
 
     pub fn measure(&self, line: &str) -> Result<Cost> {
@@ -151,26 +160,17 @@ fn plain_read(files: &[PathBuf]) -> Duration {
     start.elapsed()
 }
 
-/// The target's cell in a table.
-pub fn verdict(ratio: f64, target: Option<f64>) -> String {
-    match target {
-        Some(target) if ratio < target => format!("{target}x, missed"),
-        Some(target) => format!("{target}x"),
-        None => String::new(),
-    }
-}
-
 pub fn cores() -> usize {
     thread::available_parallelism().map_or(1, usize::from)
 }
 
-pub fn milliseconds(time: Duration) -> String {
-    let milliseconds = time.as_secs_f64() * 1e3;
-    format!("{milliseconds:.*} ms", usize::from(milliseconds < 10.0))
+pub fn median(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
 }
 
-impl std::fmt::Display for Cost {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "{}, {} MB", milliseconds(self.time), self.peak_bytes / 1_000_000)
+impl From<Cost> for Figure {
+    fn from(cost: Cost) -> Self {
+        Self::from(cost.time).with_peak(cost.peak_bytes)
     }
 }

@@ -9,7 +9,7 @@ use super::programs::{self, COVERAGE, SHARDS};
 use super::race::{Bench, Case};
 use super::samples::{self, EXTBINARY_SAMPLES, SAMPLES};
 
-pub fn run(bench: &mut Bench) -> Result<()> {
+pub fn run(bench: &Bench) -> Result<()> {
     let [first, second] = ["00", "01"].map(|shard| format!("{SHARDS}/{shard}.profdata"));
     let raw = format!("{COVERAGE}/000.profraw");
     let overlap = format!("overlap {first} {second}");
@@ -42,7 +42,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     for (name, ours, peer, inputs) in cases {
         if bench.wants(name) {
             programs::prepare(bench.shell, SHARDS)?;
-            let profmill = bench.profmill.clone();
+            let profmill = &bench.profmill;
             let words: Vec<&str> = ours.split(' ').collect();
             let (ours, peers) =
                 (format!("profmill {ours}"), vec![format!("llvm-profdata-22 {peer}")]);
@@ -54,7 +54,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         }
     }
 
-    let name = "--by-build-id on 200 coverage runs (the peer is a plain profmill merge)";
+    let name = "--by-build-id on 200 coverage runs, beside a plain profmill merge";
     if bench.wants(name) {
         programs::prepare(bench.shell, COVERAGE)?;
         let ours = format!("profmill merge --by-build-id {COVERAGE} -o builds");

@@ -9,7 +9,8 @@ use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 use super::programs::{self, UNTUNED};
-use super::race::Bench;
+use super::race::{Bench, median};
+use super::table::Row;
 
 const FUNCTIONS: usize = 100_000;
 const TIME_PER_CASE: Duration = Duration::from_secs(4);
@@ -32,16 +33,15 @@ const EXITS: [(&str, &str, &str, &str, Option<f64>); 12] = [
     // In these the kernel takes most of the time, so they have no target.
     ("`%m` exit, small program", "small", "", "%m", None),
     ("plain exit, small program", "small", "", "plain", None),
-    ("`%m` exit, SQLite (untuned)", "../build/sqlite", "", "%m", None),
-    ("plain exit, SQLite (untuned)", "../build/sqlite", "", "plain", None),
-    ("`%m` exit, bzip2 (untuned)", "../build/bzip2", "", "%m", None),
-    ("plain exit, bzip2 (untuned)", "../build/bzip2", "", "plain", None),
+    ("`%m` exit, SQLite", "../build/sqlite", "", "%m", None),
+    ("plain exit, SQLite", "../build/sqlite", "", "plain", None),
+    ("`%m` exit, bzip2", "../build/bzip2", "", "%m", None),
+    ("plain exit, bzip2", "../build/bzip2", "", "plain", None),
 ];
 
-/// Prints a table of its own, and returns whether any case was wanted.
-pub fn run(bench: &Bench) -> Result<bool> {
+pub fn run(bench: &Bench) -> Result<()> {
     if !bench.wants("runtime") {
-        return Ok(false);
+        return Ok(());
     }
     let (shell, profmill) = (bench.shell, &bench.profmill);
     let root = shell.push_dir(profmill_tests::root());
@@ -53,7 +53,6 @@ pub fn run(bench: &Bench) -> Result<bool> {
     let linker = Linker { shell, ours: cmd!(shell, "{profmill} flags clang").read()? };
     compile(shell)?;
 
-    let mut table = Comparison::default();
     for (name, program, arguments, file, target) in EXITS {
         let [bare, peer, ours, floor] =
             time_exits(shell, &linker.link(program, &[])?, arguments, file)?;
@@ -61,7 +60,8 @@ pub fn run(bench: &Bench) -> Result<bool> {
         if file == "%m" {
             write!(note, "; floor: {:.0} µs", floor - bare)?;
         }
-        table.add(name, [peer - bare, ours - bare], "µs", target, &note);
+        let row = Row::of_unit(&format!("runtime: {name}"), [peer - bare, ours - bare], "µs");
+        bench.add(row.target(target).note(note))?;
     }
     let [_, peer, ours, _] = linker.link("values", &[])?;
     for values in ["1", "4", "16", "64"] {
@@ -74,28 +74,17 @@ pub fn run(bench: &Bench) -> Result<bool> {
                 samples.push(time.parse()?);
             }
         }
-        table.add(
-            &format!("profiled call, {values} in turn"),
-            samples.map(median),
-            "ns",
-            Some(1.0),
-            "",
-        );
+        let name = format!("runtime: profiled indirect call, targets: {values}");
+        bench.add(Row::of_unit(&name, samples.map(median), "ns").target(1.0))?;
     }
     for (name, flag) in [("GNU ld", "-fuse-ld=bfd"), ("lld", "-fuse-ld=lld-22")] {
         let size =
             |program: PathBuf| program.metadata().map_or(0.0, |file| file.len() as f64 / 1e3);
         let [bare, peer, ours, _] = linker.link("small", &[flag, "-s"])?.map(size);
-        table.add(
-            &format!("added size, stripped, {name}"),
-            [peer - bare, ours - bare],
-            "kB",
-            Some(1.0),
-            "",
-        );
+        let name = format!("runtime: added size, stripped, {name}");
+        bench.add(Row::of_unit(&name, [peer - bare, ours - bare], "kB").target(1.0))?;
     }
-    table.print("Runtime case", "compiler-rt 22");
-    Ok(true)
+    Ok(())
 }
 
 fn compile(shell: &Shell) -> Result<()> {
@@ -176,33 +165,4 @@ fn time_exits(
         .map(|out| cmd!(shell, "llvm-profdata-22 merge --text {out} -o -").read());
     ensure!(peer? == ours?, "peer.out and ours.out differ");
     Ok(samples.map(median))
-}
-
-pub fn median(mut samples: Vec<f64>) -> f64 {
-    samples.sort_by(f64::total_cmp);
-    samples[samples.len() / 2]
-}
-
-#[derive(Default)]
-pub struct Comparison(String);
-
-impl Comparison {
-    pub fn print(&self, cases: &str, peer: &str) {
-        println!("\n| {cases} | {peer} | profmill | Ratio | Target | Note |");
-        println!("|---|--:|--:|--:|--:|---|\n{}", self.0);
-    }
-
-    pub fn add(
-        &mut self,
-        name: &str,
-        [peer, ours]: [f64; 2],
-        unit: &str,
-        target: Option<f64>,
-        note: &str,
-    ) {
-        let (ratio, decimals) = (peer / ours, usize::from(!["µs", "calls"].contains(&unit)));
-        let target = super::race::verdict(ratio, target);
-        let costs = format!("{peer:.decimals$} {unit} | {ours:.decimals$} {unit}");
-        _ = writeln!(self.0, "| {name} | {costs} | {ratio:.2}x | {target} | {note} |");
-    }
 }

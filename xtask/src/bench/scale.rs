@@ -10,18 +10,19 @@ use super::merging::{llvm_merge, same_bytes, same_profile};
 use super::programs::{self, LUA};
 use super::race::{Bench, Case};
 use super::reports::same_total;
+use super::table::Row;
 use super::viewer::{MILLION, prepare_million};
 
 const BUILDS: &str = "lua-builds";
 const BUILD_COUNT: usize = 1000;
 
-pub fn run(bench: &mut Bench) -> Result<()> {
+pub fn run(bench: &Bench) -> Result<()> {
     million_functions(bench)?;
     split_builds(bench)?;
     serve_builds(bench)
 }
 
-fn million_functions(bench: &mut Bench) -> Result<()> {
+fn million_functions(bench: &Bench) -> Result<()> {
     let inputs = &[MILLION];
     let twice = format!("{MILLION} {MILLION}");
     for (command, files) in [
@@ -44,7 +45,7 @@ fn million_functions(bench: &mut Bench) -> Result<()> {
         let name = &format!("scale: {command}, a million functions, beside {peer}");
         if bench.wants(name) {
             prepare_million(bench.shell)?;
-            let (profmill, files_apart) = (bench.profmill.clone(), files.split(' '));
+            let (profmill, files_apart) = (&bench.profmill, files.split(' '));
             let ours = format!("profmill {command} {files}");
             let peers = vec![format!("llvm-profdata-22 {peer} {files}")];
             bench.race(&Case { name, target: Some(5.0), ours, peers, inputs }, |shell| {
@@ -75,7 +76,7 @@ fn prepare_builds(shell: &Shell) -> Result<()> {
 }
 
 /// LLVM cannot keep builds apart, so it has the smaller job of writing one profile for them all.
-fn split_builds(bench: &mut Bench) -> Result<()> {
+fn split_builds(bench: &Bench) -> Result<()> {
     let name = "scale: merge --by-build-id, 1,000 builds of Lua, beside a plain merge";
     if !bench.wants(name) {
         return Ok(());
@@ -83,7 +84,7 @@ fn split_builds(bench: &mut Bench) -> Result<()> {
     prepare_builds(bench.shell)?;
     bench.shell.remove_path("builds")?;
     let (profmill, ours) =
-        (bench.profmill.clone(), format!("profmill merge --by-build-id {BUILDS} -o builds"));
+        (&bench.profmill, format!("profmill merge --by-build-id {BUILDS} -o builds"));
     bench.race(
         &Case { name, target: Some(2.0), ours, peers: vec![llvm_merge(BUILDS)], inputs: &[BUILDS] },
         |shell| {
@@ -95,8 +96,8 @@ fn split_builds(bench: &mut Bench) -> Result<()> {
 }
 
 /// A store cannot be emptied cheaply, so this is one round, and not a race.
-fn serve_builds(bench: &mut Bench) -> Result<()> {
-    let name = "scale: upload 1,000 builds of Lua to the service and download their sum";
+fn serve_builds(bench: &Bench) -> Result<()> {
+    let name = "service: 1,000 builds of Lua";
     if !bench.wants(name) {
         return Ok(());
     }
@@ -109,9 +110,7 @@ fn serve_builds(bench: &mut Bench) -> Result<()> {
     let (first, again) = (bench.measure(&download)?, bench.measure(&download)?);
     let peer = bench.measure(&llvm_merge(BUILDS))?;
     let result = same_profile(bench.shell)?;
-    let ratio = peer.time.as_secs_f64() / (upload.time + first.time).as_secs_f64();
-    bench.add_row(format!(
-        "| {name} | {peer} | up {upload}; down {first}; again {again} | {ratio:.2}x | | | {result} |"
-    ));
-    Ok(())
+    bench.add(Row::alone(&format!("{name}, upload"), upload).target(325.0))?;
+    bench.add(Row::beside(&format!("{name}, download their sum"), peer, first).note(result))?;
+    bench.add(Row::alone(&format!("{name}, download it again"), again))
 }

@@ -7,7 +7,8 @@ use anyhow::Result;
 use xshell::cmd;
 
 use super::programs::{self, COVERAGE, HARFBUZZ, PGO, SHARDS};
-use super::race::{Bench, cores, milliseconds};
+use super::race::{Bench, cores};
+use super::table::{Figure, Row};
 
 const ROUNDS: usize = 15;
 
@@ -20,9 +21,9 @@ const JOBS: [(&str, &str, Option<f64>); 5] = [
     ("cov", COVERAGE, None),
 ];
 
-pub fn run(bench: &mut Bench) -> Result<()> {
+pub fn run(bench: &Bench) -> Result<()> {
     for (job, set, target) in JOBS {
-        let name = format!("serial share: {job} of {set} (the peer is profmill on one core)");
+        let name = format!("serial share: {job} of {set}");
         if !bench.wants(&name) || cores() == 1 {
             continue;
         }
@@ -44,13 +45,9 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         }
         let (speedup, cores) = (one.div_duration_f64(all), cores() as f64);
         let percent = 100.0 * (cores / speedup - 1.0) / (cores - 1.0);
-        let target = target.map_or(String::new(), |most| {
-            format!("under {most}%{}", if percent < most { "" } else { ", missed" })
-        });
-        let [one, all] = [one, all].map(milliseconds);
-        bench.add_row(format!(
-            "| {name} | {one} | {all} | {speedup:.2}x | {target} | | {percent:.0}% is serial |"
-        ));
+        let [one, all] = [one, all].map(Figure::from);
+        let row = Row::alone(&name, Figure::new(percent, "percent")).target(target);
+        bench.add(row.note(format!("{one} on one core, and {all} on all")))?;
     }
     Ok(())
 }

@@ -14,8 +14,9 @@ use serde_json::Value;
 use xshell::cmd;
 
 use super::merging::{llvm_merge, same_profile};
-use super::programs::{self, BZIP2, COVERAGE, LUA, SQLITE, UNTUNED};
-use super::race::{Bench, Case, milliseconds, verdict};
+use super::programs::{self, BZIP2, COVERAGE, HARFBUZZ, LARGE_UNTUNED, LUA, UNTUNED};
+use super::race::{Bench, Case};
+use super::table::{Figure, Row};
 
 const UPLOADS: usize = 10_000;
 const CLIENTS: usize = 32;
@@ -23,38 +24,30 @@ const ROUNDS: usize = 3;
 const STORE: &str = "service-store";
 const TOKEN: &str = "bench-0123456789abcdef";
 
-/// Returns the last two cells of a row.
-type Measure = fn(&Bench) -> Result<String>;
+/// Takes the case's name.
+type Measure = fn(&Bench, &str) -> Result<()>;
 
-/// Prints a table of its own, and returns whether that has any rows.
-pub fn run(bench: &mut Bench) -> Result<bool> {
-    round_trip(bench, ("200 coverage runs of wasm-tools", COVERAGE), 10.0)?;
-    UNTUNED.into_iter().try_for_each(|runs| round_trip(bench, runs, 2.0))?;
-    let cases: [(&str, Measure); 6] = [
+pub fn run(bench: &Bench) -> Result<()> {
+    round_trip(bench, ("200 coverage runs of wasm-tools", COVERAGE), Some(10.0))?;
+    for runs in UNTUNED.into_iter().chain(LARGE_UNTUNED) {
+        // In so small a job, the disk's syncs take the time.
+        round_trip(bench, runs, (runs.1 != BZIP2).then_some(2.0))?;
+    }
+    let cases: [(&str, Measure); 5] = [
         ("service: 10,000 uploads of Lua runs from 32 clients", load),
         ("service: add up 200 stored coverage runs of wasm-tools, in a folder", add_in_folder),
-        ("service: add up the same with bootstrap, from MinIO", |bench| {
-            add_on_minio(bench, COVERAGE, 10.0)
+        ("service: add up 200 stored coverage runs of wasm-tools, on MinIO", |bench, name| {
+            add_on_minio(bench, name, COVERAGE, 10.0)
         }),
-        ("service: the same with 200 runs of SQLite (untuned)", |bench| {
-            add_on_minio(bench, SQLITE, 2.0)
+        ("service: add up 200 stored coverage runs of HarfBuzz, on MinIO", |bench, name| {
+            add_on_minio(bench, name, HARFBUZZ, 2.0)
         }),
-        ("service: the same with 10 runs of bzip2 (untuned)", |bench| {
-            add_on_minio(bench, BZIP2, 2.0)
-        }),
-        ("service: start bootstrap", start),
+        ("service: start the Lambda", start),
     ];
-    let mut rows = Vec::new();
-    for (name, measure) in cases.into_iter().filter(|case| bench.wants(case.0)) {
-        println!("Timing {name}");
-        let row = format!("| {name} | {} |", measure(bench)?);
-        println!("{row}");
-        rows.push(row);
-    }
-    if !rows.is_empty() {
-        println!("\n| Case | Result | Target |\n|---|---|---|\n{}", rows.join("\n"));
-    }
-    Ok(!rows.is_empty())
+    cases
+        .into_iter()
+        .filter(|case| bench.wants(case.0))
+        .try_for_each(|(name, measure)| measure(bench, name))
 }
 
 fn serve(bench: &Bench) -> Server {
@@ -69,7 +62,7 @@ pub fn serve_anew(bench: &Bench) -> Result<Server> {
 }
 
 /// Each round has a build and a journal of its own, so that none profits from the one before.
-fn round_trip(bench: &mut Bench, (runs, set): (&str, &str), target: f64) -> Result<()> {
+fn round_trip(bench: &Bench, (runs, set): (&str, &str), target: Option<f64>) -> Result<()> {
     let name = &format!("service: upload and download {runs}");
     if !bench.wants(name) {
         return Ok(());
@@ -85,10 +78,10 @@ fn round_trip(bench: &mut Bench, (runs, set): (&str, &str), target: f64) -> Resu
     );
     bench.shell.write_file("round-trip.sh", script)?;
     let (ours, peers) = ("sh -e round-trip.sh".into(), vec![llvm_merge(set)]);
-    bench.race(&Case { name, target: Some(target), ours, peers, inputs: &[set] }, same_profile)
+    bench.race(&Case { name, target, ours, peers, inputs: &[set] }, same_profile)
 }
 
-fn load(bench: &Bench) -> Result<String> {
+fn load(bench: &Bench, name: &str) -> Result<()> {
     let (shell, profmill) = (bench.shell, &bench.profmill);
     programs::prepare(shell, LUA)?;
     let runs = shell.read_dir(LUA)?;
@@ -120,12 +113,14 @@ fn load(bench: &Bench) -> Result<String> {
     cmd!(shell, "{profmill} merge -q --weighted-input {weight},{LUA} -o peer.out").read()?;
     let download = cmd!(shell, "{profmill} download -q --url {url} --label case=load -o ours.out");
     download.args(["--wait", "0", "--expect-uploads", &expected]).read()?;
-    let [median, p99] = [50, 99].map(|percent| milliseconds(latencies[UPLOADS * percent / 100]));
-    Ok(format!(
-        "{rate:.0} a second, median {median}, p99 {p99}, server {} MB, {} | none lost",
-        peak_megabytes(server.id())?,
-        same_profile(shell)?
-    ))
+    let result = same_profile(shell)?;
+    let rate = Figure::new(rate, "a second").with_peak(peak_bytes(server.id())?);
+    bench.add(Row::alone(name, rate).note(result))?;
+    [("the median wait", 50), ("the 99th percentile", 99)].into_iter().try_for_each(
+        |(wait, percent)| {
+            bench.add(Row::alone(&format!("{name}, {wait}"), latencies[UPLOADS * percent / 100]))
+        },
+    )
 }
 
 /// Leaves a store in which each of `builds` has `runs` as uploads, and nothing is added up yet.
@@ -143,7 +138,7 @@ fn fill_store(bench: &Bench, builds: &[String], runs: &[&PathBuf]) -> Result<()>
 }
 
 /// The time of a first download, from a server that has done nothing ahead of it.
-fn add_in_folder(bench: &Bench) -> Result<String> {
+fn add_in_folder(bench: &Bench, name: &str) -> Result<()> {
     programs::prepare(bench.shell, COVERAGE)?;
     let runs = bench.shell.read_dir(COVERAGE)?;
     let fill =
@@ -154,16 +149,16 @@ fn add_in_folder(bench: &Bench) -> Result<String> {
         let profile = http().get(format!("{}/v1/builds/batch/profile", server.url)).call()?;
         let mut file = fs::File::create(bench.shell.current_dir().join("ours.out"))?;
         std::io::copy(&mut profile.into_body().into_reader(), &mut file)?;
-        Ok((start.elapsed(), peak_megabytes(server.id())?))
+        Ok((start.elapsed(), peak_bytes(server.id())?))
     };
     let (_, fewer) = fill(20).and_then(|()| download())?;
     let (time, memory) = fill(runs.len()).and_then(|()| best(download))?;
-    let (result, target) = against_llvm(bench, time, COVERAGE, 10.0)?;
-    Ok(format!("{result}; {fewer} MB for 20 files, {memory} MB for 200 | {target}"))
+    let row = beside_llvm(bench, name, Figure::from(time).with_peak(memory), COVERAGE)?;
+    bench.add(row.target(10.0).note(format!("{} MB for 20 files", fewer / 1_000_000)))
 }
 
 /// Likewise from the API function under AWS's emulator. MinIO shares the cores, as S3 would not.
-fn add_on_minio(bench: &Bench, set: &str, target: f64) -> Result<String> {
+fn add_on_minio(bench: &Bench, name: &str, set: &str, target: f64) -> Result<()> {
     programs::prepare(bench.shell, set)?;
     let builds = Vec::from_iter((0..ROUNDS).map(|round| format!("batch{round}")));
     fill_store(bench, &builds, &Vec::from_iter(&bench.shell.read_dir(set)?))?;
@@ -189,7 +184,7 @@ fn add_on_minio(bench: &Bench, set: &str, target: f64) -> Result<String> {
         get(&format!("/v1/builds/{}/profile", rounds.next().context("too few builds")?))?;
         Ok((start.elapsed(), cpu_time(minio.id())? - cpu_before))
     })?;
-    let megabytes = peak_megabytes(only_child(api.id())?)?;
+    let ours = Figure::from(time).with_peak(peak_bytes(only_child(api.id())?)?);
 
     // This gets what the function has left in the cache.
     let mut serve = Command::new(&bench.profmill);
@@ -197,21 +192,19 @@ fn add_on_minio(bench: &Bench, set: &str, target: f64) -> Result<String> {
     let server = Server::profmill(serve.envs(aws_variables(&minio.url)));
     let (profmill, url) = (&bench.profmill, &server.url);
     cmd!(bench.shell, "{profmill} download -q --url {url} batch0 -o ours.out").read()?;
-    let ((result, target), minio_cpu) =
-        (against_llvm(bench, time, set, target)?, milliseconds(minio_cpu));
-    Ok(format!("{result}; {megabytes} MB; MinIO took {minio_cpu} of CPU | {target}"))
+    let note = format!("MinIO took {} of CPU", Figure::from(minio_cpu));
+    bench.add(beside_llvm(bench, name, ours, set)?.target(target).note(note))
 }
 
-/// Compares a time and `ours.out` with llvm-profdata's.
-fn against_llvm(bench: &Bench, time: Duration, set: &str, target: f64) -> Result<(String, String)> {
+/// Times llvm-profdata's merge of `set`, and compares it with `ours.out`.
+fn beside_llvm(bench: &Bench, name: &str, ours: Figure, set: &str) -> Result<Row> {
     let peer = best(|| Ok(bench.measure(&llvm_merge(set))?.time))?;
-    let ratio = peer.as_secs_f64() / time.as_secs_f64();
-    let (ours, peer, same) = (milliseconds(time), milliseconds(peer), same_profile(bench.shell)?);
-    Ok((format!("{ours} against {peer}, {ratio:.1}x, {same}"), verdict(ratio, Some(target))))
+    same_profile(bench.shell)?;
+    Ok(Row::beside(name, peer, ours))
 }
 
 /// Lambda takes a function as ready when it asks for its first event.
-fn start(bench: &Bench) -> Result<String> {
+fn start(bench: &Bench, name: &str) -> Result<()> {
     let (bootstrap, minio) = (bootstrap(bench)?, Server::minio());
     let variables = variables(&minio.url);
     let ready = best(|| {
@@ -236,9 +229,8 @@ fn start(bench: &Bench) -> Result<String> {
         ensure!(answer["statusCode"] == 200, "{answer}");
         Ok(start.elapsed())
     })?;
-    let missed = if ready < Duration::from_millis(100) { "" } else { ", missed" };
-    let (ready, first_answer) = (milliseconds(ready), milliseconds(first_answer));
-    Ok(format!("ready in {ready}; first answer from the store in {first_answer} | 100 ms{missed}"))
+    bench.add(Row::alone(name, ready).target(100.0))?;
+    bench.add(Row::alone(&format!("{name}, to its first answer from the store"), first_answer))
 }
 
 fn bootstrap(bench: &Bench) -> Result<PathBuf> {
@@ -266,10 +258,10 @@ fn best<T: Ord>(round: impl FnMut() -> Result<T>) -> Result<T> {
     costs?.into_iter().min().context("nothing ran")
 }
 
-fn peak_megabytes(process: u32) -> Result<u64> {
+fn peak_bytes(process: u32) -> Result<u64> {
     let status = fs::read_to_string(format!("/proc/{process}/status"))?;
     let field = status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next());
-    Ok(field.context("no peak memory")?.parse::<u64>()? * 1024 / 1_000_000)
+    Ok(field.context("no peak memory")?.parse::<u64>()? * 1024)
 }
 
 fn cpu_time(process: u32) -> Result<Duration> {

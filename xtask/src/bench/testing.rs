@@ -12,7 +12,8 @@ use profmill_tests::tools_dir;
 use wait4::Wait4;
 use xshell::cmd;
 
-use super::race::{Bench, milliseconds, verdict};
+use super::race::Bench;
+use super::table::{Figure, Row};
 use super::tested::{
     self, CJSON, DOUBLE_CONVERSION, GLAM, GLOBSET, PULLDOWN_CMARK, Project, SEMVER,
 };
@@ -54,8 +55,7 @@ struct Spent {
     cpu: Duration,
 }
 
-/// Returns whether any case was wanted.
-pub fn run(bench: &Bench, edits: usize) -> Result<bool> {
+pub fn run(bench: &Bench, edits: usize) -> Result<()> {
     type Job = fn(&Checkout, &str) -> Result<()>;
     let jobs: [(&str, Job); 4] = [
         ("second run", second_run),
@@ -63,12 +63,10 @@ pub fn run(bench: &Bench, edits: usize) -> Result<bool> {
         ("recording", recording),
         ("who", who),
     ];
-    let mut is_any_wanted = false;
     for project in &TIMED {
         for (job, time) in jobs {
             let name = format!("tests of {}: {job}", project.name);
             if bench.wants(&name) {
-                is_any_wanted = true;
                 time(&Checkout::new(bench, project)?, &name)?;
             }
         }
@@ -76,24 +74,21 @@ pub fn run(bench: &Bench, edits: usize) -> Result<bool> {
     for project in &EDITED {
         let name = format!("seeded edits to {}", project.name);
         if bench.wants(&name) {
-            is_any_wanted = true;
             prove(&Checkout::new(bench, project)?, &name, edits)?;
         }
     }
-    Ok(is_any_wanted)
+    Ok(())
 }
 
 fn second_run(checkout: &Checkout, name: &str) -> Result<()> {
     let [ours, bare, theirs] = checkout.race([&checkout.test(""), BARE_TESTS, LLVM_COV])?;
-    print_row(&format!("{name}, beside the tests alone"), bare, ours, 0.91);
-    print_row(&format!("{name}, beside cargo-llvm-cov"), theirs, ours, 2.5);
+    checkout.report(&format!("{name}, beside the tests alone"), bare, ours, 0.91)?;
+    checkout.report(&format!("{name}, beside cargo-llvm-cov"), theirs, ours, 2.5)?;
     let stored = checkout.last_record()?;
     let tests = RecordFile::open(&stored)?.read()?.tests().len();
-    println!(
-        "| {name}, the record | {tests} tests | {} bytes each | at most 20,000 |",
-        stored.len() / tests
-    );
-    Ok(())
+    let size = Figure::new((stored.len() / tests) as f64, "bytes a test");
+    let row = Row::alone(&format!("{name}, its record"), size).target(20_000.0);
+    checkout.bench.add(row.note(format!("{tests} tests")))
 }
 
 fn after_an_edit(checkout: &Checkout, name: &str) -> Result<()> {
@@ -113,11 +108,10 @@ fn after_an_edit(checkout: &Checkout, name: &str) -> Result<()> {
             rounds.extend(timed);
         }
         let ours = median(&rounds, |it| it.0);
-        let building = milliseconds(median(&rounds, |it| it.1));
-        print_row(&format!("{name}, beside cargo-llvm-cov"), theirs, ours, 4.0);
-        println!("| {name}, the part of that before cargo has linked the tests | | {building} |");
-    });
-    Ok(())
+        let building = median(&rounds, |it| it.1);
+        checkout.report(&format!("{name}, beside cargo-llvm-cov"), theirs, ours, 4.0)?;
+        checkout.bench.add(Row::alone(&format!("{name}, of which building"), building))
+    })
 }
 
 fn median<Round, T: Ord + Copy>(rounds: &[Round], figure: impl Fn(&Round) -> T) -> T {
@@ -129,8 +123,7 @@ fn recording(checkout: &Checkout, name: &str) -> Result<()> {
     let (shell, tools) = (checkout.bench.shell, tools_dir());
     cmd!(shell, "cargo install --quiet --locked --root {tools} cargo-affected@0.4.1").run()?;
     let [ours, theirs] = checkout.race([&checkout.test(""), "cargo affected collect"])?;
-    print_row(&format!("{name}, beside cargo-affected"), theirs, ours, 3.0);
-    Ok(())
+    checkout.report(&format!("{name}, beside cargo-affected"), theirs, ours, 3.0)
 }
 
 /// Asks about the first line of the function that the median number of tests ran.
@@ -158,8 +151,8 @@ fn who(checkout: &Checkout, name: &str) -> Result<()> {
     let who = format!("profmill cov who {file}:{line}");
     let [from_runs, from_record] =
         checkout.race([&format!("{who} {program} target/bare"), &who])?;
-    print_row(&format!("{name}, from raw profiles"), theirs, from_runs, 200.0);
-    print_row(&format!("{name}, from the record"), theirs, from_record, 200.0);
+    checkout.report(&format!("{name}, from raw profiles"), theirs, from_runs, 200.0)?;
+    checkout.report(&format!("{name}, from the record"), theirs, from_record, 200.0)?;
 
     let many = checkout.folder.join("target/many");
     write_large_record(
@@ -167,14 +160,11 @@ fn who(checkout: &Checkout, name: &str) -> Result<()> {
         record.programs().iter().map(|it| it.path.clone()).collect(),
         &many,
     )?;
-    let [Spent { wall, cpu }] =
+    let [Spent { wall, .. }] =
         checkout.race([&format!("PROFMILL_BUILD_DIR={} {who}", many.display())])?;
-    println!(
-        "| {name}, from those runs repeated as 10,000 tests | | {} ({} of CPU) | at most 100 ms |",
-        milliseconds(wall),
-        milliseconds(cpu)
-    );
-    Ok(())
+    checkout
+        .bench
+        .add(Row::alone(&format!("{name}, from a record of 10,000 tests"), wall).target(100.0))
 }
 
 fn write_large_record(checkout: &Checkout, programs: Vec<String>, folder: &Path) -> Result<()> {
@@ -193,29 +183,36 @@ fn write_large_record(checkout: &Checkout, programs: Vec<String>, folder: &Path)
 fn prove(checkout: &Checkout, name: &str, edits: usize) -> Result<()> {
     checkout.as_subject(|subject| {
         let tests = subject.record();
-        let (mut random, mut selected, mut breaking, mut identical) = (fastrand::Rng::with_seed(1), Vec::new(), 0, 0);
+        let (mut random, mut selected, mut breaking, mut identical) =
+            (fastrand::Rng::with_seed(1), Vec::new(), 0, 0);
         while selected.len() < edits {
             let edit = subject.random_edit(&mut random);
             let Some(trial) = subject.try_edit(&edit) else { continue };
             println!("{edit}: {} selected, {} failed", trial.selected.len(), trial.failed.len());
-            ensure!(trial.missed().is_empty(), "{edit}: these failed and were not selected: {:?}", trial.missed());
+            ensure!(
+                trial.missed().is_empty(),
+                "{edit}: these failed and were not selected: {:?}",
+                trial.missed()
+            );
             let [changed, whole] = trial.reports.each_ref().map(|lcov| covered(lcov));
             ensure!(changed == whole, "{edit}: the report differs from a whole run's");
             selected.push(trial.selected.len());
             breaking += usize::from(!trial.failed.is_empty());
             let [changed, whole] = trial.reports.each_ref().map(|lcov| lcov.lines());
             match changed.zip(whole).find(|(one, other)| one != other) {
-                Some((changed, whole)) => println!("  counts differ, first at {changed} for {whole}"),
+                Some((changed, whole)) => {
+                    println!("  counts differ, first at {changed} for {whole}")
+                }
                 None => identical += 1,
             }
         }
         selected.sort_unstable();
-        println!(
-            "| {name} | {edits} edits, of which {breaking} broke tests | none missed | all cover the same, and {identical} \
-             have the same counts | a median of {} of {tests} tests selected |",
-            selected.get(edits / 2).unwrap_or(&0)
+        let median = Figure::new(*selected.get(edits / 2).unwrap_or(&0) as f64, "tests selected");
+        let note = format!(
+            "the median, of {tests}; {breaking} of {edits} edits broke tests, and none was missed; \
+             all cover the same, and {identical} have the same counts"
         );
-        Ok(())
+        checkout.bench.add(Row::alone(name, median).note(note))
     })
 }
 
@@ -240,6 +237,11 @@ impl<'a> Checkout<'a> {
 
     fn test(&self, scope: &str) -> String {
         format!("profmill test {} {scope} -o target/ours.info", self.project.options)
+    }
+
+    fn report(&self, name: &str, theirs: Spent, ours: Spent, target: f64) -> Result<()> {
+        let note = format!("{:.2}x in CPU time", theirs.cpu.div_duration_f64(ours.cpu));
+        self.bench.add(Row::beside(name, theirs.wall, ours.wall).target(target).note(note))
     }
 
     fn as_subject<T>(&self, work: impl FnOnce(&Subject) -> T) -> T {
@@ -284,17 +286,4 @@ impl<'a> Checkout<'a> {
         ensure!(usage.status.success(), "in {}, {script}: {}", self.folder.display(), usage.status);
         Ok(Spent { wall: start.elapsed(), cpu: usage.rusage.utime + usage.rusage.stime })
     }
-}
-
-fn print_row(name: &str, theirs: Spent, ours: Spent, target: f64) {
-    let cell =
-        |Spent { wall, cpu }| format!("{} ({} of CPU)", milliseconds(wall), milliseconds(cpu));
-    let [ratio, of_cpu] =
-        [(theirs.wall, ours.wall), (theirs.cpu, ours.cpu)].map(|(a, b)| a.div_duration_f64(b));
-    println!(
-        "| {name} | {} | {} | {ratio:.2}x ({of_cpu:.2}x) | {} |",
-        cell(theirs),
-        cell(ours),
-        verdict(ratio, Some(target))
-    );
 }

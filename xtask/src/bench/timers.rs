@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use profmill_tests::root;
 use profmill_tests::times::by_function;
-use xshell::{Shell, cmd};
+use xshell::cmd;
 
 use super::programs;
-use super::race::{Bench, Case, cores};
-use super::runtime::{Comparison, median};
+use super::race::{Bench, Case, cores, median};
+use super::table::{Figure, Row};
 
 const ROUNDS: usize = 7;
 const UNIT_MICROSECONDS: u64 = 1000;
-const MOST_ERROR: f64 = 0.05;
+const MOST_PERCENT_OFF: f64 = 5.0;
 
 /// The functions of `app.cpp` that wait: their calls, then their self and total time in units.
 const WAITS: [(&str, u64, u64, u64); 8] = [
@@ -27,14 +27,13 @@ const WAITS: [(&str, u64, u64, u64); 8] = [
     ("Store::~Store()", 1, 5, 5),
 ];
 
-/// Returns whether any case was wanted.
-pub fn run(bench: &mut Bench) -> Result<bool> {
+pub fn run(bench: &Bench) -> Result<()> {
     let report = "timers: table of a Lua run, beside uftrace report";
     let wants = ["timers: busy-waits", "timers: overhead", report].map(|name| bench.wants(name));
     if !wants.contains(&true) || !crate::timers::are_supported() {
-        return Ok(false);
+        return Ok(());
     }
-    let (shell, profmill) = (bench.shell, bench.profmill.clone());
+    let (shell, profmill) = (bench.shell, &bench.profmill);
     let in_root = shell.push_dir(root());
     crate::tools::debian(shell, &["uftrace", "g++"])?;
     crate::runtime::build_for_linux(shell)?;
@@ -47,7 +46,7 @@ pub fn run(bench: &mut Bench) -> Result<bool> {
         busy_waits(bench, &link)?;
     }
     if wants[1] {
-        overhead(shell, &link)?;
+        overhead(bench, &link)?;
     }
     if let Some((folder, files)) = lua {
         let bench_files = root().join("xtask/bench");
@@ -82,13 +81,12 @@ pub fn run(bench: &mut Bench) -> Result<bool> {
         })?;
     }
     ["uftrace.data", "uftrace.data.old"].iter().try_for_each(|trace| shell.remove_path(trace))?;
-    Ok(true)
+    Ok(())
 }
 
 fn busy_waits(bench: &Bench, link: &[&str]) -> Result<()> {
     let (shell, profmill) = (bench.shell, &bench.profmill);
     let (sources, here) = (root().join("tests/runtime/programs/timers"), shell.current_dir());
-    let mut rows = String::new();
     for compiler in ["clang++-22", "g++"] {
         let build = || cmd!(shell, "{compiler} -O2 -finstrument-functions").quiet();
         build().arg("-c").arg(sources.join("parser.cpp")).run()?;
@@ -112,13 +110,10 @@ fn busy_waits(bench: &Bench, link: &[&str]) -> Result<()> {
                 ["calls", "self_ns", "total_ns"].map(|it| by_function(&tree, it)),
             )?);
         }
-        let error = median(errors);
-        let verdict = if error > MOST_ERROR { ", missed" } else { "" };
-        let (error, most) = (error * 100.0, MOST_ERROR * 100.0);
-        rows += &format!("| {compiler} | exact | {error:.2}% | {most}%{verdict} |\n");
+        let name = format!("timers: busy-waits under {compiler}, the worst error of a time");
+        let error = Figure::new(median(errors) * 100.0, "percent");
+        bench.add(Row::alone(&name, error).target(MOST_PERCENT_OFF).note("exact calls"))?;
     }
-    println!("\n| Timers on busy-waits | Calls | Worst self or total time, median run | Target |");
-    println!("|---|---|--:|--:|\n{rows}");
     Ok(())
 }
 
@@ -135,7 +130,8 @@ fn worst_error([calls, own, total]: [BTreeMap<String, u64>; 3]) -> Result<f64> {
 }
 
 /// Both sides are timed on the calling thread alone, so uftrace's writer costs it nothing here.
-fn overhead(shell: &Shell, link: &[&str]) -> Result<()> {
+fn overhead(bench: &Bench, link: &[&str]) -> Result<()> {
+    let shell = bench.shell;
     let source = root().join("xtask/bench/calls.c");
     cmd!(shell, "clang-22 -O2 {source} -o calls-bare").run()?;
     cmd!(shell, "clang-22 -O2 -finstrument-functions -c {source}").run()?;
@@ -144,7 +140,6 @@ fn overhead(shell: &Shell, link: &[&str]) -> Result<()> {
     let sides =
         ["./calls-bare", "uftrace record --no-libcall --no-event ./calls-peer", "./calls-ours"];
 
-    let mut table = Comparison::default();
     let mut thread_counts = vec![1, cores(), 4 * cores()];
     thread_counts.dedup();
     for (shape, name) in [("flat", "one empty function"), ("tree", "1,151 paths")] {
@@ -160,10 +155,11 @@ fn overhead(shell: &Shell, link: &[&str]) -> Result<()> {
             }
             let [bare, peer, ours] = samples.map(median);
             let note = format!("{:.2}x of one thread's", ours / *alone.get_or_insert(ours));
-            let name = format!("added to a call, {name}, {threads} at once");
-            table.add(&name, [peer - bare, ours - bare], "ns", Some(2.0), &note);
+            let name = format!("timers: overhead of a call, {name}, {threads} at once");
+            bench.add(
+                Row::of_unit(&name, [peer - bare, ours - bare], "ns").target(2.0).note(note),
+            )?;
         }
     }
-    table.print("Timers case, slowest thread", "uftrace 0.13");
     Ok(())
 }

@@ -19,10 +19,9 @@ pub const MILLION: &str = "million-functions.profdata";
 pub const MERGES: [(&str, &str); 3] =
     [("200 coverage runs of wasm-tools", COVERAGE), LARGE_UNTUNED[0], LARGE_UNTUNED[1]];
 
-/// Returns whether it ran.
-pub fn run(bench: &Bench) -> Result<bool> {
+pub fn run(bench: &Bench) -> Result<()> {
     if !bench.wants(NAME) {
-        return Ok(false);
+        return Ok(());
     }
     let (shell, folder) = (bench.shell, bench.shell.current_dir());
     prepare_million(shell)?;
@@ -30,17 +29,16 @@ pub fn run(bench: &Bench) -> Result<bool> {
     let merges = serde_json::to_string(&MERGES.map(|(runs, set)| (runs, folder.join(set))))?;
     let host = cmd!(shell, "rustc --print host-tuple").read()?;
     let binary = folder.join(format!("build/{host}/debug/wasm-tools"));
-    let table = folder.join("viewer.md");
-    shell.write_file(&table, "| Viewer | Measured | Target |\n|---|--:|--:|\n")?;
+    let rows = folder.join("viewer.jsonl");
+    shell.write_file(&rows, "")?;
     crate::viewer::with_browser(shell, &bench.profmill)?
         .args(["run", "bench"])
         .envs([("RUNS", folder.join(COVERAGE)), ("MILLION", folder.join(MILLION))])
         .envs([("BINARY", binary), ("SOURCES", programs::source(shell, "wasm-tools")?)])
-        .env("TABLE", &table)
+        .env("ROWS", &rows)
         .env("MERGES", merges)
         .run()?;
-    println!("\n{}", shell.read_file(table)?);
-    Ok(true)
+    shell.read_file(rows)?.lines().try_for_each(|row| bench.add(serde_json::from_str(row)?))
 }
 
 /// The functions of wasm-tools, as if copied into 22 files that ran for different times.

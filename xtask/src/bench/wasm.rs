@@ -10,11 +10,11 @@ use crate::{runtime, tools};
 
 const NAME: &str = "run a small wasm module, against Node";
 
-pub fn run(bench: &mut Bench) -> Result<()> {
+pub fn run(bench: &Bench) -> Result<()> {
     if !bench.wants(NAME) {
         return Ok(());
     }
-    let (shell, profmill) = (bench.shell, bench.profmill.clone());
+    let (shell, profmill) = (bench.shell, &bench.profmill);
     let at_root = shell.push_dir(root());
     tools::debian(shell, &runtime::WASI_PACKAGES)?;
     runtime::build_for_wasm(shell)?;
