@@ -4,6 +4,7 @@ pub mod binary_search;
 pub mod debuginfod;
 pub mod feed;
 pub mod folders;
+pub mod lock;
 pub mod messages;
 pub mod output;
 pub mod own_name;

@@ -31,9 +31,9 @@ impl Staged {
     pub fn publish_durably(self) -> Result<()> {
         let Some((temporary, path)) = &self.0 else { return Ok(()) };
         let path = path.clone();
-        File::open(temporary)
-            .and_then(|file| file.sync_all())
-            .with_context(|| cannot_write(&path))?;
+        // Windows syncs only a file that is open for writing.
+        let file = OpenOptions::new().read(true).write(cfg!(windows)).open(temporary);
+        file.and_then(|file| file.sync_all()).with_context(|| cannot_write(&path))?;
         self.publish()?;
         sync_folder(path.parent().unwrap_or(&path)).with_context(|| cannot_write(&path))
     }

@@ -3,7 +3,7 @@
 //! Each run has a numbered folder. Its record is written there last, so the newest folder that has
 //! one is the last run that ended.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -14,7 +14,7 @@ use super::changed::Earlier;
 use super::changed::baseline::Baseline;
 use super::project::Project;
 use super::runs::{self, Runs};
-use crate::io::{messages, output};
+use crate::io::{lock, output};
 
 const RECORDS: &str = "records";
 const RECORD: &str = "tests.record";
@@ -54,11 +54,7 @@ impl Store {
         );
         let lock = || -> Result<File> {
             fs::create_dir_all(folder.join(RECORDS))?;
-            let lock = File::create(folder.join("lock"))?;
-            if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-                messages::status(format_args!("waiting for another `profmill test` in {shown}"));
-                lock.lock()?;
-            }
+            let lock = lock::wait_for(folder, format_args!("another `profmill test` in {shown}"))?;
             fs::write(folder.join(".gitignore"), "*\n")?;
             fs::write(folder.join("CACHEDIR.TAG"), CACHE_TAG)?;
             Ok(lock)

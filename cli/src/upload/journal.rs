@@ -6,7 +6,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -20,7 +20,7 @@ use super::answers::Answers;
 use super::sent::{Batch, Contents, Destination, Sent, hash};
 use super::snapshots::{Snapshot, Snapshots};
 use super::tracker::{Held, Tracker, file_at};
-use crate::io::messages;
+use crate::io::lock;
 use crate::io::output::sync_folder;
 use crate::io::random::random_name;
 use crate::io::stamp::Stamp;
@@ -104,11 +104,7 @@ impl Journal {
             format: u32,
         }
         fs::create_dir_all(folder.join(DATA))?;
-        let lock = File::create(folder.join("lock"))?;
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            messages::status("waiting for another upload from this machine");
-        }
-        lock.lock()?;
+        let lock = lock::wait_for(&folder, "another upload from this machine")?;
         let state = match fs::read(folder.join(STATE)) {
             Err(error) if error.kind() == ErrorKind::NotFound => JournalState::new(),
             bytes => {
