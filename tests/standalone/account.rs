@@ -77,7 +77,7 @@ fn the_loss_can_be_bounded() {
         .fails("profmill merge runs/t* runs/empty.profraw -o out --failure-mode=all", &["0 of 3"]);
     sandbox.fails(
         "profmill merge runs gone lost -o out --failure-mode=warn",
-        &["gone: No such", "lost: No such"],
+        &["error: gone: ", "error: lost: ", "2 inputs could not be found"],
     );
     sandbox.fails("mkdir none; profmill merge none -o out", &["no files in none"]);
     assert_eq!(sandbox.read("out"), b"earlier");

@@ -5,12 +5,13 @@ use profmill_tests::Sandbox;
 use crate::{function, raw, set_aside};
 
 /// `start` and `stop` a watch of `runs`, and wait `until_total N` is in its output.
+/// It has a handler for signals by the time that it locks its journal.
 pub const HELPERS: &str = r#"
     trap 'kill $pid 2> /dev/null || true' EXIT
     eventually() { for try in $(seq 2000); do eval "$1" && return; sleep 0.01; done; false; }
     start() {
       profmill merge --watch runs -o out --watch-interval 0.01 "$@" & pid=$!
-      eventually "grep -q '^SigCgt:.*[4-7c-f]...$' /proc/$pid/status"
+      eventually "ls -l /proc/$pid/fd | grep -q /.profmill-watch-"
     }
     stop() { kill -TERM $pid; wait $pid; }
     until_total() { eventually "profmill show out 2> /dev/null | grep -qx 'Total count: $1'"; }

@@ -25,8 +25,10 @@ exec setarch --addr-no-randomize wine "$WINDOWS_PACKAGE/$folder/$name.exe" "$@"
 "#;
 
 /// Has the kernel start Arm programs with qemu, within a user namespace alone. That needs Linux 6.7.
+/// There, clang 22 also finds Arm's compiler-rt in place of its own.
 const QEMU_SCRIPT: &str = r#"mount -t binfmt_misc none /proc/sys/fs/binfmt_misc
 cat /usr/lib/binfmt.d/qemu-aarch64.conf > /proc/sys/fs/binfmt_misc/register
+mount --bind "$ARM_COMPILER_RT/lib/clang/22/lib/linux" "$(clang-22 -print-resource-dir)/lib/linux"
 exec "$@""#;
 
 pub fn test_windows(shell: &Shell, archive: Option<&Path>, filter: Option<&str>) -> Result<()> {
@@ -61,6 +63,7 @@ pub fn test_aarch64(shell: &Shell, archive: Option<&Path>, filter: Option<&str>)
     let platform = Platform::AARCH64;
     platform.install_c_tools(shell)?;
     tools::debian(shell, &["qemu-user-static", "libstdc++-12-dev-arm64-cross"])?;
+    let compiler_rt = tools::conda(shell, "compiler-rt-aarch64", &["compiler-rt22_linux-aarch64"])?;
     let package = package(shell, platform, archive)?;
     let run = |page_size: &str, suites: &[&str], filter: Option<&str>| {
         println!("With pages of {page_size} bytes:");
@@ -69,6 +72,7 @@ pub fn test_aarch64(shell: &Shell, archive: Option<&Path>, filter: Option<&str>)
             .arg(cargo.get_program())
             .args(cargo.get_args())
             .env(COMMAND_FOLDER_VARIABLE, package.join("bin"))
+            .env("ARM_COMPILER_RT", &compiler_rt)
             .env("QEMU_LD_PREFIX", "/usr/aarch64-linux-gnu")
             .env("QEMU_PAGESIZE", page_size)
             // Every clang reads this. A test's own target comes later, and wins.
