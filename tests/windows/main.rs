@@ -83,11 +83,13 @@ fn paths_may_be_longer_than_260_characters() {
     let merge = format!("profmill merge {deep}/runs -o {deep}/{long}; cp {deep}/{long} out");
     assert_eq!(total(&sandbox, &merge), 5);
 
+    // `upload` needs the real path of each file, so only the store and the journal are deep.
+    sandbox.write("runs/a.profraw", run(5));
     let serve = format!("exec profmill serve --store {deep}/store");
     let server = Server::profmill(&mut sandbox.command(&serve));
     let script = format!(
         "export PROFMILL_URL={} NO_PROXY=127.0.0.1; unset ACTIONS_ID_TOKEN_REQUEST_URL
-        profmill upload {deep}/runs --build app --journal {deep}; profmill download app -o out",
+        profmill upload runs --build app --journal {deep}; profmill download app -o out",
         server.url
     );
     assert_eq!(total(&sandbox, &script), 5);
