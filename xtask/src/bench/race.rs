@@ -46,7 +46,8 @@ pub struct Case<'a> {
 #[derive(Clone, Copy)]
 pub struct Cost {
     pub time: Duration,
-    peak_bytes: u64,
+    /// Unknown if it is below the benchmark's own memory.
+    peak_bytes: Option<u64>,
 }
 
 impl<'a> Bench<'a> {
@@ -124,13 +125,12 @@ impl<'a> Bench<'a> {
             .env_remove("NODE_EXTRA_CA_CERTS")
             .stdout(Stdio::null())
             .stderr(Stdio::null());
-        // A child's peak memory starts at its parent's, which this resets.
-        fs::write("/proc/self/clear_refs", "5")?;
+        let inherited = lower_own_peak()?;
         let start = Instant::now();
         let usage = command.spawn()?.wait4()?;
         let time = start.elapsed();
         ensure!(usage.status.success(), "{line}: {}", usage.status);
-        Ok(Cost { time, peak_bytes: usage.rusage.maxrss })
+        Ok(Cost { time, peak_bytes: Some(usage.rusage.maxrss).filter(|&peak| peak > inherited) })
     }
 
     fn files(&self, inputs: &[&str]) -> Result<Vec<PathBuf>> {
@@ -140,6 +140,24 @@ impl<'a> Bench<'a> {
         }
         Ok(files)
     }
+}
+
+/// A child's peak memory starts at its parent's, so this makes ours as low as it can be. Returns
+/// that in bytes, with a margin for starting the child.
+fn lower_own_peak() -> Result<u64> {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it only gives free pages back to the kernel.
+    unsafe {
+        libc::malloc_trim(0)
+    };
+    fs::write("/proc/self/clear_refs", "5")?;
+    Ok(peak_bytes(std::process::id())? + (1 << 20))
+}
+
+pub fn peak_bytes(process: u32) -> Result<u64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status"))?;
+    let field = status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next());
+    Ok(field.context("no peak memory")?.parse::<u64>()? * 1024)
 }
 
 /// The floor: reading the files on every core and doing nothing with them.
@@ -171,6 +189,6 @@ pub fn median(mut samples: Vec<f64>) -> f64 {
 
 impl From<Cost> for Figure {
     fn from(cost: Cost) -> Self {
-        Self::from(cost.time).with_peak(cost.peak_bytes)
+        cost.peak_bytes.into_iter().fold(cost.time.into(), Self::with_peak)
     }
 }

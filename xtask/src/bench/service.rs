@@ -15,7 +15,7 @@ use xshell::cmd;
 
 use super::merging::{llvm_merge, same_profile};
 use super::programs::{self, BZIP2, COVERAGE, HARFBUZZ, LARGE_UNTUNED, LUA, UNTUNED};
-use super::race::{Bench, Case};
+use super::race::{Bench, Case, peak_bytes};
 use super::table::{Figure, Row};
 
 const UPLOADS: usize = 10_000;
@@ -256,12 +256,6 @@ fn invoke(function: &Server, event: &Value) -> Result<Value> {
 fn best<T: Ord>(round: impl FnMut() -> Result<T>) -> Result<T> {
     let costs: Result<Vec<T>> = std::iter::repeat_with(round).take(ROUNDS).collect();
     costs?.into_iter().min().context("nothing ran")
-}
-
-fn peak_bytes(process: u32) -> Result<u64> {
-    let status = fs::read_to_string(format!("/proc/{process}/status"))?;
-    let field = status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next());
-    Ok(field.context("no peak memory")?.parse::<u64>()? * 1024)
 }
 
 fn cpu_time(process: u32) -> Result<Duration> {
