@@ -35,7 +35,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         ("Lua", LUA_COVERAGE),
         ("SQLite", SQLITE),
         ("HarfBuzz", HARFBUZZ),
-        ("30 test binaries", TEST_BINARIES),
+        ("28 test binaries", TEST_BINARIES),
     ] {
         for (output, arguments, target) in OUTPUTS {
             let name = format!("cov: {output} of {program}");
@@ -173,12 +173,14 @@ fn same_counts(shell: &Shell) -> Result<&'static str> {
     Ok("same counts, to 0.1% of lines")
 }
 
-/// Each of tokio's test binaries, as cargo-llvm-cov names them.
+/// Each of tokio's test binaries, as cargo-llvm-cov names them, but for those that are empty
+/// without its unstable features.
 fn test_binaries(shell: &Shell, debug: &str) -> Result<String> {
     let files = shell.read_dir(format!("{debug}/deps"))?;
     let names = files.iter().filter(|file| file.extension().is_none());
     let names = names.filter_map(|file| file.file_name()?.to_str());
-    let tests = names.filter(|name| !name.starts_with("wasm_tools"));
+    let others = ["wasm_tools", "task_builder", "task_hooks"];
+    let tests = names.filter(|name| !others.iter().any(|other| name.starts_with(other)));
     Ok(tests.map(|name| format!("-object {debug}/deps/{name} ")).collect())
 }
 
