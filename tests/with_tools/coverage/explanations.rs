@@ -51,6 +51,7 @@ fn a_binary_that_cannot_serve_gets_its_cause() {
     for (inputs, expected) in [
         ("plain runs", "plain: it has no coverage mapping"),
         ("plain program runs", "plain: it has no coverage mapping"),
+        ("plain program runs", "leave it out or name its folder"),
         ("counted runs", "counted: it has counters but no coverage mapping"),
         ("words runs", "the profile is not from words"),
         ("program pgo.profraw", "PGO build"),

@@ -46,7 +46,10 @@ pub fn read(
             let ids = build_ids(path);
             let matters = is_named || ids.iter().any(|id| ran.contains(id));
             match error.cause() {
-                Cause::NoMapping if is_named && !is_llvm_cov() => bail!("{label}: {error}"),
+                Cause::NoMapping if is_named && !is_llvm_cov() => bail!(
+                    "{label}: {error}. If it has no code of its own, like a test that is \
+                     configured out, leave it out or name its folder"
+                ),
                 Cause::NoMapping if matters => {
                     add(mappings, label.clone(), Mapping::none(ids));
                     unmapped.push((is_named, format!("{label}: {error}")));
