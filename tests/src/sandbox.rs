@@ -67,12 +67,13 @@ impl Sandbox {
             .env("PATH", path.expect("a valid PATH"))
             .env("PROGRAMS", root().join("tests/programs"));
         for (name, _) in std::env::vars_os() {
-            if name
-                .to_str()
-                .is_some_and(|name| name.starts_with("PROFMILL_") || name == "LLVM_PROFILE_FILE")
-            {
+            if name.to_str().is_some_and(|name| name.starts_with("PROFMILL_")) {
                 command.env_remove(name);
             }
+        }
+        // Under `profmill test`, this is how a test gets the counts of the commands that it starts.
+        if !cfg!(coverage) {
+            command.env_remove("LLVM_PROFILE_FILE");
         }
         command
     }
