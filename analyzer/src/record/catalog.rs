@@ -11,6 +11,7 @@ use md5::{Digest, Md5};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::binary::build_id::BuildId;
 use crate::coverage::shape::{Shape, SourceSums};
 use crate::coverage::{Mapping, Mappings, build_ids};
 use crate::error::{Cause, Error, Result, error};
@@ -103,6 +104,12 @@ impl Catalog {
         self.checksums.extend(sums);
     }
 
+    /// Takes over what `earlier` knows of the source files' text, unless a program says otherwise.
+    pub fn keep_sources_of(&mut self, earlier: Self) {
+        let own = std::mem::replace(&mut self.checksums, earlier.checksums);
+        self.checksums.extend(own);
+    }
+
     /// Adds those of `shapes` that are further instantiations of its functions, from programs that
     /// are gone by the time that they could be read.
     pub fn add_instantiations<'a>(&mut self, shapes: impl Iterator<Item = &'a Shape>) {
@@ -124,6 +131,12 @@ impl Catalog {
     /// The programs, in the order given.
     pub fn programs(&self) -> &[Program] {
         &self.programs
+    }
+
+    /// Whether one of the programs is this build.
+    pub fn has_build(&self, build: &BuildId) -> bool {
+        let id = Some(build.to_string());
+        self.programs.iter().any(|program| program.id == id)
     }
 
     /// Every function.

@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 use super::project::Project;
 use super::runs::{DISCARD, PATTERN_VARIABLE, Runs, Writing};
 use super::suite::{self, Build, Choice, Grain, Listed, Suite};
-use super::{clang, dep_info};
+use super::{clang, dep_info, on_disk};
 use crate::io::platform::RealPath;
 
 const WRITING: Writing =
@@ -321,6 +321,10 @@ impl Suite for Cmake<'_> {
             .filter(|entry| entry.file_type().is_file())
             .flat_map(|it| it.path().real_path());
         files.filter(|file| !self.artifacts.contains(file)).collect()
+    }
+
+    fn possible_programs(&self) -> BTreeSet<PathBuf> {
+        on_disk::files_under(self.project, [&self.folder], &["CMakeFiles"])
     }
 
     fn grain(&self) -> Grain {

@@ -2,25 +2,23 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 
 use anyhow::{Result, ensure};
 use profmill_analyzer::BuildId;
-use profmill_analyzer::coverage::build_ids;
 use profmill_analyzer::record::{Catalog, Recorder};
 use rayon::prelude::*;
-use walkdir::{DirEntry, WalkDir};
 
 use super::cargo::environment::{Environment, TARGET};
 use super::hooks::{self, Plan};
+use super::on_disk::{files_under, is_object, programs_among};
 use super::project::Project;
 use super::runs::{Runs, Writing};
 use super::{clang, suite};
 use crate::io::messages::some_of;
 use crate::io::platform::RealPath;
-use crate::io::read;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -94,13 +92,8 @@ impl ScriptArgs {
         } else {
             project.root.clone()
         };
-        let mut files =
+        let files =
             files_under(project, self.object.iter().chain([&own]), &["incremental", "CMakeFiles"]);
-        files.retain(|path| !is_object(path));
-        let identify = |path: PathBuf| {
-            let file = read::is_binary(&path).then(|| File::open(&path).ok())??;
-            Some((build_ids(file).into_iter().next(), path))
-        };
         let started = runs.binaries()?;
         let mut seen = HashSet::new();
         let is_wanted = |(id, path): &(Option<BuildId>, PathBuf)| {
@@ -109,34 +102,11 @@ impl ScriptArgs {
             (has_run || !is_cargos || started.contains(path))
                 && id.clone().is_none_or(|id| seen.insert(id))
         };
-        let found: Vec<_> = files.into_par_iter().filter_map(identify).collect();
-        let mut found: Vec<_> = found.into_iter().filter(is_wanted).collect();
+        let mut found: Vec<_> = programs_among(files).into_iter().filter(is_wanted).collect();
         // Where two programs disagree about a function, the first counts.
         found.sort_by_key(|(id, _)| !id.as_ref().is_some_and(|id| ran.contains(id)));
         Ok(found.into_iter().map(|(_, path)| path).collect())
     }
-}
-
-/// The files under `folders`, but for those in ours, in hidden ones and in those that are `passed_over`.
-fn files_under<'a>(
-    project: &Project,
-    folders: impl IntoIterator<Item = &'a PathBuf>,
-    passed_over: &[&str],
-) -> BTreeSet<PathBuf> {
-    let is_searched = |entry: &DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        // libtool builds in `.libs`.
-        let is_hidden = name.starts_with('.') && name != ".libs";
-        entry.depth() == 0
-            || !(entry.path() == project.folder || is_hidden || passed_over.contains(&&*name))
-    };
-    let entries =
-        folders.into_iter().flat_map(|it| WalkDir::new(it).into_iter().filter_entry(is_searched));
-    entries.flatten().filter(|entry| entry.file_type().is_file()).map(DirEntry::into_path).collect()
-}
-
-fn is_object(path: &Path) -> bool {
-    path.extension().is_some_and(|it| it == "o" || it == "obj")
 }
 
 /// Sets the variables that make, configure, CMake and Meson read, unless the compiler is not clang.

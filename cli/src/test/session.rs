@@ -1,17 +1,19 @@
 //! One `profmill test`, from the build to the record.
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use anyhow::{Result, bail, ensure};
 use bstr::ByteSlice;
-use profmill_analyzer::record::{Catalog, Test, TestRecord};
+use profmill_analyzer::BuildId;
+use profmill_analyzer::record::{Catalog, Recorder, Test, TestRecord};
 
 use super::changed::baseline::Baseline;
 use super::changed::{self, Earlier, Now};
 use super::doc_tests::{self, DOC_TESTS};
 use super::harvest::{self, Harvest};
+use super::on_disk;
 use super::project::Project;
 use super::runs::{self, OUTSIDE};
 use super::script::ScriptArgs;
@@ -77,8 +79,9 @@ impl Session<'_> {
             choice = None;
             both(describe, || run(None))
         };
-        let ((mut catalog, mut baseline), (status, harvest)) = (described?, ran?);
+        let ((catalog, mut baseline), (status, harvest)) = (described?, ran?);
         check(status, &harvest)?;
+        let mut catalog = self.with_programs_of_tests(catalog, build, suite, &harvest.recorder)?;
         let keeps_doc_tests =
             choice.as_ref().is_some_and(|choice| !choice.chosen.contains(DOC_TESTS));
         let kept_doc_tests = earlier.iter().map(|it| &it.record).filter(|_| keeps_doc_tests);
@@ -135,11 +138,7 @@ impl Session<'_> {
     fn build(&self, suite: &mut dyn Suite) -> Result<(Baseline, Build)> {
         let baseline = Baseline::of_tree(self.project, &self.unwatched);
         let mut build = suite.build()?;
-        // Tools list them as they finish. Archives are last, since linked programs have IDs.
-        build.programs.sort_by_cached_key(|it| {
-            (it.extension().is_some_and(|it| it == "a" || it == "rlib"), it.clone())
-        });
-        build.programs.dedup();
+        build.sort_programs();
         Ok((baseline, build))
     }
 
@@ -154,6 +153,50 @@ impl Session<'_> {
         baseline.add_build(build, self.files_with_code(&catalog));
         baseline.add_generated(suite.generated());
         Ok((catalog, baseline))
+    }
+
+    /// `catalog` and the programs that tests built by themselves and ran, as with `cargo run`.
+    fn with_programs_of_tests(
+        &self,
+        catalog: Catalog,
+        mut build: Build,
+        suite: &dyn Suite,
+        recorder: &Recorder,
+    ) -> Result<Catalog> {
+        if recorder.builds().all(|id| catalog.has_build(id)) {
+            return Ok(catalog);
+        }
+        // A test may also have replaced a listed program, of which cargo then has another copy.
+        let files = build.programs.iter().cloned().chain(suite.possible_programs());
+        let mut unfound: HashSet<&BuildId> = recorder.builds().collect();
+        let mut found = on_disk::programs_among(files);
+        found.retain(|(id, _)| id.as_ref().is_some_and(|id| unfound.remove(id)));
+        if found.iter().flat_map(|(id, _)| id).all(|id| catalog.has_build(id)) {
+            return Ok(catalog);
+        }
+        for (_, path) in found {
+            if build.programs.contains(&path) {
+                continue;
+            }
+            if self.is_up_to_date(&path)? {
+                build.programs.push(path);
+            } else {
+                messages::warning(format_args!(
+                    "the tests ran {}, which is older than its source, so the report lacks its own code: \
+                     build it before it runs",
+                    path.display()
+                ));
+            }
+        }
+        build.sort_programs();
+        store::catalog_after(Some(catalog), &build.programs)
+    }
+
+    /// Build tools go by file times too, so this holds for a program that one has just checked.
+    fn is_up_to_date(&self, program: &Path) -> Result<bool> {
+        let time = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
+        let (built, catalog) = (time(program), store::catalog(&[program.into()])?);
+        Ok(self.files_with_code(&catalog).iter().all(|source| time(source) <= built))
     }
 
     fn files_with_code(&self, catalog: &Catalog) -> Vec<PathBuf> {

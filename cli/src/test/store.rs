@@ -98,7 +98,15 @@ impl Store {
 
 /// Reads `programs`, and notes the text that their source has now.
 pub fn catalog(programs: &[PathBuf]) -> Result<Catalog> {
+    catalog_after(None, programs)
+}
+
+/// The same, but a file that was edited since the `earlier` catalog still shows as edited.
+pub fn catalog_after(earlier: Option<Catalog>, programs: &[PathBuf]) -> Result<Catalog> {
     let mut catalog = Catalog::read(labels(programs), |path| File::open(path))?;
+    if let Some(earlier) = earlier {
+        catalog.keep_sources_of(earlier);
+    }
     catalog.note_sources(|path| fs::read(path.to_path_lossy()).ok());
     Ok(catalog)
 }

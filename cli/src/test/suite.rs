@@ -24,6 +24,9 @@ pub trait Suite: Sync {
     /// The files in the build folder that tests may read, as they are now.
     fn generated(&self) -> Vec<PathBuf>;
 
+    /// The files in the build folder that may be programs to report on, whoever built them.
+    fn possible_programs(&self) -> BTreeSet<PathBuf>;
+
     fn grain(&self) -> Grain;
 }
 
@@ -47,6 +50,14 @@ pub struct Build {
 }
 
 impl Build {
+    /// Tools list programs as they finish. Archives go last, since linked programs have IDs.
+    pub fn sort_programs(&mut self) {
+        self.programs.sort_by_cached_key(|it| {
+            (it.extension().is_some_and(|it| it == "a" || it == "rlib"), it.clone())
+        });
+        self.programs.dedup();
+    }
+
     /// Adds `value` to the setting called `name`. The order of values does not matter.
     pub fn set(&mut self, name: impl Into<String>, value: impl fmt::Debug) {
         let sum = self.settings.entry(name.into()).or_default();

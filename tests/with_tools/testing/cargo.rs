@@ -99,6 +99,36 @@ END
 }
 
 #[test]
+fn a_program_that_a_test_builds_by_itself_is_in_the_report() {
+    let project = Project::copy_of("calc");
+    project.run(
+        r#"sed -i 's/^\[workspace\]/&\nmembers = ["outer"]/' Cargo.toml; mkdir -p outer/src
+        printf '[package]\nname = "outer"\nedition = "2021"\n' > outer/Cargo.toml
+        echo '#[test] fn starts() {
+            let script = std::env::var("START").unwrap_or("cargo run -p calc".into());
+            assert!(std::process::Command::new("sh").args(["-c", &script]).status().unwrap().success());
+        }' > outer/src/lib.rs"#,
+    );
+    let test = "profmill test -p outer --lib -o ../all.info";
+    let counts = |lines: [u32; 2]| lines.map(|line| project.count("all.info", "src/main.rs", line));
+    project.run(test);
+    assert_eq!(counts([8, 9]), [0, 1]);
+    assert_eq!(project.who("main.rs:9"), ["outer starts"]);
+
+    project
+        .run(&format!("sed -i '1i //' src/main.rs; {test} --changed"))
+        .says(&["selected", "1 passed"]);
+    assert_eq!(counts([9, 10]), [0, 1]);
+    project.run(&format!("{test} --changed"));
+    assert_eq!(counts([9, 10]), [0, 1]);
+
+    // Its lines are no longer those of the file.
+    let stale = "sed -i 1d src/main.rs; START='\"$CARGO_TARGET_DIR\"/debug/calc'";
+    project.run(&format!("{stale} {test}")).says(&["older than its source"]);
+    project.fails("profmill cov who main.rs:9", &["not a source file"]);
+}
+
+#[test]
 fn a_run_that_is_killed_leaves_the_last_record_whole() {
     let project = Project::copy_of("calc");
     project.run("profmill test --lib -o ../before.info; cp src/lib.rs ../lib.rs");

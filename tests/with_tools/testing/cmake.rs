@@ -33,3 +33,25 @@ fn a_cmake_project_is_built_with_clang_and_recorded_test_by_test() {
     project.fails("profmill test --workspace", &["do not apply to a CMake project"]);
     assert_eq!(project.who("triangle"), ["triangle"]);
 }
+
+#[test]
+fn a_target_that_a_test_builds_is_in_the_report_as_it_was_when_it_ran() {
+    let project = Project::copy_of("shapes");
+    project.run(
+        r#"printf 'int main(int count, char **) {\n  if (count > 1)\n    return 1;\n  return 0;\n}\n' > late.cpp
+        cat >> CMakeLists.txt <<'END'
+add_executable(late EXCLUDE_FROM_ALL late.cpp)
+add_test(NAME make_late COMMAND ${CMAKE_COMMAND} --build . --target late)
+add_test(NAME late COMMAND late)
+set_tests_properties(late PROPERTIES DEPENDS make_late)
+END"#,
+    );
+    let counts = |lines: [u32; 2]| lines.map(|line| project.count("all.info", "late.cpp", line));
+    project.run("profmill test -o ../all.info");
+    assert_eq!(counts([3, 4]), [0, 1]);
+    for (options, lines) in [("", [4, 5]), ("--changed", [5, 6])] {
+        project.run(&format!("sed -i '1i //' late.cpp; profmill test {options} -o ../all.info"));
+        assert_eq!(counts(lines), [0, 1]);
+        assert_eq!(project.who(&format!("late.cpp:{}", lines[1])), ["late"]);
+    }
+}

@@ -4,15 +4,17 @@ mod artifacts;
 pub mod environment;
 mod nextest;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 
 use anyhow::Result;
 
 use self::artifacts::Artifacts;
-use self::environment::Environment;
+use self::environment::{Environment, TARGET};
 use super::doc_tests::DOC_TESTS;
 use super::hooks::Plan;
+use super::on_disk;
 use super::project::{self, Project, Workspace};
 use super::runs::Runs;
 use super::suite::{self, Build, Choice, Grain, Listed, Suite};
@@ -265,6 +267,16 @@ impl Suite for Cargo<'_> {
     fn generated(&self) -> Vec<PathBuf> {
         let lock = self.project.root.join("Cargo.lock");
         self.artifacts.uncounted.iter().cloned().chain([lock]).collect()
+    }
+
+    fn possible_programs(&self) -> BTreeSet<PathBuf> {
+        let target = self.project.folder.join(TARGET);
+        let mut files = on_disk::files_under(self.project, [&target], &["incremental", "examples"]);
+        // These are most of the files, and none can run.
+        files.retain(|it| {
+            !it.extension().is_some_and(|it| it == "d" || it == "rlib" || it == "rmeta")
+        });
+        files
     }
 
     fn grain(&self) -> Grain {

@@ -136,6 +136,10 @@ fn affected<'a>(earlier: &'a Earlier, now: &Now) -> Result<HashMap<&'a str, Stri
             functions.iter().flat_map(|function| function.tests()).map(|it| &record.tests()[it]);
         add(&mut tests, format!("ran a function that changed in {file}"));
     }
+    add(
+        &mut tests().filter(|test| ran(test, &is_gone)),
+        "ran a program that this build has not made".into(),
+    );
     if !unplaced.is_empty() {
         let reason = format!("ran a program that was rebuilt, since {}", some_of(&unplaced));
         add(&mut tests().filter(|test| ran(test, &differs)), reason);
@@ -145,10 +149,6 @@ fn affected<'a>(earlier: &'a Earlier, now: &Now) -> Result<HashMap<&'a str, Stri
             "ran a program that has changed".into(),
         );
     }
-    add(
-        &mut tests().filter(|test| ran(test, &is_gone)),
-        "ran a program that is now built another way".into(),
-    );
     add(&mut tests().filter(|test| test.verdict == Verdict::Failed), "failed last time".into());
     if !files.is_empty() || record.programs().iter().any(differs) {
         // Its line numbers can reach a test, and its counts may no longer fit.
