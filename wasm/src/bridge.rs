@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use wasm_bindgen::prelude::*;
 
 /// Each call into JavaScript, and from there to a disk, costs as much as copying about this much.
-pub const LARGEST_PIECE: u64 = 4 << 20;
+pub const LARGEST_PIECE: u64 = 16 << 20;
 
 /// Goes by way of JSON, so that a value has the shape that the command's `--json` gives it.
 pub fn to_js(value: &impl Serialize) -> Result<JsValue, JsError> {
