@@ -60,6 +60,23 @@ fn a_mangled_name_finds_its_function() {
 }
 
 #[test]
+fn answers_are_the_same_at_every_step_of_preparing() {
+    let name = |number: u64| format!("_ZN3geo4f{:03}Ev", number * 7 % 300);
+    let functions = (0..300).map(|number| function(&name(number), &[number % 9, number]));
+    let loaded = load(&raw(1, &Vec::from_iter(functions)));
+    let query = Query { search: "geo::f 99".into(), sort: Column::Name, ..Query::default() };
+    let is_ready_after = |steps: &usize| {
+        let explorer = Explorer::new(&loaded.download);
+        let is_ready = !(0..*steps).all(|_| explorer.prepare());
+        let rows = explorer.functions(query.clone(), 0, 9).rows;
+        let names = Vec::from_iter(rows.iter().map(|row| &*row.demangled));
+        assert_eq!(names, ["geo::f099()", "geo::f199()", "geo::f299()"], "{steps} steps");
+        is_ready
+    };
+    assert!((0..20).find(is_ready_after).is_some_and(|steps| steps > 3));
+}
+
+#[test]
 fn samples_have_cutoffs_by_line_and_are_compared_only_with_samples() {
     let samples = load(b"main:1000:1\n 1: 995\n 2: inlined:5\n  1: 5\n");
     let samples = Explorer::new(&samples.download);

@@ -68,7 +68,7 @@ fn sums_are_right_in_any_order_and_grouping() {
         let (first, rest) = files.split_at(random.usize(1..=files.len()));
         let grouped = [rest, &[sum(first).to_bytes()]].concat();
         let apart: Vec<_> = whole.by_program().values().map(Times::to_bytes).collect();
-        for other in [grouped, apart, vec![files.concat()]] {
+        for other in [grouped, apart, vec![files.concat()], vec![whole.to_unsorted_bytes()]] {
             assert_eq!(sum(&other).to_bytes(), whole.to_bytes(), "seed {seed}");
             assert_eq!(tree(&other), named, "seed {seed}");
         }

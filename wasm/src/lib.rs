@@ -10,7 +10,7 @@ mod names;
 use std::cell::OnceCell;
 
 use profmill_analyzer::counters::indexed::IndexedVersion;
-use profmill_analyzer::explore::{self, Encoding, Explorer, Loaded};
+use profmill_analyzer::explore::{self, Explorer, Loaded};
 use wasm_bindgen::prelude::*;
 
 use self::bridge::{from_js, to_js};
@@ -68,9 +68,8 @@ impl Profile {
     }
 
     /// The merge of a project's timer files, as one timer file.
-    pub fn times(&self) -> Result<Option<Vec<u8>>> {
-        let times = self.0.borrow_owner().times.as_ref();
-        Ok(times.map(|times| times.write(Encoding::default())).transpose()?)
+    pub fn times(&self) -> Option<Vec<u8>> {
+        self.0.borrow_owner().times.as_ref().map(|times| times.to_unsorted_bytes())
     }
 
     /// Which version `write` would use, and what that would lose.
@@ -98,6 +97,12 @@ impl Profile {
     ) -> Result<JsValue> {
         let query = from_js(&query)?;
         self.ask(|explorer| explorer.functions(query, offset, limit))
+    }
+
+    /// Does a little of the work that the first search or sort would otherwise wait for, and
+    /// returns whether any is left. Call it when there is nothing else to do, or never.
+    pub fn prepare(&self) -> bool {
+        self.explore(|explorer| explorer.prepare())
     }
 
     /// The counters, call targets and sizes of the function with this mangled name.

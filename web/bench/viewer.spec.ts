@@ -124,13 +124,18 @@ for (const [size, files, target] of [
   test(`search and sort ${size}`, async ({ viewer, page }) => {
     const actions = [...SEARCHES.map((search) => ({ search })), ...SORTS.map((sort) => ({ sort }))];
     const best = actions.map(() => Infinity);
+    const earliest = [];
     for (let round = 0; round < ROUNDS; round++) {
       await viewer.open(files());
       await expect(viewer.rows.first()).toBeVisible();
+      earliest.push(await answer(page, actions[0]));
+      // By the end of these, the names are indexed.
+      for (const action of actions.slice(1)) await answer(page, action);
       for (const [index, action] of actions.entries()) {
         best[index] = Math.min(best[index], await answer(page, action));
       }
     }
+    report(`search as soon as the rows show, ${size} functions`, { ours: Math.min(...earliest) });
     const slowest = { search: best.slice(0, SEARCHES.length), sort: best.slice(SEARCHES.length) };
     for (const [name, times] of Object.entries(slowest)) {
       report(`slowest ${name}, ${size} functions`, { ours: Math.max(...times), target });

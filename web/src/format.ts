@@ -30,7 +30,11 @@ export function shortId(build: string): string {
 }
 
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  if (!(error instanceof Error)) return String(error);
+  // This is how a wasm module fails when its memory runs out.
+  return error.name === "RuntimeError"
+    ? "it needs more than the 4 GiB that a page may use; use the profmill command"
+    : error.message;
 }
 
 /** Browsers refuse a file that has changed since it was picked, some with "network error". */

@@ -16,6 +16,7 @@ use crate::error::{Error, Result, bail};
 use crate::input::{Arrival, Buffer, Intake, Opened, Purpose, Receiver, Rules};
 use crate::merge::{MergeOptions, Merger};
 use crate::support::short_sort::ShortSort;
+use crate::timers::Times;
 
 /// An [`Intake`] that feeds a [`Merger`] on one thread. A [project](Purpose::Project) may have
 /// times beside its counts, so there the timer files get a merge of their own.
@@ -53,7 +54,7 @@ pub struct Loaded {
     /// The merge.
     pub download: Download,
     /// The merge of a project's timer files, if it has any.
-    pub times: Option<Download>,
+    pub times: Option<Times>,
     /// The fate of each file and member, in the order added.
     pub account: Account,
     /// The builds whose counts can be had apart, hottest first, even if its kind could not be added to the rest.
@@ -162,8 +163,7 @@ impl Loader {
             self.inputs.iter().enumerate().filter(|(_, it)| self.times.is_some() && is_timed(it));
         let timed = Vec::from_iter(timed.map(|(index, input)| (index, input.fate.clone())));
         let times = self.times.filter(|_| !timed.is_empty());
-        let times =
-            times.map(|times| Ok::<_, Error>(Download::new(times.finish()?, Vec::new())?.0));
+        let times = times.map(|times| times.finish()?.into_one().into_times());
         let (download, mut account) = Download::new(self.merger.finish()?, self.inputs)?;
         // The other merge has taken them for a kind that lost.
         timed.into_iter().for_each(|(index, fate)| account.inputs[index].fate = fate);

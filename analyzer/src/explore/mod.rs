@@ -69,12 +69,12 @@ use crate::symbols::demangle::is_rust;
 /// How many functions tell the language of a program.
 const HOTTEST: usize = 1000;
 
-/// One merged profile, ready for questions. It indexes the functions when first asked for them.
+/// One merged profile, ready for questions. It indexes the functions as far as each needs.
 pub struct Explorer<'a> {
     ranking: Ranking<'a>,
     /// What the ranking's profile was made from, if it is of samples.
     samples: Option<&'a Samples>,
-    table: OnceCell<FunctionTable>,
+    table: FunctionTable,
     symbols: OnceCell<NamesByMd5<'a>>,
 }
 
@@ -112,7 +112,12 @@ impl<'a> Explorer<'a> {
     /// Ranks the functions of a merged profile.
     pub fn new(merge: &'a Download) -> Self {
         let ranking = Ranking::new(merge.profile(), Grouping::default());
-        Self { ranking, samples: merge.samples(), table: OnceCell::new(), symbols: OnceCell::new() }
+        Self {
+            ranking,
+            samples: merge.samples(),
+            table: FunctionTable::default(),
+            symbols: OnceCell::new(),
+        }
     }
 
     /// See [`Outline`].
@@ -127,10 +132,6 @@ impl<'a> Explorer<'a> {
             total_functions: groups.len(),
             functions_run: groups.partition_point(|group| group.counts > 0),
         }
-    }
-
-    fn table(&self) -> &FunctionTable {
-        self.table.get_or_init(|| FunctionTable::new(&self.ranking))
     }
 }
 

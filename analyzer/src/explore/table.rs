@@ -1,4 +1,5 @@
-//! The table of functions. Every order is sorted once, so a query only filters.
+//! The table of functions. Every order is sorted once, so a query only filters. Demangling all
+//! names can take longer than the merge, so the first rows do not wait for it.
 
 use std::cell::{OnceCell, RefCell};
 
@@ -8,8 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::scopes::{Scopes, Scoping, segments};
 use super::search::NameSearch;
 use super::{Explorer, Page};
-use crate::report::{Group, Ranking, Uniformity, clamped, share};
+use crate::report::{Group, Uniformity, clamped, share};
 use crate::symbols::demangle::Demangled;
+
+/// How many names one step of [`Explorer::prepare`] demangles.
+const NAMES_PER_STEP: usize = 128;
 
 /// What to sort functions by. Names rise and numbers fall, unless reversed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -74,12 +78,15 @@ pub struct Row {
     pub is_clone: bool,
 }
 
+#[derive(Default)]
 pub(super) struct FunctionTable {
+    /// The start of `names`, until that is whole.
+    first_names: RefCell<Vec<Demangled>>,
     /// By rank, like all that follows.
-    pub names: Vec<Demangled>,
-    search: NameSearch,
+    names: OnceCell<Vec<Demangled>>,
+    search: OnceCell<NameSearch>,
     /// The ranks in the order of each [`Column`].
-    orders: [Vec<u32>; 4],
+    orders: [OnceCell<Vec<u32>>; 4],
     scopes: [OnceCell<Scopes>; 3],
     /// Scrolling asks for page after page of one query.
     last: RefCell<Option<(Query, Vec<VisibleRow>)>>,
@@ -91,30 +98,64 @@ struct VisibleRow {
     clone: Option<u32>,
 }
 
-impl FunctionTable {
-    pub fn new(ranking: &Ranking) -> Self {
-        let names: Vec<_> = ranking.groups.iter().map(|group| Demangled::new(group.name)).collect();
-        let search = NameSearch::new(names.iter());
+impl Explorer<'_> {
+    /// Does one step of the work that the first search or sort would otherwise wait for, and
+    /// returns whether any is left. No answer depends on it.
+    pub fn prepare(&self) -> bool {
+        if self.table.names.get().is_none() && self.demangle_more(NAMES_PER_STEP) {
+            return true;
+        }
+        let columns = [Column::Calls, Column::MaxCount, Column::Name];
+        let unsorted =
+            columns.into_iter().find(|&it| self.table.orders[it as usize].get().is_none());
+        unsorted.map(|column| self.order(column)).is_some()
+    }
+
+    /// Returns whether there were any names left.
+    fn demangle_more(&self, most: usize) -> bool {
+        let mut names = self.table.first_names.borrow_mut();
+        let rest = &self.ranking.groups[names.len()..];
+        names.extend(rest.iter().take(most).map(|group| Demangled::new(group.name)));
+        !rest.is_empty()
+    }
+
+    pub(super) fn names(&self) -> &[Demangled] {
+        self.table.names.get_or_init(|| {
+            self.demangle_more(usize::MAX);
+            self.table.first_names.take()
+        })
+    }
+
+    fn search(&self) -> &NameSearch {
+        self.table.search.get_or_init(|| NameSearch::new(self.names().iter()))
+    }
+
+    pub(super) fn scopes(&self, scoping: Scoping) -> &Scopes {
+        self.table.scopes[scoping as usize].get_or_init(|| Scopes::new(self.names(), scoping))
+    }
+
+    fn order(&self, column: Column) -> &[u32] {
+        let groups = &self.ranking.groups;
+        let ranks = || Vec::from_iter(0..groups.len() as u32);
         let falling = |key: &dyn Fn(&Group) -> u64| {
-            let mut ranks: Vec<u32> = (0..names.len() as u32).collect();
-            ranks.sort_by_cached_key(|&rank| !key(&ranking.groups[rank as usize]));
+            let mut ranks = ranks();
+            ranks.sort_by_cached_key(|&rank| !key(&groups[rank as usize]));
             ranks
         };
-        let orders = [
-            (0..names.len() as u32).collect(),
-            falling(&|group| ranking.calls(group).unwrap_or(0)),
-            falling(&|group| group.max_count()),
-            search.alphabetical(),
-        ];
-        Self { names, search, orders, scopes: Default::default(), last: RefCell::default() }
+        self.table.orders[column as usize].get_or_init(|| match column {
+            Column::Counts => ranks(),
+            Column::Calls => falling(&|group| self.ranking.calls(group).unwrap_or(0)),
+            Column::MaxCount => falling(&|group| group.max_count()),
+            Column::Name => self.search().alphabetical(),
+        })
     }
 
-    pub fn scopes(&self, scoping: Scoping) -> &Scopes {
-        self.scopes[scoping as usize].get_or_init(|| Scopes::new(&self.names, scoping))
-    }
-
-    fn lines(&self, query: &Query, ranking: &Ranking) -> Vec<VisibleRow> {
-        let mut matches = self.search.matches(&query.search);
+    fn lines(&self, query: &Query) -> Vec<VisibleRow> {
+        let groups = &self.ranking.groups;
+        let mut matches = match &*query.search {
+            "" => vec![true; groups.len()],
+            words => self.search().matches(words),
+        };
         if let Some((scoping, name)) = &query.scope {
             let scopes = self.scopes(*scoping);
             let wanted = scopes.names.get_index_of(name);
@@ -122,28 +163,24 @@ impl FunctionTable {
                 *matched &= Some(scope as usize) == wanted;
             }
         }
-        let order = self.orders[query.sort as usize].iter().copied();
+        let order = self.order(query.sort).iter().copied();
         let order = if query.reverse { Either::Left(order.rev()) } else { Either::Right(order) };
         let mut lines = Vec::new();
         for rank in order.filter(|&rank| matches[rank as usize]) {
             lines.push(VisibleRow { rank, clone: None });
             if query.expanded.contains(&rank) {
-                let clones = 0..ranking.groups[rank as usize].clones().len() as u32;
+                let clones = 0..groups[rank as usize].clones().len() as u32;
                 lines.extend(clones.map(|clone| VisibleRow { rank, clone: Some(clone) }));
             }
         }
         lines
     }
-}
 
-impl Explorer<'_> {
     /// Up to `limit` rows of the answer to `query`, from `offset` on.
     pub fn functions(&self, query: Query, offset: usize, limit: usize) -> Page<Row> {
-        let table = self.table();
-        let mut last = table.last.borrow_mut();
+        let mut last = self.table.last.borrow_mut();
         last.take_if(|(answered, _)| *answered != query);
-        let (_, lines) =
-            last.get_or_insert_with(|| (query.clone(), table.lines(&query, &self.ranking)));
+        let (_, lines) = last.get_or_insert_with(|| (query.clone(), self.lines(&query)));
         Page::of(lines, offset, limit, |&VisibleRow { rank, clone }| match clone {
             None => self.row(rank),
             Some(clone) => self.clone_row(rank, clone),

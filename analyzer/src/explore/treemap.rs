@@ -54,12 +54,12 @@ pub struct Tile {
 impl Explorer<'_> {
     /// Groups the functions that ran.
     pub fn treemap(&self, scoping: Scoping) -> Treemap {
-        let (table, total) = (self.table(), self.ranking.total);
-        let scopes = table.scopes(scoping);
+        let total = self.ranking.total;
+        let scopes = self.scopes(scoping);
         let empty = |name| (name, 0, 0, Vec::new());
         let mut sums: Vec<(&String, u128, usize, Vec<Tile>)> =
             scopes.names.iter().map(empty).collect();
-        let functions = self.ranking.groups.iter().zip(&table.names).zip(&scopes.of_function);
+        let functions = self.ranking.groups.iter().zip(self.names()).zip(&scopes.of_function);
         for ((function, readable), &scope) in functions.take_while(|((f, _), _)| f.counts > 0) {
             let (_, counts, functions, tiles) = &mut sums[scope as usize];
             *counts += function.counts;

@@ -235,15 +235,24 @@ impl Times {
 
     /// The sum as a timer file. The order in which files were added does not show in it.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let binaries = self.binaries_in_order();
-        let binary_places = places(&binaries);
+        let binary_places = places(&self.binaries_in_order());
         let parents = self.paths.keys().map(|step| step.parent).collect_vec();
         let order = preorder(&parents, |path| {
             let step = self.paths.keys()[path as usize];
             (binary_places[step.binary as usize], step.offset)
         });
-        let path_places = places(&order);
+        self.encode(order)
+    }
 
+    /// The same, much sooner, for a file that is only read back: that order shows in it.
+    pub fn to_unsorted_bytes(&self) -> Vec<u8> {
+        self.encode(Vec::from_iter(0..self.paths.len() as u32))
+    }
+
+    /// `order` has the index of each path, after that of its parent.
+    fn encode(&self, order: Vec<u32>) -> Vec<u8> {
+        let binaries = self.binaries_in_order();
+        let (binary_places, path_places) = (places(&binaries), places(&order));
         let mut out = vec![0; Header::SIZE];
         out.extend(Body { binaries: binaries.len() as u32, paths: order.len() as u32 }.encode());
         for &binary in &binaries {

@@ -150,10 +150,7 @@ export class Job<Request extends Keyed, Result, Api = Engine> {
     } catch (error) {
       if (!isCurrent()) return;
       this.cancel();
-      const isTrap = error instanceof Error && error.name === "RuntimeError";
-      this.error.value = isTrap
-        ? "it needs more than the 4 GiB that a page may use; use the profmill command"
-        : messageOf(error);
+      this.error.value = messageOf(error);
     }
     setTimeout(() => (spare ??= startEngine()), SPARE_DELAY_MS);
   }

@@ -30,6 +30,15 @@ function rehearse(): void {
 let profile: Profile;
 let comparison: Comparison;
 
+const [PAUSE_FOR_FIRST_ROWS_MS, SLICE_MS] = [100, 15];
+
+/** Gets ready for the first search, in slices between which the page's questions are answered. */
+function prepare(): void {
+  const end = performance.now() + SLICE_MS;
+  while (performance.now() < end) if (!profile.prepare()) return;
+  setTimeout(prepare);
+}
+
 const engine: Engine = {
   isSkippedFolder: (name) => ready.then(() => isSkippedFolder(name)),
   survey: (found) => ready.then(() => survey(found)),
@@ -39,10 +48,7 @@ const engine: Engine = {
     const [made, merged] = await merge(selection, onProgress);
     profile = made;
     // Coverage waits for the merge, and has no use for an index of its names.
-    if (merged.binaries.length === 0) {
-      onProgress({ doing: "Indexing names" });
-      profile.functions({}, 0, 0);
-    }
+    if (merged.binaries.length === 0) setTimeout(prepare, PAUSE_FOR_FIRST_ROWS_MS);
     return merged;
   },
   openWithoutCounts: (sources, onProgress) => ready.then(() => withoutCounts(sources, onProgress)),
