@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use wasm_bindgen::prelude::*;
 
-/// Each call into JavaScript, and from there to a disk, costs as much as copying about this much.
+/// Each read costs a browser about a millisecond, which is little beside copying this much.
 pub const LARGEST_PIECE: u64 = 16 << 20;
 
 /// Goes by way of JSON, so that a value has the shape that the command's `--json` gives it.

@@ -69,7 +69,7 @@ use crate::symbols::demangle::is_rust;
 /// How many functions tell the language of a program.
 const HOTTEST: usize = 1000;
 
-/// One merged profile, ready for questions. It indexes the functions as far as each needs.
+/// One merged profile, ready for questions. Each index is made when first needed.
 pub struct Explorer<'a> {
     ranking: Ranking<'a>,
     /// What the ranking's profile was made from, if it is of samples.

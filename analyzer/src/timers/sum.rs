@@ -244,7 +244,7 @@ impl Times {
         self.encode(order)
     }
 
-    /// The same, much sooner, for a file that is only read back: that order shows in it.
+    /// As [`Self::to_bytes`] but much faster, with the paths in the order in which they were added.
     pub fn to_unsorted_bytes(&self) -> Vec<u8> {
         self.encode(Vec::from_iter(0..self.paths.len() as u32))
     }
